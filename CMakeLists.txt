@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.18)
+project(feedline LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/python/*.cpp)
+# NOMINSIZE: nanobind would otherwise optimise the kernels for size.
+nanobind_add_module(_native NOMINSIZE ${sources})
+target_include_directories(_native PRIVATE native)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+install(TARGETS _native LIBRARY DESTINATION feedline)

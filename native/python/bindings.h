@@ -1,0 +1,31 @@
+// What the binding files share. Only this folder knows Python; the kernels above it don't.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include "buffer.h"
+
+namespace feedline {
+
+namespace nb = nanobind;
+
+// A contiguous, read-only, one-dimensional input.
+template <class T>
+using Flat = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// Hands a buffer to NumPy, which then owns it.
+template <class T>
+nb::ndarray<nb::numpy, T> to_numpy(Buffer buffer) {
+  buffer.room(0);
+  auto* owned = new Buffer(std::move(buffer));
+  nb::capsule owner(owned, [](void* held) noexcept { delete static_cast<Buffer*>(held); });
+  return {owned->data<T>(), {owned->size() / sizeof(T)}, owner};
+}
+
+// Each binding file defines one of these at namespace scope to add its part of the module.
+struct Binding {
+  explicit Binding(void (*bind)(nb::module_&));
+};
+
+}  // namespace feedline

@@ -1,0 +1,45 @@
+"""Stored files: they appear whole or not at all, and carry a format version."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from feedline.errors import SpecError
+
+
+@contextmanager
+def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a hidden path to write a file or folder to, and renames it to `target` on success."""
+    target = Path(target).absolute()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        yield draft
+        os.replace(draft, target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+def header(kind: str, version: int) -> dict[str, Any]:
+    """The keys that open every stored document."""
+    return {"format": f"feedline.{kind}", "version": version}
+
+
+def check_header(document: object, kind: str, newest: int, origin: str) -> int:
+    """Returns the version of a stored document, or says why it can't be opened."""
+    if not isinstance(document, Mapping) or document.get("format") != f"feedline.{kind}":
+        raise SpecError(f"{origin} is not in the format 'feedline.{kind}'")
+    version = document.get("version")
+    if not isinstance(version, int) or not 1 <= version <= newest:
+        raise SpecError(
+            f"{origin} has format version {version!r}, and this feedline reads up to version "
+            f"{newest}. Upgrade feedline to open it"
+        )
+    return version

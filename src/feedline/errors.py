@@ -1,0 +1,58 @@
+"""The errors that feedline raises."""
+
+from functools import partial
+from typing import Any
+
+
+class Error(Exception):
+    """The base of feedline's errors."""
+
+
+class SpecError(Error, ValueError):
+    """A description, an argument or a saved state is wrong."""
+
+
+class DataError(Error, ValueError):
+    """The data is damaged, or is not what the description expects.
+
+    `record` counts from 0: in the file if `path` is known, else in the batch. `offset` is the
+    record's first byte, counted after decompression.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        path: str | None = None,
+        record: int | None = None,
+        offset: int | None = None,
+        feature: str | None = None,
+    ) -> None:
+        self.reason = reason
+        self.path = path
+        self.record = record
+        self.offset = offset
+        self.feature = feature
+        parts = [
+            path,
+            None if record is None else f"record {record}",
+            None if offset is None else f"byte offset {offset}",
+            None if feature is None else f"feature {feature!r}",
+        ]
+        place = ", ".join(part for part in parts if part)
+        super().__init__(f"{place}: {reason}" if place else reason)
+
+    def _place(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("path", "record", "offset", "feature")}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(DataError, **self._place()), (self.reason,)
+
+
+def relocated(error: DataError, **place: Any) -> DataError:
+    """The same error, told by a caller that knows more about where it lies."""
+    return DataError(error.reason, **(error._place() | place))
+
+
+class MissingExtraError(Error, ImportError):
+    """An optional dependency is not installed."""
