@@ -12,7 +12,7 @@ from feedline.errors import SpecError
 
 T = TypeVar("T")
 
-_CONFIG = pydantic.ConfigDict(extra="forbid", arbitrary_types_allowed=True, defer_build=True)
+_CONFIG = pydantic.ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 _KINDS: dict[type, str] = {}
 
 

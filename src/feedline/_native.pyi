@@ -1,8 +1,4 @@
-from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 
 # Records
 
