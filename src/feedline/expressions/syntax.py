@@ -135,4 +135,4 @@ class Source:
         try:
             inspect.signature(table[name].compute).bind(*range(count))
         except TypeError as error:
-            raise self._refusal(node, f"{name}(): {error}")
+            raise self._refusal(node, f"{name}(): {error}") from None
