@@ -1,5 +1,3 @@
-
-
 # Records
 
 # Layouts
