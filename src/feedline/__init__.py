@@ -1,5 +1,6 @@
 """Files that recommender and tabular models train on, as tensors for any framework."""
 
+from feedline import columns
 from feedline.errors import DataError, Error, SpecError
 from feedline.schema import Schema
 
@@ -8,4 +9,5 @@ __all__ = [
     "Error",
     "Schema",
     "SpecError",
+    "columns",
 ]

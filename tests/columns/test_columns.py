@@ -30,7 +30,9 @@ def plain(found):
             [1],
         ),
         (
-            pa.ListArray.from_arrays([0, 1, 3, 4], [1, 2, 3, 4], mask=pa.array([0, 1, 0]).cast("bool")),
+            pa.ListArray.from_arrays(
+                [0, 1, 3, 4], [1, 2, 3, 4], mask=pa.array([0, 1, 0]).cast("bool")
+            ),
             [1, 4],
             [0, 2],
         ),
