@@ -1,6 +1,70 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 # Records
 
 # Layouts
+class TooLarge(Exception): ...
+
+class Shortcut:
+    def __init__(
+        self,
+        slot: int,
+        column: int,
+        large_lists: Sequence[bool],
+        stored: tuple[str, int],
+        wanted: tuple[str, int],
+        count: int | None,
+        fill: bytes | None,
+    ) -> None: ...
+
+class Piece:
+    def __init__(self, rows: int, slots: int, /) -> None: ...
+    def __len__(self) -> int: ...
+    def take(self, capsule: object, shortcuts: Sequence[Shortcut], /) -> list[int]: ...
+    def put(
+        self,
+        slot: int,
+        levels: Sequence[NDArray[np.int64]],
+        items: NDArray[np.uint8],
+        width: int,
+        owners: object,
+    ) -> None: ...
+
+class BlockGather:
+    def __init__(self, slots: Sequence[int], widths: Sequence[int], side_by_side: bool) -> None: ...
+
+class JaggedGather:
+    def __init__(self, slot: int, depth: int, width: int, coordinates: bool) -> None: ...
+
+class KeyedGather:
+    def __init__(self, slots: Sequence[int], weight_slots: Sequence[int | None], /) -> None: ...
+
+class PaddedGather:
+    def __init__(
+        self,
+        slot: int,
+        extents: Sequence[int | None],
+        pad: bytes,
+        keep_last: bool,
+        pad_left: bool,
+        masked: bool,
+        most_bytes: float,
+        name: str,
+    ) -> None: ...
+
+def gather(
+    pieces: Sequence[Piece],
+    rows: tuple[int, int] | NDArray[np.int64],
+    batch_size: int,
+    pad: bool,
+    gathers: Sequence[BlockGather | JaggedGather | KeyedGather | PaddedGather],
+    /,
+) -> list[tuple[int, list[list[Any]]]]: ...
+def bytes_objects(views: NDArray[np.int64], /) -> NDArray[np.object_]: ...
 
 # Statistics
 

@@ -1,0 +1,120 @@
+"""Layouts compiled for a schema: check each piece once, then gather batches from pieces."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import _native
+from feedline.columns.lists import Int64s
+from feedline.errors import DataError, SpecError
+from feedline.layouts.outputs import Resolved, Tensors, resolve
+from feedline.layouts.plan import Inputs, Maker, Outputs, Part, Plan
+
+Prepared = _native.Piece
+
+
+class Collator:
+    """Turns record batches of one schema into NumPy outputs. Any thread may call its methods."""
+
+    def __init__(self, schema: pa.Schema, tensors: Tensors) -> None:
+        self._schema = schema
+        self._inputs = Inputs()
+        plan = self._compile(resolve(schema.names if tensors is None else tensors) or {})
+        self._group = _Group(plan)
+        self._shortcuts = list(self._inputs.shortcuts.values())
+        self._unaided = [
+            slot for slot in self._inputs.readers if slot not in self._inputs.shortcuts
+        ]
+        self.outputs = list(plan.names)
+        self.learns = self._inputs.learns
+        """Whether it remembers something of the data, so that it suits one dataset only."""
+
+    def _compile(self, resolved: Resolved) -> Plan:
+        plan = Plan(self._schema, self._inputs)
+        for name, entry in resolved.items():
+            try:
+                if isinstance(entry, dict):
+                    plan.declare(name, self._compile(entry))
+                else:
+                    entry._compile(name, plan)
+            except SpecError as error:
+                raise SpecError(f"output {name!r}: {error}") from None
+        return plan
+
+    def prepare(self, batch: pa.RecordBatch) -> Prepared:
+        """Checks and casts every row. A `DataError` counts its record in `batch`."""
+        if not batch.schema.equals(self._schema):
+            batch = self._conform(batch)
+        piece = Prepared(batch.num_rows, self._inputs.count)
+        slots = self._unaided
+        if self._shortcuts:
+            slots = sorted(slots + piece.take(batch.__arrow_c_array__()[1], self._shortcuts))
+        for first in slots:
+            reader = self._inputs.readers[first]
+            try:
+                found = reader.read(batch)
+            except DataError as error:
+                if error.feature == reader.output:
+                    raise
+                reason = f"for the output {reader.output!r}, {error.reason}"
+                raise DataError(reason, record=error.record, feature=error.feature) from None
+            for slot, jagged in enumerate(found, first):
+                values = jagged.values
+                items = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+                width = values.itemsize * math.prod(values.shape[1:])
+                piece.put(slot, jagged.levels, items, width, (jagged, items))
+        return piece
+
+    def _conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Puts columns in the schema's order. Native code relies on their types."""
+        for field in self._schema:
+            index = batch.schema.get_field_index(field.name)
+            found = "no such column" if index < 0 else batch.schema.field(index).type
+            if index < 0 or found != field.type:
+                raise DataError(f"expected {field.type}, found {found}", feature=field.name)
+        return batch.select(self._schema.names)
+
+    def assemble(
+        self, pieces: Sequence[Prepared], rows: range | Int64s, batch_size: int, pad: bool = False
+    ) -> list[Outputs]:
+        """Cuts `rows`, which count through all the pieces, into batches in fresh memory.
+
+        The last batch may be short, or with `pad` ends in zeros and empty rows. No rows at all
+        give one batch.
+        """
+        chosen: Any
+        if isinstance(rows, range) and rows.step == 1:
+            chosen = (rows.start, rows.stop) if rows else (0, 0)
+        else:
+            chosen = np.ascontiguousarray(rows, np.int64)
+        gathers = [gather for maker in self._group.makers() for gather in maker.gathers()]
+        try:
+            batches = _native.gather(pieces, chosen, batch_size, pad, gathers)
+        except _native.TooLarge as error:
+            raise DataError(str(error)) from None
+        return [self._group.finish(count, iter(parts)) for count, parts in batches]
+
+
+class _Group:
+    """Builds one dict of outputs, in the order that they were asked for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._template = dict.fromkeys(plan.names)
+        self._makers = [(maker, range(len(maker.gathers()))) for maker in plan.makers.values()]
+        self._nested = [(name, _Group(nested)) for name, nested in plan.names.items() if nested]
+
+    def makers(self) -> Iterator[Maker]:
+        yield from (maker for maker, _ in self._makers)
+        for _, group in self._nested:
+            yield from group.makers()
+
+    def finish(self, rows: int, parts: Iterator[Part]) -> Outputs:
+        outputs: Outputs = self._template.copy()
+        for maker, gathers in self._makers:
+            maker.finish(outputs, rows, *[next(parts) for _ in gathers])
+        for name, group in self._nested:
+            outputs[name] = group.finish(rows, parts)
+        return outputs

@@ -1,0 +1,97 @@
+"""The ids of many features in one array, key after key."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import _native
+from feedline._descriptions import description, suggest
+from feedline.layouts.arrays import KeyedArray
+from feedline.layouts.base import Column, Columns, Layout, Need, Size, by_key, path_of
+from feedline.layouts.capacity import Overflow, capacity_of
+from feedline.layouts.jagged import Jagged
+from feedline.layouts.plan import Gather, Outputs, Part, Plan
+from feedline.layouts.source import Source
+
+
+@description("keyed")
+class Keyed(Layout):
+    """A `KeyedArray` of int64 ids: TorchRec's KeyedJaggedTensor.
+
+    `columns` are names, or map keys to columns. Nested lists are flattened in each row.
+    `weights` maps keys to columns with a weight for each id; the other keys' ids weigh 1.
+    """
+
+    columns: Columns
+    _: KW_ONLY
+    weights: Mapping[str, Column] | None = None
+    capacity: Size | None = None
+    overflow: Overflow = "raise"
+
+    def __post_init__(self) -> None:
+        for key in self.weights or ():
+            if key not in self.columns:
+                raise ValueError(f"weights: no key {suggest(key, self.columns)}")
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        for column in by_key(self.columns).values():
+            yield column, Need(True, pa.int64())
+        for column in (self.weights or {}).values():
+            yield column, Need(True, pa.float32())
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _Maker(self, name, plan))
+
+
+def _read_ids(ids: Source, batch: pa.RecordBatch) -> Jagged:
+    return ids.read(batch).flattened()
+
+
+def _read_weighted(ids: Source, weights: Source, batch: pa.RecordBatch) -> list[Jagged]:
+    found = [ids.read(batch), weights.read(batch)]
+    if ids.depth != weights.depth:
+        found = [jagged.flattened() for jagged in found]
+    found[1].expect_lists_of(found[0], len(found[0].levels))
+    return [jagged.flattened() for jagged in found]
+
+
+class _Maker:
+    def __init__(self, layout: Keyed, name: str, plan: Plan) -> None:
+        self._name, self._keys = name, tuple(layout.columns)
+        self._capacity = capacity_of(name, layout.capacity, layout.overflow)
+        slots: list[int] = []
+        weight_slots: list[int | None] = []
+        for key, column in by_key(layout.columns).items():
+            remedy = "Turn it into ids first, with feedline.features.Id"
+            ids = Source.of_kinds(
+                plan.schema, path_of(column), "int64", ["integers", "bools"], remedy
+            )
+            if layout.weights and key in layout.weights:
+                path, kinds = path_of(layout.weights[key]), ["numbers", "integers", "floats"]
+                weights = Source.of_kinds(plan.schema, path, "float32", kinds, "Parse it first")
+                slots.append(plan.add_inputs(name, partial(_read_weighted, ids, weights), 2))
+                weight_slots.append(slots[-1] + 1)
+            else:
+                shortcut = ids.shortcut if ids.depth == 1 else None
+                slots.append(plan.add_input(name, partial(_read_ids, ids), shortcut))
+                weight_slots.append(None)
+        self._gather = _native.KeyedGather(slots, weight_slots)
+
+    def gathers(self) -> Sequence[Gather]:
+        return [self._gather]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        ids, counts, *weighted, length_per_key = parts[0]
+        values, lengths = ids.view(np.int64), counts.view(np.int32)
+        weights = weighted[0].view(np.float32) if weighted else None
+        if capacity := self._capacity:
+            if len(values) > capacity.size:
+                ends = np.minimum(np.cumsum(lengths), capacity.size)
+                lengths = np.diff(ends, prepend=0).astype(np.int32)
+                length_per_key = None
+            values = capacity.fit(values)
+            weights = None if weights is None else capacity.fit(weights)
+        outputs[self._name] = KeyedArray(list(self._keys), values, lengths, weights, length_per_key)
