@@ -71,7 +71,8 @@ void Selection::warm(const std::vector<const Input*>& inputs) const {
   for (size_t piece = 0; piece < inputs.size(); ++piece) {
     const Input& input = *inputs[piece];
     for (size_t at = 0, end = pieces_[piece]->rows * input.width; at < end; at += kLine) {
-      __builtin_prefetch(input.items + at, 0, 2);
+      // A real load: mere prefetches are dropped at this rate, and gain nothing.
+      static_cast<const volatile uint8_t*>(input.items)[at];
     }
   }
 }

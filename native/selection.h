@@ -37,7 +37,7 @@ class Selection {
     }
   }
 
-  // Starts loading inputs without levels if scattered rows will touch most of their cache lines:
+  // Reads through inputs without levels if scattered rows will touch most of their cache lines:
   // memory is several times faster in order.
   void warm(const std::vector<const Input*>& inputs) const;
 

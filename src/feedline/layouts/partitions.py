@@ -84,10 +84,8 @@ class _Cut:
 
 
 def _row_lengths(cut: _Cut) -> tuple[Int64s, Int64s]:
-    rule = "must add up to that number"
-    cut.require_each(cut.entries <= cut.sizes[cut.owners], rule)  # Else the sum might wrap.
-    splits = splits_of(cut.entries)
-    cut.require(np.diff(splits[cut.entry_splits]) == cut.sizes, rule)
+    splits = splits_of(np.minimum(cut.entries, cut.sizes[cut.owners] + 1))  # Lest the sum wrap.
+    cut.require(np.diff(splits[cut.entry_splits]) == cut.sizes, "must add up to that number")
     return cut.entry_splits, splits
 
 
