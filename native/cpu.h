@@ -1,0 +1,42 @@
+// Instructions beyond the baseline, chosen at run time so that one build runs anywhere.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the kernels load little-endian words");
+
+namespace feedline {
+
+// Set by the tests, to run the portable kernels on a processor that has the fast ones.
+inline std::atomic<bool> portable_only{false};
+
+inline bool has_crc32c() {
+#if defined(__x86_64__)
+  return !portable_only && __builtin_cpu_supports("sse4.2");
+#elif defined(__ARM_FEATURE_CRC32)
+  return !portable_only;
+#else
+  return false;
+#endif
+}
+
+inline bool has_fast_pext() {
+#if defined(__x86_64__)
+  // AMD's processors before Zen 3 run PEXT in microcode, slower than the portable shifts.
+  return !portable_only && __builtin_cpu_supports("bmi2") && !__builtin_cpu_is("amdfam15h") &&
+         !__builtin_cpu_is("amdfam17h");
+#else
+  return false;
+#endif
+}
+
+template <class T>
+inline T load(const void* at) {
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+}  // namespace feedline

@@ -1,0 +1,280 @@
+#include "example_decoder.h"
+
+#include "varints.h"
+
+namespace feedline {
+namespace {
+
+KeyTable table_of(const std::vector<WantedFeature>& wanted, Scope scope) {
+  std::vector<std::pair<std::string, int>> keys;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if ((wanted[i].depth == Depth::kSteps) == (scope == kLists)) keys.push_back({wanted[i].key, i});
+  }
+  return KeyTable(keys);
+}
+
+// Whether a Feature of under 128 bytes is what protobuf writes: one list that holds one run.
+inline bool is_one_run(const uint8_t* feature, int64_t size, Kind kind) {
+  uint32_t head = tag_of(uint32_t(kind)) | tag_of(1) << 16;
+  return size >= 4 && load<uint32_t>(feature) == head + (size - 2) * 0x100 + (size - 4) * 0x1000000;
+}
+
+// Reads a run that is one float or one varint of up to 8 bytes. It doesn't branch on the kind,
+// which can't be predicted where keys come in a new order in each record.
+template <bool kPext>
+inline bool read_one_number(const FeatureColumn& column, Bytes run, uint64_t& value) {
+  uint64_t word = load<uint64_t>(run.begin);
+  uint64_t ends = (~word & column.varint_bits) | column.float_end;
+  if (!ends || size_t(__builtin_ctzll(ends)) + 1 != 8 * run.size()) return false;
+  word &= through_lowest(ends);
+  uint64_t if_varint = int64_t(column.varint_bits) >> 63;
+  value = (squeeze<kPext>(word) & if_varint) | (word & ~if_varint);
+  return true;
+}
+
+// The last entry for a key wins, so a fault in an earlier one doesn't count.
+bool is_overridden(Bytes record, Scope scope, Bytes entry, Bytes rest_of_map) {
+  std::string_view key = text(key_of(entry));
+  for (Message message({rest_of_map.end, record.end});;) {
+    for (Message map(rest_of_map); map.more();) {
+      uint32_t tag = map.tag();
+      if (tag != tag_of(1)) {
+        map.skip(tag);
+      } else if (text(key_of(map.delimited())) == key) {
+        return true;
+      }
+    }
+    uint32_t tag = 0;
+    while (message.more() && (tag = message.tag()) != tag_of(scope)) message.skip(tag);
+    if (tag != tag_of(scope)) return false;
+    rest_of_map = message.delimited();
+  }
+}
+
+}  // namespace
+
+// The state of one call of `decode`.
+template <bool kPext>
+class ExampleDecoder::Run {
+ public:
+  Run(const ExampleDecoder& decoder, size_t rows) : decoder_(decoder) {
+    columns_.reserve(decoder.wanted_.size());
+    for (const WantedFeature& wanted : decoder.wanted_) {
+      FeatureColumn& column = columns_.emplace_back(wanted.kind, wanted.depth, rows);
+      if (!column.scalars) with_offsets_.push_back(&column);
+    }
+  }
+
+  std::vector<Fault> decode(const Records& records, ArrowArray* batch) {
+    std::vector<Fault> faults;
+    Buffer scratch;
+    auto leave_out = [&](size_t record, Fault fault) {
+      fault.record = record;
+      faults.push_back(std::move(fault));
+      for (FeatureColumn& column : columns_) column.clear_row(row_);
+    };
+    for (size_t i = 0; i < records.size(); ++i) {
+      try {
+        add_record(records.padded(i, scratch));
+      } catch (const Malformed&) {
+        leave_out(i, {Fault::kMalformed});
+      } catch (const Fault& fault) {
+        leave_out(i, fault);
+      }
+    }
+    for (FeatureColumn& column : columns_) column.flush_presence();
+    export_batch(std::move(columns_), row_, batch);
+    return faults;
+  }
+
+ private:
+  void add_record(Bytes record) {
+    record_ = record;
+    for (Message message(record); message.more();) {
+      uint32_t tag = message.tag();
+      if (tag == tag_of(kContext)) {
+        add_features(message.delimited());
+      } else if (tag == tag_of(kLists) && decoder_.reads_lists_) {
+        Bytes map = message.delimited();
+        while (map.size()) map.begin = add_any_entry(kLists, map);
+      } else {
+        message.skip(tag);
+      }
+    }
+    for (FeatureColumn* column : with_offsets_) column->finish_row(row_);
+    if (++row_ % 64) return;
+    for (FeatureColumn& column : columns_) column.flush_presence();
+  }
+
+  // The hot loop. It takes short entries as protobuf writes them, a key and then a value, and
+  // leaves all else to `add_any_entry`.
+  __attribute__((noinline)) void add_features(Bytes map) {
+    const KeyTable& keys = decoder_.features_;
+    FeatureColumn* const columns = columns_.data();
+    const size_t row = row_;
+    const uint64_t row_bit = uint64_t{1} << row % 64;
+    for (const uint8_t* at = map.begin; at < map.end;) {
+      const uint8_t* key_end = at + 4 + at[3];
+      const uint8_t* end = at + 2 + at[1];
+      int64_t size = end - key_end - 2;
+      if ((load<uint32_t>(at) & 0x80FF80FF) == 0x000A000A && size >= 0 && end <= map.end &&
+          load<uint16_t>(key_end) == (tag_of(2) | size << 8)) {
+        int index = keys.find({at + 4, key_end});
+        if (index == KeyTable::kAbsent ? !decoder_.all_features_
+                                       : is_one_run(key_end + 2, size, columns[index].kind) &&
+                                             add_run(columns[index], {key_end + 6, end}, row, row_bit)) {
+          at = end;
+          continue;
+        }
+      }
+      at = add_any_entry(kContext, {at, map.end});
+    }
+  }
+
+  // Sets a row from the only run of its Feature, or declines.
+  bool add_run(FeatureColumn& column, Bytes run, size_t row, uint64_t row_bit) {
+    if (column.scalars) {
+      uint64_t value;
+      if (!read_one_number<kPext>(column, run, value) && !read_long_varint(column, run, value)) {
+        return false;
+      }
+      // For a float this also zeroes the next row, which is yet to be written.
+      std::memcpy(column.scalars + row * column.width, &value, 8);
+    } else {
+      if (column.present & row_bit || column.kind == Kind::kNone) return false;
+      if (column.kind == Kind::kFloat && run.size() % 4) return false;
+      append_run(column, run);
+    }
+    column.present |= row_bit;
+    return true;
+  }
+
+  // Negative numbers and 64-bit hashes.
+  static bool read_long_varint(const FeatureColumn& column, Bytes run, uint64_t& value) {
+    if (column.kind != Kind::kInt64 || run.size() < 9) return false;
+    Message message(run);
+    value = message.varint();
+    return !message.more();
+  }
+
+  static void append_run(FeatureColumn& column, Bytes run) {
+    if (column.kind == Kind::kBytes) return column.append_bytes(run);
+    uint64_t value;
+    if (run.size() <= 8 && read_one_number<kPext>(column, run, value)) {
+      std::memcpy(column.values.room(8), &value, 8);
+      return column.values.advance(column.width);
+    }
+    if (column.kind == Kind::kInt64) return append_varints<kPext>(run, column.values);
+    column.values.append(run.begin, run.size());
+  }
+
+  // Takes the field at the start of `map` and returns where it ends.
+  __attribute__((noinline)) const uint8_t* add_any_entry(Scope scope, Bytes map) {
+    Message message(map);
+    if (uint32_t tag = message.tag(); tag != tag_of(1)) {
+      message.skip(tag);
+      return message.position();
+    }
+    Bytes entry = message.delimited(), key = key_of(entry);
+    int index = (scope == kLists ? decoder_.lists_ : decoder_.features_).find(key);
+    try {
+      if (index == KeyTable::kAbsent) {
+        refuse_if_lost(scope, entry);
+      } else if (scope == kLists) {
+        set_steps(columns_[index], entry);
+      } else {
+        set_feature(columns_[index], entry);
+      }
+    } catch (Fault& fault) {
+      fault.column = index;
+      fault.key = text(key);
+      if (!is_overridden(record_, scope, entry, {entry.end, map.end})) throw;
+      if (index != KeyTable::kAbsent) columns_[index].clear_row(row_);
+    }
+    return entry.end;
+  }
+
+  void refuse_if_lost(Scope scope, Bytes entry) const {
+    if (scope == kLists && decoder_.all_lists_) throw Fault{Fault::kUnknownList};
+    if (scope == kLists || !decoder_.all_features_) return;
+    for_each_field(entry, 2, [](Bytes feature) {
+      for_each_list(feature, [](Kind, Bytes) { throw Fault{Fault::kUnknownFeature}; });
+    });
+  }
+
+  // Adds the values of a Feature. `kind` is the kind that it has had so far, since an entry with
+  // several values merges them; `start` is where its values begin.
+  static void merge_feature(FeatureColumn& column, Bytes feature, int64_t start, Kind& kind) {
+    for_each_list(feature, [&](Kind found, Bytes list) {
+      if (found != kind && kind != Kind::kNone) column.truncate_values(start);
+      kind = found;
+      if (kind != column.kind) return;
+      for_each_run(kind, list, [&](Bytes run) { append_run(column, run); });
+    });
+  }
+
+  void set_feature(FeatureColumn& column, Bytes entry) {
+    column.clear_row(row_);
+    int64_t start = column.value_count();
+    Kind kind = Kind::kNone;
+    for_each_field(entry, 2, [&](Bytes feature) { merge_feature(column, feature, start, kind); });
+    if (kind == Kind::kNone) return;
+    if (kind != column.kind) throw Fault{Fault::kWrongKind, int64_t(kind)};
+    int64_t count = column.value_count() - start;
+    if (column.depth == Depth::kScalar && count != 1) throw Fault{Fault::kNotOneValue, count};
+    if (column.scalars) {
+      std::memcpy(column.scalars + row_ * column.width, column.values.data(), column.width);
+    }
+    column.present |= uint64_t{1} << row_ % 64;
+  }
+
+  void set_steps(FeatureColumn& column, Bytes entry) {
+    column.clear_row(row_);
+    for_each_field(entry, 2, [&](Bytes steps) {
+      for_each_field(steps, 1, [&](Bytes step) { add_step(column, step); });
+    });
+    column.present |= uint64_t{1} << row_ % 64;
+  }
+
+  static void add_step(FeatureColumn& column, Bytes step) {
+    uint64_t value;
+    if (step.size() < 128 && is_one_run(step.begin, step.size(), column.kind) &&
+        read_one_number<kPext>(column, {step.begin + 4, step.end}, value)) {
+      std::memcpy(column.values.room(8), &value, 8);
+      column.values.advance(column.width);
+    } else {
+      add_any_step(column, step);
+    }
+    column.finish_step();
+  }
+
+  __attribute__((noinline)) static void add_any_step(FeatureColumn& column, Bytes step) {
+    Kind kind = Kind::kNone;
+    merge_feature(column, step, column.value_count(), kind);
+    if (kind == Kind::kNone) return column.null_steps.push_back(column.step_count());
+    if (kind != column.kind) throw Fault{Fault::kWrongKind, int64_t(kind)};
+  }
+
+  const ExampleDecoder& decoder_;
+  std::vector<FeatureColumn> columns_;
+  std::vector<FeatureColumn*> with_offsets_;
+  Bytes record_{};
+  size_t row_ = 0;
+};
+
+ExampleDecoder::ExampleDecoder(std::vector<WantedFeature> wanted, bool all_features, bool all_lists)
+    : wanted_(std::move(wanted)),
+      features_(table_of(wanted_, kContext)),
+      lists_(table_of(wanted_, kLists)),
+      all_features_(all_features),
+      all_lists_(all_lists),
+      reads_lists_(all_lists) {
+  for (const WantedFeature& feature : wanted_) reads_lists_ |= feature.depth == Depth::kSteps;
+}
+
+std::vector<Fault> ExampleDecoder::decode(const Records& records, ArrowArray* batch) const {
+  if (has_fast_pext()) return Run<true>(*this, records.size()).decode(records, batch);
+  return Run<false>(*this, records.size()).decode(records, batch);
+}
+
+}  // namespace feedline

@@ -1,0 +1,22 @@
+// Finds which features some records hold, to infer a schema from.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "example.h"
+
+namespace feedline {
+
+struct SurveyedFeature {
+  std::string key;
+  Scope scope;
+  std::array<int64_t, 4> records_by_kind{};
+  int64_t records_not_scalar = 0;  // Those where it has a kind but not exactly one value.
+};
+
+// A malformed record counts as far as it can be read; decoding it is what reports it.
+std::vector<SurveyedFeature> survey_examples(const Records& records);
+
+}  // namespace feedline

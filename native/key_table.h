@@ -1,0 +1,70 @@
+// Finds a feature by its key in constant time, whatever order the keys come in.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "cpu.h"
+#include "example.h"
+
+namespace feedline {
+
+class KeyTable {
+ public:
+  static constexpr int kAbsent = -1;
+
+  // `keys` pairs each key with the number that `find` gives for it.
+  explicit KeyTable(const std::vector<std::pair<std::string, int>>& keys);
+
+  // The key needs 16 readable bytes from its start.
+  int find(Bytes key) const {
+    Prefix prefix = prefix_of(key);
+    for (size_t slot = home(prefix, key);; ++slot) {
+      const Slot& held = slots_[slot];
+      if (held.number == kAbsent) return kAbsent;
+      if (((held.prefix[0] ^ prefix[0]) | (held.prefix[1] ^ prefix[1]) |
+           (held.size ^ key.size())) == 0 &&
+          (key.size() <= 16 || keys_[held.key] == text(key))) {
+        return held.number;
+      }
+    }
+  }
+
+ private:
+  using Prefix = std::array<uint64_t, 2>;
+  struct Slot {
+    Prefix prefix;
+    uint64_t size;
+    int number = kAbsent;
+    int key;
+  };
+
+  static Prefix prefix_of(Bytes key) {
+    static constexpr uint64_t kOnesThenZeros[4] = {~uint64_t{0}, ~uint64_t{0}, 0, 0};
+    const char* mask =
+        reinterpret_cast<const char*>(kOnesThenZeros) + 16 - std::min<size_t>(key.size(), 16);
+    return {load<uint64_t>(key.begin) & load<uint64_t>(mask),
+            load<uint64_t>(key.begin + 8) & load<uint64_t>(mask + 8)};
+  }
+
+  size_t home(Prefix prefix, Bytes key) const {
+    uint64_t hash = prefix[0] + prefix[1] * 0x9E3779B97F4A7C15;
+    for (size_t i = 16; i < key.size(); i += 8) {
+      hash = (hash ^ hash >> 29) * multiplier_ +
+             load<uint64_t>(key.begin + std::min(i, key.size() - 8));
+    }
+    return hash * multiplier_ >> shift_;
+  }
+
+  // Places the keys with the current multiplier and counts the collisions.
+  size_t fill(const std::vector<std::pair<std::string, int>>& keys);
+
+  std::vector<Slot> slots_;
+  std::vector<std::string> keys_;
+  uint64_t multiplier_;
+  int shift_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,108 @@
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "example_decoder.h"
+#include "example_encoder.h"
+#include "example_lists.h"
+#include "example_survey.h"
+#include "frames.h"
+
+namespace feedline {
+namespace {
+
+using RecordArrays = std::tuple<Flat<uint8_t>, Flat<int64_t>, Flat<int64_t>>;
+using FeatureTuples = std::vector<std::tuple<std::string, int, int>>;
+
+Bytes bytes_of(const Flat<uint8_t>& data) { return {data.data(), data.data() + data.size()}; }
+
+Records records_of(const RecordArrays& arrays) {
+  const auto& [data, starts, stops] = arrays;
+  if (starts.size() != stops.size()) throw std::invalid_argument("starts and stops differ in size");
+  return {bytes_of(data), starts.data(), stops.data(), starts.size()};
+}
+
+std::vector<WantedFeature> features_of(const FeatureTuples& tuples) {
+  std::vector<WantedFeature> features;
+  for (const auto& [key, kind, depth] : tuples) features.push_back({key, Kind(kind), Depth(depth)});
+  return features;
+}
+
+nb::tuple to_python(WrittenRecords records) {
+  return nb::make_tuple(to_numpy<uint8_t>(std::move(records.data)),
+                        to_numpy<int64_t>(std::move(records.offsets)));
+}
+
+nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.size()); }
+
+template <class Work>
+auto unlocked(Work work) {
+  nb::gil_scoped_release release;
+  return work();
+}
+
+nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records) {
+  auto* batch = new ArrowArray{};
+  nb::capsule capsule(batch, "arrow_array", [](void* held) noexcept {
+    auto* array = static_cast<ArrowArray*>(held);
+    if (array->release) array->release(array);
+    delete array;
+  });
+  nb::list faults;
+  for (const Fault& fault : unlocked([&] { return decoder.decode(records_of(records), batch); })) {
+    faults.append(nb::make_tuple(fault.record, int(fault.cause), to_python(fault.key), fault.column,
+                                 fault.found));
+  }
+  return nb::make_tuple(capsule, faults);
+}
+
+void bind_frames(nb::module_& module) {
+  module.def("scan_frames", [](const Flat<uint8_t>& data, size_t most, size_t byte_limit) {
+    FrameScan scan = unlocked([&] { return scan_frames(bytes_of(data), most, byte_limit); });
+    return nb::make_tuple(to_numpy<int64_t>(std::move(scan.offsets)), scan.damaged_head,
+                          scan.next_length);
+  });
+  module.def("damaged_frames", [](const RecordArrays& frames) {
+    return unlocked([&] { return damaged_frames(records_of(frames)); });
+  });
+  module.def("frame_records", [](const RecordArrays& records) {
+    return to_numpy<uint8_t>(unlocked([&] { return frame_records(records_of(records)); }));
+  });
+}
+
+void bind_examples(nb::module_& module) {
+  nb::class_<ExampleDecoder>(module, "ExampleDecoder")
+      .def("__init__",
+           [](ExampleDecoder* self, const FeatureTuples& wanted, bool features, bool lists) {
+             new (self) ExampleDecoder(features_of(wanted), features, lists);
+           })
+      .def("decode", decode);
+  module.def("survey_examples", [](const RecordArrays& records) {
+    nb::list found;
+    for (const auto& feature : unlocked([&] { return survey_examples(records_of(records)); })) {
+      found.append(nb::make_tuple(to_python(feature.key), feature.scope == kLists,
+                                  feature.records_by_kind, feature.records_not_scalar));
+    }
+    return found;
+  });
+  module.def("split_example_lists", [](const RecordArrays& records) {
+    SplitLists split = unlocked([&] { return split_example_lists(records_of(records)); });
+    return nb::make_tuple(to_python(std::move(split.contexts)), to_python(std::move(split.examples)),
+                          to_numpy<int64_t>(std::move(split.list_offsets)), split.malformed);
+  });
+  module.def("encode_examples", [](nb::capsule capsule, const FeatureTuples& features) {
+    const auto& batch = *static_cast<const ArrowArray*>(capsule.data("arrow_array"));
+    return to_python(unlocked([&] { return encode_examples(batch, features_of(features)); }));
+  });
+}
+
+const Binding binding([](nb::module_& module) {
+  module.def("use_portable_kernels", [](bool portable) { portable_only = portable; });
+  bind_frames(module);
+  bind_examples(module);
+});
+
+}  // namespace
+}  // namespace feedline
