@@ -1,7 +1,7 @@
 """Files that recommender and tabular models train on, as tensors for any framework."""
 
 from feedline import columns
-from feedline.convert import to_tensors
+from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
 from feedline.errors import DataError, Error, SpecError
 from feedline.layouts import (
     Batch,
@@ -37,5 +37,7 @@ __all__ = [
     "StackedArray",
     "VarLen",
     "columns",
+    "parse_examples",
+    "parse_sequence_examples",
     "to_tensors",
 ]

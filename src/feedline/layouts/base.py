@@ -1,7 +1,7 @@
 """What all layouts share: their base class and the types of their arguments."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -19,6 +19,8 @@ class Need:
     """Whether a layout takes several values a row."""
     dtype: pa.DataType | None
     """The kind of Example feature that a layout implies, if any."""
+    guessed: bool = field(default=False, compare=False)
+    """Whether the layout would take another kind as well."""
 
 
 class Layout:

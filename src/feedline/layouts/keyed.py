@@ -40,7 +40,7 @@ class Keyed(Layout):
         for column in by_key(self.columns).values():
             yield column, Need(True, pa.int64())
         for column in (self.weights or {}).values():
-            yield column, Need(True, pa.float32())
+            yield column, Need(True, pa.float32(), guessed=True)
 
     def _compile(self, name: str, plan: Plan) -> None:
         plan.add_output(name, _Maker(self, name, plan))

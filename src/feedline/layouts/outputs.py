@@ -70,5 +70,6 @@ def needs(resolved: Resolved) -> dict[str, Need]:
             name, *fields = path_of(column)
             need = Need(False, None) if fields else need
             known = found.get(name, need)
-            found[name] = Need(known.as_list or need.as_list, known.dtype or need.dtype)
+            surest = min(known, need, key=lambda each: (each.dtype is None, each.guessed))
+            found[name] = dataclasses.replace(surest, as_list=known.as_list or need.as_list)
     return found

@@ -43,7 +43,7 @@ class Stacked(Layout):
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
         for key, column in by_key(self.columns).items():
-            yield column, Need((self.widths or {}).get(key, 1) != 1, pa.float32())
+            yield column, Need((self.widths or {}).get(key, 1) != 1, pa.float32(), guessed=True)
 
     def _compile(self, name: str, plan: Plan) -> None:
         plan.add_output(name, _Maker(self, name, plan))
