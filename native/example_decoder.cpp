@@ -120,9 +120,10 @@ class ExampleDecoder::Run {
       if ((load<uint32_t>(at) & 0x80FF80FF) == 0x000A000A && size >= 0 && end <= map.end &&
           load<uint16_t>(key_end) == (tag_of(2) | size << 8)) {
         int index = keys.find({at + 4, key_end});
-        if (index == KeyTable::kAbsent ? !decoder_.all_features_
-                                       : is_one_run(key_end + 2, size, columns[index].kind) &&
-                                             add_run(columns[index], {key_end + 6, end}, row, row_bit)) {
+        if (index == KeyTable::kAbsent
+                ? !decoder_.all_features_
+                : is_one_run(key_end + 2, size, columns[index].kind) &&
+                      add_run(columns[index], {key_end + 6, end}, row, row_bit)) {
           at = end;
           continue;
         }

@@ -60,7 +60,8 @@ class Writer {
     const int64_t* numbers = items<int64_t>(array);
     if (kind == Kind::kBytes) {
       const auto* data = static_cast<const uint8_t*>(array.buffers[2]);
-      for (int64_t i = begin; i < end; ++i) bytes(1, data + numbers[i], numbers[i + 1] - numbers[i]);
+      for (int64_t i = begin; i < end; ++i)
+        bytes(1, data + numbers[i], numbers[i + 1] - numbers[i]);
       return;
     }
     field(1, [&] {

@@ -23,6 +23,13 @@ nb::ndarray<nb::numpy, T> to_numpy(Buffer buffer) {
   return {owned->data<T>(), {owned->size() / sizeof(T)}, owner};
 }
 
+// Runs `work` with the GIL released.
+template <class Work>
+auto unlocked(Work work) {
+  nb::gil_scoped_release release;
+  return work();
+}
+
 // Each binding file defines one of these at namespace scope to add its part of the module.
 struct Binding {
   explicit Binding(void (*bind)(nb::module_&));

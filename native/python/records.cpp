@@ -9,6 +9,7 @@
 #include "example_lists.h"
 #include "example_survey.h"
 #include "frames.h"
+#include "hashes.h"
 
 namespace feedline {
 namespace {
@@ -37,12 +38,6 @@ nb::tuple to_python(WrittenRecords records) {
 
 nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.size()); }
 
-template <class Work>
-auto unlocked(Work work) {
-  nb::gil_scoped_release release;
-  return work();
-}
-
 nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records) {
   auto* batch = new ArrowArray{};
   nb::capsule capsule(batch, "arrow_array", [](void* held) noexcept {
@@ -67,6 +62,13 @@ void bind_frames(nb::module_& module) {
   module.def("damaged_frames", [](const RecordArrays& frames) {
     return unlocked([&] { return damaged_frames(records_of(frames)); });
   });
+  module.def("fingerprints", [](const RecordArrays& arrays) {
+    return to_numpy<uint64_t>(unlocked([records = records_of(arrays)] {
+      Buffer hashes;
+      for (size_t i = 0; i < records.size(); ++i) hashes.push(fingerprint64(text(records[i])));
+      return hashes;
+    }));
+  });
   module.def("frame_records", [](const RecordArrays& records) {
     return to_numpy<uint8_t>(unlocked([&] { return frame_records(records_of(records)); }));
   });
@@ -89,7 +91,8 @@ void bind_examples(nb::module_& module) {
   });
   module.def("split_example_lists", [](const RecordArrays& records) {
     SplitLists split = unlocked([&] { return split_example_lists(records_of(records)); });
-    return nb::make_tuple(to_python(std::move(split.contexts)), to_python(std::move(split.examples)),
+    return nb::make_tuple(to_python(std::move(split.contexts)),
+                          to_python(std::move(split.examples)),
                           to_numpy<int64_t>(std::move(split.list_offsets)), split.malformed);
   });
   module.def("encode_examples", [](nb::capsule capsule, const FeatureTuples& features) {

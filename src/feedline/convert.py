@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from feedline.formats import decode_examples, decode_sequence_examples
 from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
 from feedline.layouts.sparse import FEATURE_LIST
 
-Records = Sequence[bytes] | pa.Array
+Records: TypeAlias = Sequence[bytes] | pa.Array
 
 # The struct that keeps feature lists apart from context features of the same name.
 _LISTS = "<feature lists>"

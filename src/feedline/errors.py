@@ -51,8 +51,16 @@ class DataError(Error, ValueError):
 
 def relocated(error: DataError, **place: Any) -> DataError:
     """The same error, told by a caller that knows more about where it lies."""
-    return DataError(error.reason, **(error._place() | place))
+    return DataError(place.pop("reason", error.reason), **(error._place() | place))
 
 
 class MissingExtraError(Error, ImportError):
     """An optional dependency is not installed."""
+
+
+class StorageError(Error, OSError):
+    """A file could not be reached. This says nothing about its content, so it is never skipped."""
+
+
+class DataWarning(UserWarning):
+    """Rows were skipped or dropped as asked, or the data is probably not what was meant."""

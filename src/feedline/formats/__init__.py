@@ -1,0 +1,20 @@
+"""File formats, each of which gives blocks that can be read alone."""
+
+from feedline.formats.base import Format, Projection, Reader
+from feedline.formats.blocks import Block, Mark, Span
+from feedline.formats.decoding import decode_examples, decode_sequence_examples
+from feedline.formats.files import File
+from feedline.formats.rows import Rows
+
+__all__ = [
+    "Block",
+    "File",
+    "Format",
+    "Mark",
+    "Projection",
+    "Reader",
+    "Rows",
+    "Span",
+    "decode_examples",
+    "decode_sequence_examples",
+]

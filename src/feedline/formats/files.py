@@ -1,0 +1,135 @@
+"""A data file, wherever it is stored."""
+
+import io
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyarrow import fs
+
+from feedline.errors import DataError, StorageError
+from feedline.runtime import checkpoint
+
+T = TypeVar("T")
+
+_RETRY_DELAYS = (0.0, 0.1, 0.4, 1.6, 6.4)
+_FINAL = (FileNotFoundError, PermissionError, IsADirectoryError)
+
+
+@dataclass(frozen=True)
+class Store:
+    filesystem: fs.FileSystem
+    scheme: str = ""
+    """What stands before a path to make it a URL again."""
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.filesystem.type_name == "local")
+
+    def retrying(self, path: str, attempt: Callable[[], T]) -> T:
+        """Calls `attempt` until it gets past the failures that a network may have."""
+        delays = iter(() if self.is_local else _RETRY_DELAYS)
+        while True:
+            try:
+                return attempt()
+            except OSError as error:
+                delay = next(delays, None)
+                if delay is None or isinstance(error, _FINAL):
+                    raise StorageError(f"{self.scheme}{path} can't be read: {error}") from error
+                time.sleep(delay)
+                checkpoint()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class File:
+    store: Store
+    path: str
+    name: str
+    """Its path below the folder that holds all of a dataset's files. Moving them keeps it."""
+    number: int
+    """Its place among a dataset's files."""
+    size: int
+    modified: int = 0
+    partition: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def url(self) -> str:
+        return self.store.scheme + self.path
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    def read(self, start: int, count: int) -> bytes:
+        """Up to `count` stored bytes."""
+        with Stored(self) as stored:
+            stored.seek(start)
+            return stored.read(count) or b""
+
+    def open(self) -> pa.NativeFile:
+        """Opens it once, with no retry, and checks that it is still the file that was listed."""
+        handle = self.store.filesystem.open_input_file(self.path)
+        if (size := handle.size()) != self.size:
+            handle.close()
+            raise self.changed(f"it had {self.size} bytes and now has {size}")
+        return handle
+
+    def random_access(self) -> pa.NativeFile:
+        """Opens it for one of Arrow's readers. Failures to reach it are `StorageError`s."""
+        if self.store.is_local:
+            return self.store.retrying(self.path, self.open)
+        return pa.PythonFile(Stored(self), mode="r")
+
+    def changed(self, sign: str) -> DataError:
+        reason = f"the file changed while in use: {sign}. Call read() again once it is complete"
+        return DataError(reason, path=self.url)
+
+
+class Stored(io.RawIOBase):
+    """A file's stored bytes. After a broken connection, reading goes on where it had got to."""
+
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self._position = 0
+        self._handle: pa.NativeFile | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        """Fills the whole buffer, unless the file ends first."""
+        out = memoryview(buffer)[: max(self._file.size - self._position, 0)]
+        filled = 0
+        while filled < len(out):
+            filled += self._file.store.retrying(self._file.path, partial(self._fill, out[filled:]))
+        return filled
+
+    def _fill(self, out: memoryview) -> int:
+        handle, self._handle = self._handle or self._file.open(), None
+        handle.seek(self._position)
+        count: int = handle.readinto(out)
+        if not count:
+            self._file.open().close()  # Says so if the file has shrunk.
+            raise OSError(f"got no bytes at offset {self._position} of {self._file.size}")
+        self._handle = handle
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        if self._handle:
+            self._handle.close()
+        super().close()
+
+
+IN_MEMORY = File(Store(fs.LocalFileSystem()), path="", name="", number=0, size=1)
+"""Stands for the file of rows that have none."""

@@ -1,0 +1,173 @@
+"""Row counts that need not be taken twice: stored beside the data, or cached on this machine."""
+
+import contextlib
+import hashlib
+import json
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import filelock
+import platformdirs
+import pydantic
+
+from feedline._files import check_header, header, staged
+from feedline.errors import DataError, SpecError, StorageError
+from feedline.formats.base import Format
+from feedline.formats.blocks import Grains
+from feedline.formats.files import File, Store
+from feedline.runtime import Executor, checkpoint, ordered_map
+
+FILE_NAME = "_feedline_index.json"
+VERSION = 1
+
+
+class _Entry(pydantic.BaseModel):
+    """The index of one file. It is stale unless the first three fields still hold."""
+
+    reader: str
+    size: int
+    modified: int
+    rows: list[pydantic.NonNegativeInt]
+    sizes: list[pydantic.NonNegativeInt]
+    seekable: bool
+
+    @classmethod
+    def of(cls, format: Format, file: File, grains: Grains) -> "_Entry":
+        return cls(
+            reader=format.index_key, size=file.size, modified=file.modified, **grains._asdict()
+        )
+
+    def grains_for(self, format: Format, file: File) -> Grains | None:
+        same = (self.reader, self.size, self.modified) == (
+            format.index_key,
+            file.size,
+            file.modified,
+        )
+        whole = len(self.rows) == len(self.sizes)
+        return Grains(self.rows, self.sizes, self.seekable) if same and whole else None
+
+
+_Entries = pydantic.TypeAdapter(dict[str, _Entry])
+
+
+def measured(
+    format: Format,
+    files: Sequence[File],
+    *,
+    threads: int | None = None,
+    executor: Executor | None = None,
+) -> Iterator[tuple[File, Grains | DataError]]:
+    """Each file's grains, or why it has none, in any order."""
+    missing = []
+    for folder, held in _by_folder(files).items():
+        stored = _load_stored(held[0].store, folder) if held[0].path else {}
+        for file in held:
+            entry = stored.get(posixpath.basename(file.path))
+            if grains := entry and entry.grains_for(format, file):
+                yield file, grains
+            else:
+                missing.append(file)
+    # Ranks that share a machine start at different files, and so share the work.
+    start = os.getpid() * 7919 % max(len(missing), 1)
+    missing = missing[start:] + missing[:start]
+    found = ordered_map(partial(_measure, format), missing, threads=threads, executor=executor)
+    yield from zip(missing, found, strict=True)
+
+
+def store(format: Format, grains: dict[File, Grains]) -> list[str]:
+    """Adds files to the index in each one's folder. Returns where those indexes are."""
+    written = []
+    for folder, files in _by_folder(list(grains)).items():
+        where, path = files[0].store, posixpath.join(folder, FILE_NAME)
+        entries = _load_stored(where, folder)
+        for file in files:
+            entries[posixpath.basename(file.path)] = _Entry.of(format, file, grains[file])
+        try:
+            if where.is_local:
+                _save(Path(path), entries)
+            else:
+                with where.filesystem.open_output_stream(path) as stream:
+                    stream.write(_serialized(entries))
+        except OSError as error:
+            raise StorageError(f"{where.scheme}{path} can't be written: {error}") from None
+        written.append(where.scheme + path)
+    return written
+
+
+def _measure(format: Format, file: File) -> Grains | DataError:
+    try:
+        return format.measure(file) if format.counted else _measure_once(format, file)
+    except DataError as error:
+        return error
+
+
+def _measure_once(format: Format, file: File) -> Grains:
+    name = hashlib.sha256(f"{file.store.filesystem.type_name}:{file.url}".encode()).hexdigest()
+    path = platformdirs.user_cache_path("feedline") / "index" / f"{name}.json"
+    with contextlib.ExitStack() as stack:
+        # Without a cache that can be written, every run counts again.
+        with contextlib.suppress(OSError, NotImplementedError):
+            stack.enter_context(_locked(path))
+            entry = _parsed(path.read_bytes(), str(path)).get("")
+            if grains := entry and entry.grains_for(format, file):
+                return grains
+        grains = format.measure(file)
+        with contextlib.suppress(OSError):
+            if file.modified:
+                _save(path, {"": _Entry.of(format, file, grains)})
+        return grains
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_suffix(".lock"), timeout=0.2)
+    while True:
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire()
+            break
+        checkpoint()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _by_folder(files: Sequence[File]) -> dict[str, list[File]]:
+    folders = defaultdict(list)
+    for file in files:
+        folders[posixpath.dirname(file.path)].append(file)
+    return folders
+
+
+def _load_stored(where: Store, folder: str) -> dict[str, _Entry]:
+    path = posixpath.join(folder, FILE_NAME)
+    info = where.retrying(path, lambda: where.filesystem.get_file_info(path))
+    if not info.is_file:
+        return {}
+    return _parsed(File(where, path, FILE_NAME, 0, info.size).read(0, info.size), path)
+
+
+def _parsed(content: bytes, origin: str) -> dict[str, _Entry]:
+    """An index only saves time, so one that is damaged or too new is as good as none."""
+    try:
+        document: Any = json.loads(content)
+        check_header(document, "index", VERSION, origin)
+        return _Entries.validate_python(document["files"])
+    except (ValueError, KeyError, SpecError, RecursionError):
+        return {}
+
+
+def _serialized(entries: dict[str, _Entry]) -> bytes:
+    files = _Entries.dump_python(dict(sorted(entries.items())))
+    return json.dumps(header("index", VERSION) | {"files": files}, separators=(",", ":")).encode()
+
+
+def _save(path: Path, entries: dict[str, _Entry]) -> None:
+    with staged(path) as draft:
+        draft.write_bytes(_serialized(entries))

@@ -1,0 +1,51 @@
+"""Arrow data that is already in memory, read as if it were a file."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+
+from feedline.formats.base import Format, Projection, Reader
+from feedline.formats.blocks import PIECE_ROWS, Block, Grains, Span
+from feedline.formats.files import IN_MEMORY, File
+from feedline.formats.rows import Rows, no_columns
+from feedline.formats.tables import pieces_of
+
+
+class Memory(Format):
+    name = "memory"
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+        # Rows stand for the size, since bytes depend on how a table is chunked and sliced.
+        self.file = dataclasses.replace(IN_MEMORY, size=table.num_rows + 1)
+
+    def schema_of(self, file: File) -> pa.Schema:
+        return self._table.schema.remove_metadata()
+
+    def measure(self, file: File) -> Grains:
+        rows = self._table.num_rows
+        row_size = 1 << math.ceil(math.log2(max(self._table.nbytes / max(rows, 1), 8)))
+        return Grains([rows], [rows * row_size])
+
+    def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
+        """Any range can be read alone, so each piece is a block."""
+        [rows], [size] = grains.rows, grains.sizes
+        row_size = size // max(rows, 1) or 1
+        step = min(max(piece_bytes // row_size, 1), PIECE_ROWS)
+        counts = ((first, min(step, rows - first)) for first in range(0, rows, step))
+        return [Block(file, first, count, count * row_size) for first, count in counts]
+
+    def reader(self, projection: Projection) -> Reader:
+        held = set(self._table.schema.names)
+        return functools.partial(
+            self._read, [name for name in projection.schema.names if name in held]
+        )
+
+    def _read(self, columns: list[str], span: Span) -> Iterator[Callable[[], Rows]]:
+        block = span.block
+        part = self._table.slice(block.first, block.rows).select(columns)
+        batches = part.to_batches() if columns else [no_columns(block.rows or 0)]
+        return pieces_of(span, batches, block.first)

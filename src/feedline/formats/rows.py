@@ -1,0 +1,128 @@
+"""Decoded rows that know where they came from."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from feedline.columns.lists import Int64s
+from feedline.errors import DataError, relocated
+from feedline.formats.blocks import Mark
+from feedline.formats.files import File
+from feedline.runtime import randomness
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One piece of a file. The arrays have an entry for each row of the batch."""
+
+    batch: pa.RecordBatch
+    file: File
+    records: Int64s
+    offsets: Int64s | None = None
+    elements: randomness.UInt64s | None = None
+    """Tells apart the rows that came from one record."""
+    exact: bool = True
+    """False once a step has made it unknown which record each row came from."""
+    faults: Sequence[DataError] = ()
+    """Why records of this piece were left out, in their order."""
+    end: Mark | None = None
+    """Where the next piece of an uncounted block starts, if one may follow."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def path(self) -> str | None:
+        return self.file.url or None
+
+    def identities(self) -> randomness.UInt64s:
+        """64 random bits for each row, the same on any rank, in any epoch and after a resume."""
+        bits = randomness.mixed(self.records, randomness.key(self.file.name))
+        return bits if self.elements is None else randomness.mixed(self.elements, bits)
+
+    def before_fault(self) -> int:
+        """How many rows are known to come before the first fault."""
+        if not self.faults:
+            return len(self)
+        return int(np.searchsorted(self.records, self.faults[0].record or 0)) if self.exact else 0
+
+    def holding(self, batch: pa.RecordBatch) -> "Rows":
+        """The same rows with other columns."""
+        return dataclasses.replace(self, batch=batch)
+
+    def take(self, rows: Int64s) -> "Rows":
+        return self.derived(take(self.batch, rows), rows)
+
+    def where(self, mask: NDArray[np.bool_]) -> "Rows":
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def derived(self, batch: pa.RecordBatch, parents: Int64s) -> "Rows":
+        """New rows, each of which came from the row at that position in `parents`."""
+        return dataclasses.replace(
+            self,
+            batch=batch,
+            records=self.records[parents],
+            offsets=None if self.offsets is None else self.offsets[parents],
+            elements=None if self.elements is None else self.elements[parents],
+        )
+
+    def without(self, faults: Sequence[DataError]) -> "Rows":
+        """Leaves out the rows of some errors, whose records count in the batch."""
+        by_row = {fault.record or 0: fault for fault in faults}
+        kept = self.take(np.delete(np.arange(len(self)), list(by_row)))
+        found = [*self.faults, *map(self.locate, by_row.values())]
+        return dataclasses.replace(kept, faults=sorted(found, key=lambda fault: fault.record or 0))
+
+    def locate(self, error: DataError) -> DataError:
+        """Turns an error's row in the batch into a place in the file."""
+        row = error.record
+        if error.path is not None:
+            return error
+        if row is None or not self.exact or not 0 <= row < len(self):
+            return relocated(error, path=self.path, record=None)
+        offset = None if self.offsets is None else int(self.offsets[row])
+        return relocated(error, path=self.path, record=int(self.records[row]), offset=offset)
+
+
+def take(batch: pa.RecordBatch, rows: Int64s) -> pa.RecordBatch:
+    """`RecordBatch.take`, also for no columns and for the types that Arrow can't take from."""
+    if not batch.num_columns:
+        return no_columns(len(rows))
+    try:
+        return batch.take(rows)
+    except pa.ArrowNotImplementedError:
+        return batch_of([_take(column, rows) for column in batch.columns], batch.schema, len(rows))
+
+
+def _take(column: pa.Array, rows: Int64s) -> pa.Array:
+    if isinstance(column, pa.RunEndEncodedArray):
+        values = pc.run_end_decode(column).take(rows)
+        return pc.run_end_encode(values, run_end_type=column.type.run_end_type)
+    return column.cast(_without_views(column.type)).take(rows).cast(column.type)
+
+
+def _without_views(type: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(type):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in type])
+    if pa.types.is_list(type) or pa.types.is_large_list(type):
+        return pa.large_list(_without_views(type.value_type))
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        type, type
+    )
+
+
+def no_columns(rows: int) -> pa.RecordBatch:
+    return pa.record_batch([pa.nulls(rows)], [""]).select([])
+
+
+def batch_of(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(columns, schema=schema) if columns else no_columns(rows)
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return batch_of([pa.nulls(0, field.type) for field in schema], schema, 0)

@@ -1,0 +1,17 @@
+"""Running work in parallel while keeping its order."""
+
+from feedline.runtime.executor import Executor, Job, Stream
+from feedline.runtime.ordered import in_step, ordered_map, results_of
+from feedline.runtime.pool import Pool, checkpoint, wait
+
+__all__ = [
+    "Executor",
+    "Job",
+    "Pool",
+    "Stream",
+    "checkpoint",
+    "in_step",
+    "ordered_map",
+    "results_of",
+    "wait",
+]

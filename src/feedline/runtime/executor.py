@@ -1,0 +1,37 @@
+"""What threads and clusters have in common."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+
+class Job(Protocol):
+    """Work with a part that must be done in order, such as reading, and a part that need not."""
+
+    @property
+    def expected(self) -> int:
+        """About how many tasks it has."""
+
+    def tasks(self) -> Iterator[Callable[[], Any]]:
+        """Does the part in order. Each task does the rest, and returns anything but None."""
+
+
+class Stream(Protocol):
+    """The results of one job."""
+
+    def request(self) -> Future[Any]:
+        """Starts work on the next result, which is None after the last."""
+
+    def close(self) -> None:
+        """Gives up what has not been requested."""
+
+
+class Executor(Protocol):
+    """Runs jobs. It changes where work is done and never its results."""
+
+    @property
+    def parallelism(self) -> int:
+        """How many tasks it can run at once."""
+
+    def open(self, job: Job, order: int) -> Stream:
+        """A job with a lower `order` is needed sooner."""

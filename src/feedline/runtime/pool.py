@@ -1,0 +1,202 @@
+"""Threads that take the most urgent task first, and stop promptly."""
+
+import atexit
+import concurrent.futures
+import itertools
+import os
+import queue
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError, Future
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from feedline.errors import Error, SpecError
+from feedline.runtime.executor import Job, Stream
+
+T = TypeVar("T")
+
+_FIRST = (-1, 0)
+_own = threading.local()
+_open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+
+
+def checkpoint() -> None:
+    """Ends a long task early if the pool that runs it has been closed."""
+    if hasattr(_own, "closed") and _own.closed.done():
+        raise CancelledError
+
+
+def wait(future: Future[T]) -> T:
+    """The future's result. A pool's own thread stops waiting when that pool is closed."""
+    if not future.done() and hasattr(_own, "closed"):
+        concurrent.futures.wait([future, _own.closed], return_when="FIRST_COMPLETED")
+        checkpoint()
+    return future.result()
+
+
+def thread_count(threads: int | None) -> int:
+    """By default, one thread for each core that the process may use, up to 16."""
+    if threads is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, 16)
+    if not isinstance(threads, int) or threads < 1:
+        raise SpecError(f"threads must be a whole number of 1 or more; got {threads!r}")
+    return threads
+
+
+class Pool:
+    """The local `Executor`."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.parallelism = thread_count(threads)
+        self._tasks: queue.PriorityQueue[Any] = queue.PriorityQueue()
+        self._tickets = itertools.count()
+        self._closed: Future[None] = Future()
+        self._threads: list[threading.Thread] = []
+        self._process = os.getpid()
+        self._closing = threading.Lock()
+        _open_pools.add(self)
+        for _ in range(self.parallelism):
+            self._spawn(self._work)
+
+    def submit(self, function: Callable[[], T]) -> Future[T]:
+        """Runs a function ahead of all jobs."""
+        future: Future[T] = Future()
+        self._enqueue(partial(_fulfil, future, function), _FIRST)
+        return future
+
+    def after(self, earlier: Future[Any], function: Callable[[Any], T]) -> Future[T]:
+        """Runs a function on a result once that is there, without a thread waiting for it."""
+        future: Future[T] = Future()
+        task = partial(_fulfil, future, lambda: function(earlier.result()))
+        earlier.add_done_callback(lambda _: self._enqueue(task, _FIRST))
+        return future
+
+    def open(self, job: Job, order: int) -> Stream:
+        return _ThreadStream(self, job, order)
+
+    def ahead(self, items: Generator[T, None, None], most: int) -> Iterator[T]:
+        """Runs a generator on a thread of its own, at most `most` items ahead of the caller."""
+        room = threading.Semaphore(most)
+        ready: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+        self._closed.add_done_callback(lambda _: room.release())
+
+        def produce() -> None:
+            try:
+                while room.acquire():
+                    checkpoint()
+                    ready.put((next(items), None))
+            except BaseException as error:
+                ready.put((None, error))
+            finally:
+                items.close()
+
+        self._spawn(produce)
+        while True:
+            self.check_process()
+            item, error = ready.get()
+            if isinstance(error, StopIteration):
+                return
+            if error:
+                raise error
+            room.release()
+            yield item
+            del item
+
+    def check_process(self) -> None:
+        if os.getpid() != self._process:
+            raise Error(
+                "this iterator was started before a fork. Call iter() again in this process"
+            )
+
+    def close(self) -> None:
+        """Drops the waiting tasks, and returns when the running ones have ended."""
+        if os.getpid() != self._process or not self._closing.acquire(blocking=False):
+            return
+        self._closed.set_result(None)
+        for _ in range(self.parallelism):
+            self._enqueue(None, (-2, 0))
+        # The garbage collector may close a pool from any thread, so also from one of its own.
+        if threading.current_thread() not in self._threads:
+            for thread in self._threads:
+                thread.join()
+            self._tasks.queue.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _enqueue(self, task: Callable[[], None] | None, priority: tuple[int, int]) -> None:
+        self._tasks.put((priority, next(self._tickets), task))
+
+    def _spawn(self, body: Callable[[], None]) -> None:
+        def run() -> None:
+            _own.closed = self._closed
+            body()
+
+        thread = threading.Thread(target=run, name="feedline", daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def _work(self) -> None:
+        while task := self._tasks.get()[2]:
+            task()
+            del task  # It holds its result, which would otherwise live until the next task comes.
+
+
+def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
+    try:
+        future.set_result(function())
+    except BaseException as error:
+        future.set_exception(error)
+
+
+class _ThreadStream:
+    """One thread at a time advances the job, then runs the task that it got while that is still
+    in its cache. Meanwhile the next thread advances the job."""
+
+    def __init__(self, pool: Pool, job: Job, order: int) -> None:
+        self._pool, self._order = pool, order
+        self._tasks = job.tasks()
+        self._waiting: deque[Future[Any]] = deque()
+        self._turns = itertools.count()
+        self._lock = threading.Lock()
+
+    def request(self) -> Future[Any]:
+        future: Future[Any] = Future()
+        with self._lock:
+            self._waiting.append(future)
+            if len(self._waiting) == 1:
+                self._schedule()
+        return future
+
+    def close(self) -> None:
+        self._tasks = iter(())
+
+    def _schedule(self) -> None:
+        self._pool._enqueue(self._take_turn, (self._order, next(self._turns)))
+
+    def _take_turn(self) -> None:
+        _fulfil(self._waiting[0], self._next_result)
+
+    def _next_result(self) -> Any:
+        try:
+            task = next(self._tasks, None)
+        finally:
+            with self._lock:
+                self._waiting.popleft()
+                if self._waiting:
+                    self._schedule()
+        return task and task()
+
+
+@atexit.register
+def _close_all() -> None:
+    """A thread that is in native code when the interpreter ends would abort the process."""
+    for pool in list(_open_pools):
+        pool.close()
