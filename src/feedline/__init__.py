@@ -2,7 +2,9 @@
 
 from feedline import columns
 from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
-from feedline.errors import DataError, Error, SpecError
+from feedline.dataset import Dataset, from_arrow, mix, read
+from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
+from feedline.formats import decode_examples, decode_sequence_examples
 from feedline.layouts import (
     Batch,
     Dense,
@@ -17,15 +19,19 @@ from feedline.layouts import (
     StackedArray,
     VarLen,
 )
+from feedline.loader import Loader
 from feedline.schema import Schema
 
 __all__ = [
     "Batch",
     "DataError",
+    "DataWarning",
+    "Dataset",
     "Dense",
     "Error",
     "Keyed",
     "KeyedArray",
+    "Loader",
     "Padded",
     "Ragged",
     "RaggedArray",
@@ -35,9 +41,15 @@ __all__ = [
     "SpecError",
     "Stacked",
     "StackedArray",
+    "StorageError",
     "VarLen",
     "columns",
+    "decode_examples",
+    "decode_sequence_examples",
+    "from_arrow",
+    "mix",
     "parse_examples",
     "parse_sequence_examples",
+    "read",
     "to_tensors",
 ]

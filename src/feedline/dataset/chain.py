@@ -1,0 +1,157 @@
+"""A source with its steps, and the two compiled for the columns that are wanted."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from feedline._descriptions import suggest
+from feedline.dataset.piece import Piece
+from feedline.dataset.reading import Reading
+from feedline.dataset.source import Source
+from feedline.dataset.step import Context, Step, Wanted
+from feedline.dataset.steps.cache import Cache
+from feedline.dataset.steps.filter import Filter
+from feedline.dataset.steps.select import Select
+from feedline.errors import DataError, SpecError
+from feedline.formats import Rows, Span
+from feedline.formats.conform import conformed_strictly, unified
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A dataset has one branch, or several if it is a mix."""
+
+    source: Source
+    steps: tuple[Step, ...] = ()
+    weight: float = 1.0
+
+    def then(self, step: Step) -> "Branch":
+        """Adds a step. What partition values can answer of a filter prunes files instead."""
+        source, keys = self.source, self.source.partition_schema.names
+        keys = [key for key in keys if all(earlier.preserves(key) for earlier in self.steps)]
+        if isinstance(step, Filter) and keys:
+            keep, rest = step.condition.on_partitions(source.partitions(), keys)
+            source = source.pruned(keep.tolist())
+            if rest is None:
+                return dataclasses.replace(self, source=source)
+            step = Filter(rest)
+        return Branch(source, (*self.steps, step), self.weight)
+
+    @property
+    def keeps_rows(self) -> bool | None:
+        """Whether the files' counts are the dataset's. None if that rests on a user's function."""
+        answers = {not self.source.tolerance.skips, *(step.keeps_rows for step in self.steps)}
+        return False if False in answers else None if None in answers else True
+
+    def compile(self, wanted: Wanted) -> "Chain":
+        try:
+            return self._compile(wanted)
+        except SpecError:
+            # Only the whole schema shows what might have been meant.
+            names = self._compile(Wanted.only(None)).schema.names if wanted.needs else []
+            for name in wanted.needs:
+                if name not in names and wanted.needs[name].dtype is None:
+                    raise SpecError(f"the data has no column {suggest(name, names)}") from None
+            raise
+
+    def _compile(self, wanted: Wanted) -> "Chain":
+        steps: list[Step] = []
+        upstream = wanted
+        for step in reversed(self.steps):
+            step, upstream = step.narrowed(upstream)
+            steps.insert(0, step)
+        reading = self.source.reading(upstream)
+        schema = reading.schema
+        for step in steps:
+            schema = step.schema(schema)
+        if not wanted.rest:
+            order = dict.fromkeys([*wanted.needs, *sorted(wanted.optional)])
+            if not order.keys() >= set(schema.names):
+                steps.append(Select(tuple(order)))
+                schema = steps[-1].schema(schema)
+        return Chain(reading, tuple(steps), schema)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Turns spans into pieces. It holds no list of files, so it is cheap to send to a worker."""
+
+    reading: Reading
+    steps: tuple[Step, ...]
+    schema: pa.Schema
+
+    def tasks(self, span: Span, context: Context) -> Iterator[Callable[[], Piece[Rows]]]:
+        tasks = self.reading.tasks(span)
+        done = 0
+        for index, step in enumerate(self.steps):
+            if isinstance(step, Cache):
+                # What differs between epochs has to be computed again.
+                varying = (at for at in range(index) if context.training and self.steps[at].varies)
+                stop = next(varying, index)
+                tasks = _through(self.steps[done:stop], context, tasks)
+                tasks, done = step.replay((stop, context.training, span.key), tasks), stop
+        return _through(self.steps[done:], context, tasks)
+
+
+def _through(
+    steps: Sequence[Step], context: Context, tasks: Iterator[Callable[[], Piece[Rows]]]
+) -> Iterator[Callable[[], Piece[Rows]]]:
+    def run(task: Callable[[], Piece[Rows]]) -> Piece[Rows]:
+        piece = task()
+        for step in steps:
+            piece = piece.then("steps", partial(step, context=context))
+        return piece
+
+    return (partial(run, task) for task in tasks) if steps else tasks
+
+
+@dataclass(frozen=True)
+class SpanJob:
+    """The `Job` of reading a span, with a last function for each piece that has rows."""
+
+    chain: Chain
+    span: Span
+    context: Context
+    finish: Callable[[Rows], Any]
+    stage: str = "finish"
+
+    @property
+    def expected(self) -> int:
+        return self.span.expected
+
+    def tasks(self) -> Iterator[Callable[[], Piece[Any]]]:
+        for task in self.chain.tasks(self.span, self.context):
+            yield partial(self._finished, task)
+
+    def _finished(self, task: Callable[[], Piece[Rows]]) -> Piece[Any]:
+        return task().then(self.stage, self.finish)
+
+
+def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:
+    """A chain for each branch, all with one schema."""
+    chains = [branch.compile(wanted) for branch in branches]
+    if len(chains) == 1 or not wanted.fixed:
+        return chains
+    schemas = {f"dataset {number}": chain.schema for number, chain in enumerate(chains)}
+    try:
+        schema = unified(schemas)
+    except DataError as error:
+        raise SpecError(f"the datasets of a mix must have the same types; {error}") from None
+    for origin, own in schemas.items():
+        for name in set(schema.names) - set(own.names):
+            raise SpecError(
+                f"{origin} of the mix has no column {name!r}. Select those that all have"
+            )
+    return [Chain(chain.reading, (*chain.steps, _Conform(schema)), schema) for chain in chains]
+
+
+@dataclass(frozen=True)
+class _Conform(Step):
+    target: pa.Schema
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        return rows.holding(conformed_strictly(rows.batch, self.target))

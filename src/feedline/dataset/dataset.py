@@ -1,0 +1,236 @@
+"""The Dataset: which rows, and what is done to each."""
+
+import functools
+import operator
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from feedline._descriptions import byte_size
+from feedline.dataset import scanning
+from feedline.dataset.chain import Branch, Chain, compile_all
+from feedline.dataset.step import Step, Wanted, names
+from feedline.dataset.steps.cache import Cache
+from feedline.dataset.steps.explode import Explode
+from feedline.dataset.steps.filter import Condition, Filter
+from feedline.dataset.steps.join import Join
+from feedline.dataset.steps.map import Map, applied
+from feedline.dataset.steps.sample import Sample
+from feedline.dataset.steps.select import Select
+from feedline.dataset.steps.split import Split, intervals
+from feedline.errors import SpecError
+from feedline.formats import Rows
+from feedline.formats.blocks import PIECE_BYTES
+from feedline.formats.decoding import SchemaLike, arrow_schema
+from feedline.formats.rows import empty_batch
+from feedline.runtime import Executor
+from feedline.schema import tagged, tags_of
+
+T = TypeVar("T")
+Names = str | Iterable[str]
+
+_batch = operator.attrgetter("batch")
+
+
+class Dataset:
+    """Rows, described but not yet read. It is immutable, and each method returns a new one.
+
+    Make one with `read`, `read_tfds`, `from_arrow` or `mix`.
+    """
+
+    def __init__(self, branches: Iterable[Branch], stop: str = "all") -> None:
+        self._branches, self._stop = tuple(branches), stop
+
+    def select(self, columns: Names | None = None, *, tags: Names | None = None) -> "Dataset":
+        """The named columns in the order given, then those with any of the schema's tags."""
+        if columns is None and tags is None:
+            raise SpecError("select needs columns or tags")
+        found = [] if tags is None else tagged(self.schema, tags)
+        if tags is not None and not found:
+            known = sorted({tag for field in self.schema for tag in tags_of(field)})
+            remedy = f"The tags are {known}" if known else "Give read() a schema= that has tags"
+            raise SpecError(f"no column has the tags {tags!r}. {remedy}")
+        chosen = () if columns is None else names("columns", columns)
+        return self._then(Select(names("columns", [*chosen, *found])))
+
+    def filter(self, predicate: Any, *, columns: Names | None = None) -> "Dataset":
+        """The rows for which a condition is true.
+
+        It is an expression as text, a `pyarrow.compute` expression, or a function from a
+        RecordBatch to a mask. `columns` says what the last two read, so that no more is decoded.
+        """
+        return self._then(Filter(Condition.of(predicate, columns)))
+
+    def map(
+        self,
+        function: Callable[[pa.RecordBatch], Any],
+        *,
+        columns: Names | None = None,
+        schema: SchemaLike | None = None,
+        keeps_rows: bool | None = None,
+    ) -> "Dataset":
+        """Replaces each RecordBatch, of `columns` or of all, by the function's result.
+
+        The function must treat each row by itself, as batches are cut anywhere; several threads
+        call it at once. With no `schema`, the result for the first rows gives one. `keeps_rows`
+        says whether as many rows come out as go in.
+        """
+        if not callable(function):
+            raise SpecError(f"map needs a function; got {function!r}")
+        read = None if columns is None else names("columns", columns)
+        given = self if read is None else self.select(read)
+        output = _Trial(function, given).schema if schema is None else arrow_schema(schema)
+        return self._then(Map(function, read, output, keeps_rows))
+
+    def transform(self, features: Any) -> "Dataset":
+        """Adds or replaces the columns of some `Features`, and keeps the others."""
+        if not hasattr(features, "_step"):
+            raise SpecError(f"transform needs Features; got {features!r}. For a function, use map")
+        return self._then(features._step())
+
+    def split(
+        self, by: Names, fractions: Sequence[float] | Mapping[str, float], *, seed: int = 0
+    ) -> Any:
+        """Disjoint datasets, as a tuple, or as a dict for named fractions.
+
+        Rows with equal values of `by` go to the same part, whichever file they are in.
+        """
+        shares = list(fractions.values() if isinstance(fractions, Mapping) else fractions)
+        if not (keys := names("by", by)):
+            raise SpecError("split needs at least one column to hash")
+        parts = tuple(
+            self._then(Split(keys, low, high, operator.index(seed), self._count(Split)))
+            for low, high in intervals(shares)
+        )
+        return dict(zip(fractions, parts, strict=True)) if isinstance(fractions, Mapping) else parts
+
+    def sample(
+        self, rate: float, *, where: Any = None, weight_column: str | None = None, seed: int = 0
+    ) -> "Dataset":
+        """Keeps that share of the rows, or of those that meet `where`; the same in every epoch.
+
+        `weight_column` gets 1 / rate in the sampled rows and 1 in the others, times what it held.
+        """
+        condition = None if where is None else Condition.of(where)
+        depth = self._count(Sample)
+        return self._then(Sample(rate, condition, weight_column, operator.index(seed), depth))
+
+    def explode(self, columns: Names, *, index_column: str | None = None) -> "Dataset":
+        """One row for each element of equally long lists. `index_column` gets its position."""
+        if not (lists := names("columns", columns)):
+            raise SpecError("explode needs at least one column")
+        return self._then(Explode(lists, index_column))
+
+    def join(self, table: Any, on: Names) -> "Dataset":
+        """Adds the columns of the table's one row with the same key, or nulls if it has none."""
+        if not (keys := names("on", on)):
+            raise SpecError("join needs at least one column to match")
+        return self._then(Join(arrow_table(table), keys))
+
+    def cache(self, limit: int | str) -> "Dataset":
+        """Keeps rows as they are at this point in memory, up to `limit`. The rest is read again."""
+        return self._then(Cache(byte_size("limit", limit)))
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The Arrow schema, with tags in its fields' metadata."""
+        return self._all_columns[0].schema
+
+    def count(self) -> int:
+        """The number of rows. Where metadata can't tell, this reads the data."""
+        if all(b.keeps_rows and b.source.format.counted for b in self._branches):
+            files = (b.source.blocks(b.source.with_content, PIECE_BYTES) for b in self._branches)
+            return sum(block.rows or 0 for each in files for blocks in each for block in blocks)
+        return sum(scan(self, len, columns=[]))
+
+    def head(self, n: int = 10) -> pa.Table:
+        """The first rows."""
+        if not isinstance(n, int) or n < 0:
+            raise SpecError(f"n must be 0 or more; got {n!r}")
+        taken = []
+        with closing(self._batches()) as batches:
+            while n and (batch := next(batches, None)) is not None:
+                taken.append(batch.slice(0, n))
+                n -= taken[-1].num_rows
+        return pa.Table.from_batches(taken, self.schema)
+
+    def to_arrow(self) -> pa.Table:
+        """All rows, in memory."""
+        return pa.Table.from_batches(list(self._batches()), self.schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        reader = pa.RecordBatchReader.from_batches(self.schema, self._batches())
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        files = sum(len(branch.source.files) for branch in self._branches)
+        steps = "".join(f", {type(step).__name__.lower()}" for step in self._branches[0].steps)
+        return f"<feedline.Dataset: {files} file(s){steps}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self._branches, self._stop)
+
+    def _then(self, step: Step) -> "Dataset":
+        return Dataset((branch.then(step) for branch in self._branches), self._stop)
+
+    def _count(self, kind: type[Step]) -> int:
+        return max(sum(isinstance(step, kind) for step in b.steps) for b in self._branches)
+
+    @functools.cached_property
+    def _all_columns(self) -> list[Chain]:
+        return compile_all(self._branches, Wanted.only(None))
+
+    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
+        return scanning.values(self._branches, self._all_columns, _batch)
+
+
+def scan(
+    data: Dataset,
+    function: Callable[[Rows], T],
+    *,
+    columns: Iterable[str] | Wanted | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    open_schema: bool = False,
+) -> Generator[T, None, None]:
+    """`function` of each piece that has rows, in file order, computed in parallel.
+
+    With `open_schema`, Examples whose schema is not declared are decoded with whatever features
+    each piece has, all as lists, and `columns` need not exist.
+    """
+    wanted = columns if isinstance(columns, Wanted) else Wanted.only(columns)
+    if open_schema:
+        wanted = Wanted(rest=wanted.rest, optional=frozenset(wanted.needs), fixed=False)
+    chains = compile_all(data._branches, wanted)
+    return scanning.values(data._branches, chains, function, threads, executor)
+
+
+def arrow_table(data: Any) -> pa.Table:
+    """A Table from a Dataset, or from anything that `pyarrow.table` takes."""
+    if isinstance(data, Dataset):
+        return data.to_arrow()
+    try:
+        if isinstance(data, list | tuple) and data and isinstance(data[0], pa.RecordBatch):
+            return pa.Table.from_batches(data)
+        return data if isinstance(data, pa.Table) else pa.table(data)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise SpecError(f"expected Arrow data or a dict of columns: {error}") from None
+
+
+@dataclass
+class _Trial:
+    """Finds the schema of a function's results, on first need, by calling it."""
+
+    function: Callable[[pa.RecordBatch], Any]
+    given: Dataset
+    found: pa.Schema | None = None
+
+    def schema(self) -> pa.Schema:
+        if self.found is None:
+            with closing(self.given._batches()) as batches:
+                batch = next(batches, empty_batch(self.given.schema))
+            self.found = applied(self.function, batch).schema
+        return self.found

@@ -1,0 +1,169 @@
+"""Files, with what is known about them and how to read them."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from feedline._descriptions import suggest
+from feedline.dataset.reading import Reading
+from feedline.dataset.step import Wanted
+from feedline.dataset.tolerance import Tolerance
+from feedline.errors import DataError, DataWarning, SpecError
+from feedline.formats import Block, File, Format, Projection, index, partitions
+from feedline.formats.blocks import Grains
+from feedline.formats.choosing import FormatOptions
+from feedline.runtime import Executor
+from feedline.runtime.randomness import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Nothing is opened until it is needed, and what has been found out is kept."""
+
+    files: Sequence[File]
+    options: FormatOptions | Format
+    declared: pa.Schema | None = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    row_id: str | None = None
+    raw_column: str | None = None
+    partition_schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    spare: Sequence[File] = ()
+    """Files to take the schema from if pruning has left none."""
+    _grains: dict[File, Grains] = field(default_factory=dict)
+
+    @cached_property
+    def format(self) -> Format:
+        if isinstance(self.options, Format):
+            return self.options
+        return self.options.format_for(self._evidence)
+
+    @property
+    def with_content(self) -> list[File]:
+        return [file for file in self.files if file.size]
+
+    @property
+    def _evidence(self) -> Sequence[File]:
+        return self.with_content or self.spare
+
+    def partitions(self) -> pa.RecordBatch:
+        """Each file's partition values."""
+        return partitions.as_batch([file.partition for file in self.files], self.partition_schema)
+
+    def pruned(self, keep: Sequence[bool]) -> "Source":
+        files = [file for file, kept in zip(self.files, keep, strict=True) if kept]
+        return (
+            self if all(keep) else dataclasses.replace(self, files=files, spare=self._evidence[:1])
+        )
+
+    @cached_property
+    def fingerprint(self) -> dict[str, Any]:
+        """Tells these files from others, wherever they are moved."""
+        files = self.with_content
+        ends = [
+            file.read(0, 256) + file.read(max(file.size - 256, 0), 256)
+            for file in files[:1]
+            if file.path
+        ]
+        return {
+            "number of files": len(files),
+            "file names": digest([file.name for file in files]),
+            "file sizes": digest([file.size for file in files]),
+            "first file's content": digest([content.hex() for content in ends]),
+            "format": self.format.index_key,
+        }
+
+    def blocks(
+        self,
+        files: Sequence[File],
+        piece_bytes: int,
+        *,
+        count: bool = False,
+        threads: int | None = None,
+        executor: Executor | None = None,
+    ) -> list[list[Block]]:
+        """Each file's blocks. With `count`, a format whose metadata has no counts is indexed."""
+        if not (count or self.format.counted):
+            return [[Block(file, 0, None, file.size)] for file in files]
+        unknown = [file for file in files if file not in self._grains]
+        failed = {}
+        for file, found in index.measured(self.format, unknown, threads=threads, executor=executor):
+            if isinstance(found, DataError):
+                failed[file] = found
+            else:
+                self._grains[file] = found
+        if failed and not self.tolerance.skips:
+            raise failed[min(failed, key=lambda file: file.number)]
+        # A file that can't be measured gets a block of one row, whose reader meets the fault.
+        return [
+            [Block(file, 0, 1, 1)]
+            if file in failed
+            else self.format.blocks(file, self._grains[file], piece_bytes)
+            for file in files
+        ]
+
+    def reading(self, wanted: Wanted) -> Reading:
+        """Decodes the wanted columns and no others."""
+        added = self._added()
+        everything = wanted.rest and self.declared is None
+        if self.format.finds_features and self.declared is None and not wanted.fixed:
+            as_found = wanted.optional - set(added.names)
+            fields = self._stored(Wanted(wanted.needs), added) if wanted.needs else []
+            known = set[str]() if everything else None
+        else:
+            as_found, fields = None, self._stored(wanted, added)
+            known = {*self._inferred.names, *added.names} if everything else None
+        raw_column = self.raw_column if self.raw_column and self.raw_column in wanted else None
+        projection = Projection(pa.schema(fields), known, as_found, raw_column)
+        added = pa.schema(field for field in added if field.name in wanted)
+        return Reading(self.format, projection, added, self.row_id, self.tolerance)
+
+    def _added(self) -> pa.Schema:
+        """The columns that are not stored in the files."""
+        if self.raw_column is not None and not self.format.has_records:
+            raise SpecError(f"raw_column= needs files of records, not {self.format.name} files")
+        own = {self.row_id: pa.int64(), self.raw_column: pa.large_list(pa.large_binary())}
+        return pa.schema([*self.partition_schema, *(pa.field(n, t) for n, t in own.items() if n)])
+
+    def _stored(self, wanted: Wanted, added: pa.Schema) -> list[pa.Field]:
+        """The wanted columns of the files, in the types that they will be decoded in."""
+        offered = {field.name: field for field in self._offered(wanted)}
+        for name in offered.keys() & {self.row_id, self.raw_column}:
+            raise SpecError(
+                f"the data has a column {name!r}. Give row_id= or raw_column= a new name"
+            )
+        fields = {name: field for name, field in offered.items() if name in wanted}
+        for name, need in wanted.needs.items():
+            if name in added.names:
+                continue
+            found = offered.get(name)
+            adapted = self.format.adapt(name, found, need) if self.declared is None else found
+            if found is None:
+                unknown = suggest(name, [*offered, *added.names])
+                if adapted is None:
+                    raise SpecError(f"the data has no column {unknown}")
+                warnings.warn(f"no sampled record has the feature {unknown}", DataWarning, 2)
+            fields[name] = adapted
+        return [field for name, field in fields.items() if name not in added.names]
+
+    def _offered(self, wanted: Wanted) -> pa.Schema:
+        if self.declared is not None:
+            return pa.schema(self.format.settle(f, lambda: self._inferred) for f in self.declared)
+        if not (wanted.rest or wanted.needs or wanted.optional or self.row_id or self.raw_column):
+            return pa.schema([])
+        try:
+            return self._inferred
+        except DataError as error:
+            # Files may disagree about a column that nobody reads.
+            if error.feature is None or error.feature in wanted:
+                raise
+        only = {*wanted.needs, *wanted.optional}
+        return self.format.infer(self._evidence, only, self.tolerance.skips)
+
+    @cached_property
+    def _inferred(self) -> pa.Schema:
+        return self.format.infer(self._evidence, None, self.tolerance.skips)

@@ -1,0 +1,101 @@
+"""The ways to make a Dataset."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+from feedline._descriptions import byte_size, one_of
+from feedline.dataset.chain import Branch
+from feedline.dataset.dataset import Dataset, arrow_table
+from feedline.dataset.source import Source
+from feedline.dataset.step import names
+from feedline.dataset.tolerance import Tolerance
+from feedline.errors import SpecError
+from feedline.formats import partitions
+from feedline.formats.choosing import FormatOptions
+from feedline.formats.decoding import SchemaLike, arrow_schema
+from feedline.formats.examples import MAX_FEATURES
+from feedline.formats.listing import Paths, list_files
+from feedline.formats.memory import Memory
+
+
+def read(
+    paths: Paths,
+    *,
+    format: str | None = None,
+    record: str | None = None,
+    schema: SchemaLike | None = None,
+    columns: str | Iterable[str] | None = None,
+    scalars: bool = True,
+    on_error: str = "raise",
+    max_errors: int | None = 100,
+    row_id: str | None = None,
+    raw_column: str | None = None,
+    partitioning: str | None = "hive",
+    filesystem: Any = None,
+    csv: Any = None,
+    sequence_column: str | None = None,
+    max_record_size: int | str = "1GiB",
+    max_features: int = MAX_FEATURES,
+) -> Dataset:
+    """The rows of a file, folder, glob or URL, or of a list of them, with files sorted by name.
+
+    The files are listed at once and opened on first need. Their format and compression are
+    recognised from their first bytes. `docs/formats.md` describes each argument.
+    """
+    size_limit = byte_size("max_record_size", max_record_size)
+    options = FormatOptions(format, record, scalars, sequence_column, csv, size_limit, max_features)
+    declared = None if schema is None else arrow_schema(schema)
+    tolerance = Tolerance(on_error, max_errors)
+    hive = one_of("partitioning", partitioning, ["hive", None]) == "hive"
+    files = list_files(paths, filesystem, hive)
+    keys = partitions.schema_of([file.partition for file in files], declared)
+    added = [name for name in (row_id, raw_column) if name is not None]
+    if len({*names("row_id and raw_column", added), *keys.names}) < len(added) + len(keys):
+        raise SpecError("row_id=, raw_column= and the partition keys must have different names")
+    data = Dataset([Branch(Source(files, options, declared, tolerance, row_id, raw_column, keys))])
+    return data if columns is None else data.select([*names("columns", columns), *added])
+
+
+def from_arrow(data: Any) -> Dataset:
+    """The rows of a Table, a RecordBatch, a dict of columns or an Arrow stream, held in memory.
+
+    >>> from_arrow({"age": [17, 18, 40]}).filter("age >= 18").count()
+    2
+    """
+    format = Memory(arrow_table(data))
+    return Dataset([Branch(Source([format.file], format))])
+
+
+def mix(
+    datasets: Sequence[Dataset], weights: Sequence[float] | None = None, *, stop: str = "all"
+) -> Dataset:
+    """Datasets with the same columns, from which a Loader draws each row by weight.
+
+    With `stop="all"` an epoch has every row once, so its end comes from the datasets that last
+    longest. With `"first"` the weights hold throughout, and it ends when one dataset runs out.
+    Outside a Loader, the datasets follow one another.
+    """
+    one_of("stop", stop, ["all", "first"])
+    if not (
+        isinstance(datasets, Sequence)
+        and datasets
+        and all(isinstance(d, Dataset) for d in datasets)
+    ):
+        raise SpecError(f"mix needs a list of Datasets; got {datasets!r}")
+    weights = [1.0] * len(datasets) if weights is None else list(weights)
+    sound = all(isinstance(weight, Real) and 0 < weight < math.inf for weight in weights)
+    if not sound or len(weights) != len(datasets):
+        raise SpecError(
+            f"mix needs a positive weight for each of {len(datasets)} datasets; got {weights}"
+        )
+    if any(len(data._branches) > 1 and data._stop != stop for data in datasets):
+        raise SpecError("a mix within a mix must have the same stop=")
+    branches = (
+        dataclasses.replace(branch, weight=float(branch.weight * weight / sum(weights)))
+        for data, weight in zip(datasets, weights, strict=True)
+        for branch in data._branches
+    )
+    return Dataset(branches, stop)

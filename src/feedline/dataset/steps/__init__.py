@@ -1,0 +1,1 @@
+"""The row steps, one to a file."""

@@ -1,0 +1,90 @@
+"""Keeping decoded rows in memory."""
+
+import copy
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.dataset.piece import Piece
+from feedline.dataset.step import Context, Step, Wanted
+from feedline.formats import Rows
+
+Task = Callable[[], Piece[Rows]]
+
+
+class Cache(Step):
+    """Remembers whole spans, until the limit is reached. It changes no row."""
+
+    def __init__(self, limit: int) -> None:
+        self._store = _Store(limit)
+        self._columns = ""
+
+    def preserves(self, column: str) -> bool:
+        return True
+
+    def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
+        step = copy.copy(self)
+        step._columns = repr(wanted)
+        return step, wanted
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        return given
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        return rows
+
+    def replay(self, key: Hashable, tasks: Iterator[Task]) -> Iterator[Task]:
+        """Stands in for tasks that have run before under this key."""
+        key = (self._columns, key)
+        if (pieces := self._store.spans.get(key)) is not None:
+            yield from (piece.again for piece in pieces)
+            return
+        recording, count = _Recording(self._store, key), 0
+        for count, task in enumerate(tasks, 1):
+            yield partial(recording.run, count, task)
+        recording.finish(count)
+
+
+class _Store:
+    def __init__(self, limit: int) -> None:
+        self.limit = self.room = limit
+        self.spans: dict[Hashable, list[Piece[Rows]]] = {}
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Store, (self.limit,)
+
+
+class _Recording:
+    """Collects the pieces of one span, which finish in any order."""
+
+    def __init__(self, store: _Store, key: Hashable) -> None:
+        self._store, self._key = store, key
+        self._pieces: dict[int, Piece[Rows]] = {}
+        self._size = 0
+        self._count: int | None = None
+
+    def run(self, number: int, task: Task) -> Piece[Rows]:
+        piece = task()
+        size = piece.value.batch.nbytes + 16 * piece.count if piece.value is not None else 0
+        with self._store.lock:
+            self._size += size
+            self._pieces[number] = piece
+            self._settle()
+        return piece
+
+    def finish(self, count: int) -> None:
+        with self._store.lock:
+            self._count = count
+            self._settle()
+
+    def _settle(self) -> None:
+        store = self._store
+        if self._size > store.room:
+            self._pieces.clear()
+        elif len(self._pieces) == self._count and self._key not in store.spans:
+            store.spans[self._key] = [self._pieces[number] for number in sorted(self._pieces)]
+            store.room -= self._size

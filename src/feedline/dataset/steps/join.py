@@ -1,0 +1,74 @@
+"""Looking rows up in a table."""
+
+import copy
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedline._descriptions import suggest
+from feedline.dataset.step import Context, Step, Wanted
+from feedline.dataset.steps.keys import hashes, key_column
+from feedline.errors import SpecError
+from feedline.formats import Rows
+from feedline.formats.rows import batch_of
+
+
+class Join(Step):
+    """Adds the table's other columns, null where no key matches. A null key matches nothing."""
+
+    def __init__(self, table: pa.Table, on: tuple[str, ...]) -> None:
+        for name in set(on) - set(table.schema.names):
+            raise SpecError(f"the table to join has no column {suggest(name, table.schema.names)}")
+        columns = [column.combine_chunks() for column in table.columns]
+        batch = batch_of(columns, table.schema, table.num_rows)
+        self._on = on
+        self._keys = [key_column(batch, name) for name in on]
+        self._added = batch.drop_columns(list(on))
+        # Sorted once, so that a lookup costs nothing in proportion to the table.
+        valid = np.logical_and.reduce([np.asarray(key.is_valid()) for key in self._keys])
+        hashed = hashes(self._keys, 0)
+        self._rows = np.flatnonzero(valid)[np.argsort(hashed[valid])]
+        self._hashes = hashed[self._rows]
+        for place in np.flatnonzero(self._hashes[1:] == self._hashes[:-1]):
+            [key] = batch.select(on).slice(self._rows[place], 1).to_pylist()
+            raise SpecError(f"the table to join has several rows for {key}. Keep one row for a key")
+
+    def preserves(self, column: str) -> bool:
+        return column not in self._added.schema.names
+
+    def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
+        step = copy.copy(self)
+        step._added = self._added.select([n for n in self._added.schema.names if n in wanted])
+        upstream = wanted.without(self._added.schema.names).reading(self._on)
+        for name in step._added.schema.names:
+            upstream = upstream.if_present(name)  # So that a clash is seen.
+        return step, upstream
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        batch = rows.batch
+        for name in set(self._added.schema.names) & set(batch.schema.names):
+            raise SpecError(
+                f"the data and the table to join both have {name!r}. Rename or drop one"
+            )
+        matches = self._matches(batch)
+        for field, column in zip(self._added.schema, self._added.columns, strict=True):
+            batch = batch.append_column(field.with_nullable(True), column.take(matches))
+        return rows.holding(batch)
+
+    def _matches(self, batch: pa.RecordBatch) -> pa.Array:
+        """The table's row for each row of the batch, or null."""
+        keys = [key_column(batch, name) for name in self._on]
+        if not len(self._rows):
+            return pa.nulls(batch.num_rows, pa.int64())
+        places = np.searchsorted(self._hashes, hashes(keys, 0)).clip(max=len(self._rows) - 1)
+        candidates = self._rows[places]
+        equal = np.ones(batch.num_rows, bool)
+        for name, ours, theirs in zip(self._on, keys, self._keys, strict=True):
+            if ours.type != theirs.type:
+                raise SpecError(
+                    f"the key {name!r} is {batch[name].type} in the data and like {theirs.type} in "
+                    "the table to join. Cast one of them"
+                )
+            equal &= np.asarray(pc.equal(ours, theirs.take(candidates)).fill_null(False))
+        return pa.array(candidates, mask=~equal)

@@ -1,0 +1,84 @@
+"""Applying a user's function to batches."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from feedline._descriptions import suggest
+from feedline.dataset.step import Context, Step, Wanted, name_of
+from feedline.errors import DataError, SpecError
+from feedline.formats import Rows
+from feedline.formats.conform import conformed_strictly
+from feedline.formats.rows import batch_of
+from feedline.runtime import randomness
+
+Function = Callable[[pa.RecordBatch], Any]
+
+
+@dataclass(frozen=True)
+class Map(Step):
+    function: Function
+    columns: tuple[str, ...] | None
+    output: pa.Schema | Callable[[], pa.Schema]
+    """The schema of its results, or a way to find that out."""
+    promise: bool | None
+
+    @property
+    def keeps_rows(self) -> bool | None:
+        return self.promise
+
+    def fingerprint(self) -> object:
+        return None if self.promise else f"map({name_of(self.function)})"
+
+    def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
+        output = self.output() if callable(self.output) else self.output
+        for name in wanted.needs.keys() - set(output.names):
+            raise SpecError(
+                f"map({name_of(self.function)}) gives no column {suggest(name, output.names)}"
+            )
+        return dataclasses.replace(self, output=output), Wanted.only(self.columns)
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        return self.output
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        given = rows.batch if self.columns is None else rows.batch.select(self.columns)
+        batch, name = applied(self.function, given), f"map({name_of(self.function)})"
+        if batch.num_rows == len(rows):
+            rows = rows.holding(batch)
+        elif self.promise or (self.promise is None and context.counted):
+            raise SpecError(
+                f"{name} turned {len(rows)} rows into {batch.num_rows}, and the Loader relies on "
+                "their number. Give it keeps_rows=False"
+            )
+        else:
+            rows = rows.derived(batch, np.zeros(batch.num_rows, np.int64))
+            elements = randomness.mixed(np.arange(batch.num_rows), 0)
+            rows = dataclasses.replace(rows, elements=elements, exact=False)
+        output: pa.Schema = self.output
+        for column in set(batch.schema.names) ^ set(output.names):
+            reason = f"{name} must give the same columns each time, those of its schema"
+            raise DataError(reason, feature=column)
+        try:
+            return rows.holding(conformed_strictly(batch, output))
+        except DataError as error:
+            raise rows.locate(error) from None
+
+
+def applied(function: Function, batch: pa.RecordBatch) -> pa.RecordBatch:
+    result = function(batch)
+    if isinstance(result, Mapping):
+        result = pa.table(dict(result))
+    if isinstance(result, pa.Table):
+        columns = [column.combine_chunks() for column in result.columns]
+        result = batch_of(columns, result.schema, result.num_rows)
+    if not isinstance(result, pa.RecordBatch):
+        raise SpecError(
+            f"map({name_of(function)}) must return a RecordBatch, a Table or a dict of columns; "
+            f"got {type(result).__name__}"
+        )
+    return result

@@ -1,0 +1,59 @@
+"""Keeping a fixed random share of the rows."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import columns
+from feedline.dataset.step import Context, Step, Wanted, with_column
+from feedline.dataset.steps.filter import Condition
+from feedline.errors import SpecError
+from feedline.formats import Rows
+from feedline.runtime import randomness
+
+
+@dataclass(frozen=True)
+class Sample(Step):
+    rate: float
+    where: Condition | None
+    weight_column: str | None
+    seed: int
+    depth: int
+    """How many samples come before it. Each draws anew, so that their rates multiply."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.rate, Real) and 0 <= self.rate <= 1):
+            raise SpecError(f"rate must lie between 0 and 1; got {self.rate!r}")
+
+    @property
+    def keeps_rows(self) -> bool:
+        return False
+
+    def fingerprint(self) -> object:
+        return f"sample({float(self.rate)}, where={self.where}, seed={self.seed})"
+
+    def preserves(self, column: str) -> bool:
+        return column != self.weight_column
+
+    def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
+        if self.weight_column is not None:
+            wanted = wanted.without([self.weight_column]).if_present(self.weight_column)
+        return self, wanted.reading(self.where.columns if self.where else ())
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        if self.where:
+            self.where.check(given)
+        return Step.schema(Sample(self.rate, None, self.weight_column, 0, 0), given)
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        subject = self.where.mask(rows.batch) if self.where else np.ones(len(rows), bool)
+        if self.weight_column is not None:
+            weights = np.where(subject, 1 / (self.rate or 1), 1)
+            if self.weight_column in rows.batch.schema.names:
+                weights *= columns.weights(rows.batch, self.weight_column)
+            values = pa.array(weights.astype(np.float32))
+            rows = rows.holding(with_column(rows.batch, self.weight_column, values))
+        salt = randomness.key("sample", self.seed, self.depth)
+        return rows.where(~subject | (randomness.uniform(rows.identities(), salt) < self.rate))

@@ -1,0 +1,165 @@
+"""From prepared pieces to what the Loader yields."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import backends
+from feedline._descriptions import one_of, suggest
+from feedline.columns.lists import Int64s
+from feedline.dataset.step import Wanted, names
+from feedline.errors import SpecError
+from feedline.formats import Rows
+from feedline.formats.rows import empty_batch, no_columns, take
+from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
+
+ROW_MASK = "row_mask"
+
+Labels = str | Sequence[str] | Mapping[str, str] | None
+
+
+def label_names(labels: Labels) -> dict[str, str]:
+    """The output that each label is."""
+    if isinstance(labels, Mapping):
+        names("labels", labels.values())
+        return dict(labels)
+    return {name: name for name in names("labels", labels or ())}
+
+
+def requested(tensors: Tensors, labels: Iterable[str]) -> tuple[Resolved | None, Wanted]:
+    """The layouts, with one for each label that has none, and the columns that they read."""
+    if (resolved := resolve(tensors)) is None:
+        return None, Wanted.only(None)
+    further = {
+        getattr(layout, key, None) for layout in resolved.values() for key in ("lengths", "mask")
+    }
+    resolved = (resolve([name for name in labels if name not in further]) or {}) | resolved
+    return resolved, Wanted(needs(resolved))
+
+
+class Assembler:
+    """Makes batches of tensors. Any thread may call it, except for `hand_over`."""
+
+    def __init__(
+        self, schema: pa.Schema, layouts: Resolved | None, backend: backends.Backend
+    ) -> None:
+        self._schema = schema
+        self._collator = Collator(schema, layouts)
+        self._backend = backend
+        self.outputs = self._collator.outputs
+
+    def prepare(self, rows: Rows) -> Any:
+        return self._collator.prepare(rows.batch)
+
+    def batches(
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool
+    ) -> list[Any]:
+        """With no rows, one batch that is empty or all padding."""
+        pieces = pieces or [self._collator.prepare(empty_batch(self._schema))]
+        assembled = self._collator.assemble(pieces, rows, size, pad)
+        for number, outputs in enumerate(assembled if pad else ()):
+            outputs[ROW_MASK] = np.arange(size) < len(rows) - number * size
+        return [self._backend.convert(outputs) for outputs in assembled]
+
+    def hand_over(self, batch: Any) -> Any:
+        return self._backend.hand_over(batch)
+
+
+class ArrowAssembler(Assembler):
+    """Makes RecordBatches. Padding rows are null."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
+        self.outputs = schema.names
+
+    def prepare(self, rows: Rows) -> Any:
+        return rows.batch
+
+    def batches(
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool
+    ) -> list[Any]:
+        joined = self._gathered(pieces, rows)
+        parts = [
+            joined.slice(start, min(size, len(rows) - start))
+            for start in range(0, len(rows) or 1, size)
+        ]
+        return [_padded(part, size) for part in parts] if pad else parts
+
+    def _gathered(self, pieces: Sequence[pa.RecordBatch], rows: range | Int64s) -> pa.RecordBatch:
+        if not self._schema:
+            return no_columns(len(rows))
+        if not len(rows):
+            return empty_batch(self._schema)
+        if isinstance(rows, range):
+            pieces = pa.Table.from_batches(pieces).slice(rows.start, len(rows)).to_batches()
+        joined = pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
+        return joined if isinstance(rows, range) else take(joined, rows)
+
+    def hand_over(self, batch: Any) -> Any:
+        return batch
+
+
+def _padded(batch: pa.RecordBatch, size: int) -> pa.RecordBatch:
+    mask = pa.array(np.arange(size) < batch.num_rows)
+    columns = [pa.concat_arrays([c, pa.nulls(size - len(c), c.type)]) for c in batch.columns]
+    return pa.record_batch(
+        [*columns, mask], schema=batch.schema.append(pa.field(ROW_MASK, pa.bool_()))
+    )
+
+
+def assembler_for(
+    schema: pa.Schema, layouts: Resolved | None, backend: str, device: Any
+) -> Assembler:
+    if one_of("backend", backend, [*backends.NAMES, "arrow"]) != "arrow":
+        return Assembler(schema, layouts, backends.load(backend, device))
+    if device is not None:
+        raise SpecError("the arrow backend has no device")
+    return ArrowAssembler(schema)
+
+
+class Finisher:
+    """Applies the user's functions, and parts the labels from the inputs."""
+
+    def __init__(self, postprocess: Any, labels: Labels) -> None:
+        is_several = isinstance(postprocess, Iterable) and not callable(postprocess)
+        self._functions: list[Callable[[Any], Any]] = (
+            list(postprocess) if is_several else [postprocess]
+        )
+        if not all(map(callable, self._functions)):
+            raise SpecError(
+                f"postprocess must be a function or a list of them; got {postprocess!r}"
+            )
+        self._single = labels if isinstance(labels, str) else None
+        self.labels = None if labels is None else label_names(labels)
+
+    @property
+    def changes_batches(self) -> bool:
+        return bool(self._functions)
+
+    def check(self, outputs: Sequence[str]) -> None:
+        for name in (self.labels or {}).values():
+            if name not in outputs:
+                raise SpecError(f"no output for the label {suggest(name, outputs)}")
+
+    def __call__(self, batch: Any) -> Any:
+        for function in self._functions:
+            batch = function(batch)
+            if batch is None:
+                raise SpecError(f"the postprocess function {function!r} returned None, not a batch")
+            batch = Batch(batch) if type(batch) is dict else batch
+        if self.labels is None:
+            return batch
+        is_arrow = isinstance(batch, pa.RecordBatch)
+        if self._functions:
+            self.check(batch.schema.names if is_arrow else list(batch))
+        labels = {label: batch[name] for label, name in self.labels.items()}
+        taken = set(self.labels.values())
+        if is_arrow:
+            inputs = batch.drop_columns(list(taken))
+        else:
+            inputs = Batch((name, output) for name, output in batch.items() if name not in taken)
+        if self._single:
+            return inputs, labels[self._single]
+        return inputs, pa.record_batch(labels) if is_arrow else Batch(labels)

@@ -1,0 +1,183 @@
+"""One `iter()` of a Loader: handing batches over, and keeping track of where that leaves it."""
+
+import dataclasses
+import itertools
+import sys
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from feedline.dataset.step import Context
+from feedline.dataset.tolerance import warn_of_skips
+from feedline.errors import DataWarning, SpecError
+from feedline.loader.assembly import Finisher
+from feedline.loader.pacing import Pace
+from feedline.loader.production import EpochEnd, Production, Ready
+from feedline.loader.state import Cursor, State
+from feedline.runtime import Pool
+
+_HISTORY = 1024
+_WARN_OF_DROPPING = 0.05
+
+
+class Progress:
+    """The states after the latest steps of an iteration. Each is worked out only if asked for."""
+
+    def __init__(self, start: State, last_epoch: int | None, epochs: int | None) -> None:
+        self.start = start
+        self.epoch = start.epoch
+        self.steps = 0
+        self.ended = False
+        self.last_epoch = last_epoch
+        if last_epoch is None and epochs is not None:
+            self.last_epoch = start.epoch + epochs - 1
+        self.may_be_spent = last_epoch is None and start.step > 0
+        """Whether the first epoch is not to count if nothing turns out to be left of it."""
+        self._history: deque[Callable[[], State]] = deque([lambda: start], maxlen=_HISTORY + 1)
+
+    @property
+    def begun(self) -> bool:
+        return bool(self.steps) or self.epoch != self.start.epoch
+
+    def fresh(self, epoch: int) -> State:
+        return State(epoch, (Cursor(),) * len(self.start.cursors))
+
+    def add_step(self, state: Callable[[], State]) -> None:
+        self._history.append(state)
+        self.steps += 1
+
+    def state(self, steps: int | None) -> tuple[State, int | None]:
+        """The state after that many steps, or now, and the last epoch if the run goes on."""
+        if steps is None or steps == self.steps:
+            latest = self._history[-1]()
+            state = latest if latest.epoch == self.epoch else self.fresh(self.epoch)
+            return state, None if self.ended else self.last_epoch
+        if not self.steps - len(self._history) < steps < self.steps:
+            oldest = self.steps - len(self._history) + 1
+            raise SpecError(
+                f"steps counts the batches consumed since iter() was last called, and must lie "
+                f"between {oldest} and {self.steps}; got {steps}"
+            )
+        return self._history[steps - self.steps - 1](), self.last_epoch
+
+
+class _Own(NamedTuple):
+    """One of this rank's batches."""
+
+    batch: Any
+    rows: int
+    cursors: Callable[[], tuple[Cursor, ...]]
+
+
+@dataclass
+class Iteration:
+    production: Production
+    pace: Pace
+    finisher: Finisher
+    progress: Progress
+    context: Context
+    _unused: int = 0
+
+    def batches(self, threads: int | None) -> Generator[Any, None, None]:
+        progress = self.progress
+        last = (
+            sys.maxsize
+            if progress.last_epoch is None
+            else progress.last_epoch + progress.may_be_spent
+        )
+        later = map(progress.fresh, range(progress.epoch + 1, last + 1))
+        states = itertools.chain([progress.start], later)
+        with Pool(threads) as pool:
+            made = iter(self.production.start(pool, states, self.context))
+            state = progress.start
+            while not progress.ended:
+                steps = yield from self._epoch(state, self._own_batches(made))
+                self._end_epoch(state, steps)
+                warn_of_skips(self.production.report.newly_skipped())
+                state = progress.fresh(progress.epoch)
+
+    def _own_batches(self, made: Iterator[Ready | EpochEnd]) -> Iterator[_Own]:
+        size, report = self.pace.batch_size, self.production.report
+        while True:
+            started = time.perf_counter()
+            ready = next(made)
+            if isinstance(ready, EpochEnd):
+                self._unused = ready.unused
+                return
+            batches = deque(ready.batches.result() if ready.batches else [None])
+            rows, cursors = ready.rows, ready.cursors
+            del ready
+            report.spend("wait", time.perf_counter() - started)
+            for number in range(len(batches)):
+                yield _Own(
+                    batches.popleft(), min(size, rows - number * size), partial(cursors, number)
+                )
+
+    def _epoch(self, start: State, own: Iterator[_Own]) -> Generator[Any, None, int]:
+        """Returns the number of steps that it took."""
+        pace, assembler, report = self.pace, self.production.assembler, self.production.report
+        extremes = pace.extremes(start) if pace.by_counts else None
+        cursors: Callable[[], tuple[Cursor, ...]] = lambda: start.cursors  # noqa: E731
+        steps = delivered = 0
+        while True:
+            offered = start.offered + steps * pace.batch_size
+            mine, error = _attempt(partial(next, own, None))
+            rows = mine.rows if mine else 0
+            left = extremes and (extremes[0] - offered, extremes[1] - offered)
+            if not pace.goes_on(rows, left, error):
+                break
+            if mine:
+                batch, cursors = mine.batch, mine.cursors
+            else:
+                [batch] = assembler.batches([], range(0), pace.batch_size, pace.tail == "pad")
+            batch = self.finisher(assembler.hand_over(batch))
+            steps, delivered = steps + 1, delivered + rows
+            self.progress.add_step(partial(_state_after, start, steps, pace.batch_size, cursors))
+            report.add_step(rows)
+            yield batch
+            del batch, mine
+
+        rest, error = _attempt(lambda: sum(each.rows for each in own))
+        pace.goes_on(0, None, error)
+        self._drop(rows + rest + self._unused, delivered + start.offered)
+        return steps
+
+    def _drop(self, rows: int, delivered: int) -> None:
+        self.production.report.count("rows_dropped", rows)
+        if rows > _WARN_OF_DROPPING * (rows + delivered):
+            remedy = "stop='all'" if self._unused else "tail='pad' or 'keep'"
+            message = (
+                f"this rank left out {rows} of its {rows + delivered} rows; {remedy} keeps all"
+            )
+            warnings.warn(message, DataWarning, stacklevel=4)
+
+    def _end_epoch(self, start: State, steps: int) -> None:
+        progress = self.progress
+        if progress.last_epoch is None and not (steps or start.step):
+            raise SpecError(
+                f"epoch {start.epoch} has no batch, so an endless run would never give one. The "
+                "data has no rows, or with tail='drop' some rank has too few for a batch"
+            )
+        if progress.may_be_spent and not progress.begun and progress.last_epoch is not None:
+            progress.last_epoch += 1
+        progress.ended = progress.epoch == progress.last_epoch
+        progress.epoch += 1
+
+
+def _attempt(function: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    """The other ranks have to hear of an error before it is raised."""
+    try:
+        return function(), None
+    except Exception as error:
+        return None, error
+
+
+def _state_after(
+    start: State, steps: int, batch_size: int, cursors: Callable[[], tuple[Cursor, ...]]
+) -> State:
+    offered = start.offered + steps * batch_size
+    return dataclasses.replace(start, cursors=cursors(), step=start.step + steps, offered=offered)

@@ -1,0 +1,335 @@
+"""The Loader: in which order, in which batches, and for which framework."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import time
+import weakref
+from collections.abc import Generator, Iterator
+from typing import Any, Self
+
+from feedline._descriptions import byte_size, one_of
+from feedline.dataset import Dataset, scanning
+from feedline.dataset.chain import compile_all
+from feedline.dataset.step import Context
+from feedline.errors import Error, SpecError
+from feedline.layouts import Tensors
+from feedline.loader.assembly import ROW_MASK, Finisher, Labels, assembler_for, requested
+from feedline.loader.iteration import Iteration, Progress
+from feedline.loader.order import Order, whole_number
+from feedline.loader.pacing import Pace
+from feedline.loader.plan import Planner
+from feedline.loader.production import Production
+from feedline.loader.ranks import Ranks, refuse_dataloader_worker
+from feedline.loader.report import Report
+from feedline.loader.restoring import restore
+from feedline.loader.state import Cursor, Saved, State
+from feedline.runtime import Executor, randomness
+from feedline.runtime.pool import thread_count
+
+
+class Loader:
+    """Batches of a Dataset: every row once an epoch, in equal steps on all ranks, and resumable.
+
+    The batches depend on the files, the settings, the seed, the epoch and the rank, and never on
+    threads or timing. `docs/ordering.md` describes each argument.
+
+    >>> from feedline import from_arrow
+    >>> [batch.x.tolist() for batch in Loader(from_arrow({"x": [1, 2, 3]}), 2)]
+    [[1, 2], [3]]
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        batch_size: int | None = None,
+        *,
+        global_batch_size: int | None = None,
+        tensors: Tensors = None,
+        labels: Labels = None,
+        backend: str = "numpy",
+        device: Any = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        epochs: int | None = 1,
+        tail: str | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        shard: str = "auto",
+        agree: Any = None,
+        order: str = "name",
+        window: int | str = "64MiB",
+        open_blocks: int = 16,
+        threads: int | None = None,
+        prefetch: int | None = None,
+        training: bool = False,
+        negatives: Any = None,
+        postprocess: Any = (),
+        executor: Executor | None = None,
+        repeat_first_batch: bool = False,
+    ) -> None:
+        if not isinstance(data, Dataset):
+            raise SpecError(f"data must be a Dataset, as from read() or from_arrow(); got {data!r}")
+        if negatives is not None:
+            raise SpecError("negatives are not supported")
+        self._dataset, self._training, self._repeats = data, training, repeat_first_batch
+        self._epochs = None if epochs is None else whole_number("epochs", epochs)
+        self._threads = thread_count(threads)
+        self._order = Order(
+            shuffle,
+            whole_number("seed", seed, None),
+            shard,
+            order,
+            byte_size("window", window),
+            whole_number("open_blocks", open_blocks),
+        )
+        ranks = Ranks.find(rank, world_size, agree, backend)
+        size = _size_for_a_rank(batch_size, global_batch_size, ranks.world)
+        tail = one_of(
+            "tail", tail or ("keep" if ranks.world == 1 else "drop"), ["keep", "drop", "pad"]
+        )
+        prefetch = None if prefetch is None else whole_number("prefetch", prefetch)
+
+        self._finisher = Finisher(postprocess, labels)
+        label_columns = list((self._finisher.labels or {}).values())
+        if self._finisher.changes_batches and label_columns:  # A function may make the label.
+            label_columns = [name for name in label_columns if name in data.schema.names]
+        layouts, wanted = requested(tensors, label_columns)
+        branches = data._branches
+        chains = compile_all(branches, wanted)
+        assembler = assembler_for(chains[0].schema, layouts, backend, device)
+        if not self._finisher.changes_batches:
+            self._finisher.check(assembler.outputs)
+        if tail == "pad" and ROW_MASK in assembler.outputs:
+            raise SpecError(
+                f"tail='pad' adds the output {ROW_MASK!r}, which exists. Rename that one"
+            )
+
+        self._report = report = Report()
+        planners = [
+            Planner(branch.source, self._order, number, threads, executor)
+            for number, branch in enumerate(branches)
+        ]
+        weights = [branch.weight for branch in branches]
+        self._pace = Pace(branches, planners, data._stop, ranks, size, tail, report)
+        self._production = Production(
+            planners,
+            chains,
+            weights,
+            data._stop,
+            ranks,
+            assembler,
+            size,
+            tail,
+            prefetch,
+            executor,
+            report,
+        )
+        self._compared = False
+        self._live: weakref.ref[Generator[Any, None, None]] | None = None
+        self._progress = Progress(State(0, (Cursor(),) * len(branches)), None, self._epochs)
+
+    @property
+    def dataset(self) -> Dataset:
+        return self._dataset
+
+    @property
+    def batch_size(self) -> int:
+        """The rows of one rank's batch."""
+        return self._pace.batch_size
+
+    def __iter__(self) -> Iterator[Any]:
+        """A new iterator, from the loaded state or else from the start of the current epoch."""
+        refuse_dataloader_worker()
+        self._pace.check_possible()
+        self.close()
+        self._progress = self._next_progress()
+        batches = self._batches(self._progress)
+        self._live = weakref.ref(batches)
+        return _Batches(batches)
+
+    def __len__(self) -> int:
+        """The steps of one `iter()`. Files without counts in their metadata are indexed for it."""
+        progress, pace = self._next_progress(), self._pace
+        if progress.last_epoch is None or self._repeats:
+            raise TypeError("an endless Loader has no length")
+        if pace.obstacle:
+            raise TypeError(
+                f"the Loader's numbers of rows are not known beforehand: {pace.obstacle}"
+            )
+        first = pace.steps_left(progress.start)
+        stop = progress.last_epoch + 1 + (progress.may_be_spent and not first)
+        return first + sum(
+            pace.steps_left(progress.fresh(e)) for e in range(progress.epoch + 1, stop)
+        )
+
+    def __bool__(self) -> bool:
+        return True
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next `iter()` start that epoch. A loaded position within it is kept."""
+        epoch = whole_number("epoch", epoch, 0)
+        if self._progress.begun or self._progress.epoch != epoch:
+            self.close()
+            self._progress = Progress(self._progress.fresh(epoch), None, self._epochs)
+
+    def state_dict(self, steps: int | None = None) -> dict[str, Any]:
+        """Where this rank stands after the batches handed over, as a small dict for JSON.
+
+        A trainer that fetches ahead passes the `steps` that it has consumed since `iter()`.
+        """
+        state, last_epoch = self._progress.state(
+            None if steps is None else whole_number("steps", steps, 0)
+        )
+        ranks = self._pace.ranks
+        return Saved(
+            state, ranks.rank, ranks.world, self._epochs, last_epoch, self._settings
+        ).to_dict()
+
+    def load_state_dict(self, state: Any) -> None:
+        """Makes the next `iter()` go on from this rank's state, or from a list of all ranks'."""
+        start, saved = restore(state, self._settings, self._pace)
+        self.close()
+        last_epoch = saved.last_epoch if saved.epochs == self._epochs else None
+        self._progress = Progress(start, last_epoch, self._epochs)
+        self._compared = False
+
+    def report(self) -> dict[str, Any]:
+        """This rank's rows read, delivered and dropped, places skipped, and seconds by stage."""
+        return self._report.to_dict()
+
+    def to_tf_dataset(self) -> Any:
+        """A `tf.data.Dataset` for `model.fit`, each pass over which is one `iter()`."""
+        from feedline.backends.tensorflow import as_dataset
+
+        production = self._production
+        # A layout may take a width from the data.
+        checked = scanning.values(
+            self._dataset._branches, production.chains, production.assembler.prepare
+        )
+        with contextlib.closing(checked):
+            pieces = list(itertools.islice(checked, 1))
+        [empty] = production.assembler.batches(
+            pieces, range(0), self.batch_size, self._pace.tail == "pad"
+        )
+        steps = None
+        if not self._progress.start.step and self._order.shard != "file":
+            with contextlib.suppress(TypeError):
+                steps = len(self)
+        return as_dataset(self.__iter__, self._finisher(empty), steps=steps)
+
+    def close(self) -> None:
+        """Stops the live iterator and its threads. The Loader can be iterated again."""
+        if self._live and (batches := self._live()):
+            batches.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _next_progress(self) -> Progress:
+        progress = self._progress
+        if progress.begun:
+            return Progress(progress.fresh(progress.epoch), None, self._epochs)
+        return progress
+
+    def _batches(self, progress: Progress) -> Generator[Any, None, None]:
+        self._start(progress)
+        context = Context(self._order.seed, progress.epoch, self._training, self._pace.by_counts)
+        iteration = Iteration(self._production, self._pace, self._finisher, progress, context)
+        with contextlib.closing(iteration.batches(self._threads)) as batches:
+            if not self._repeats:
+                yield from batches
+                return
+            first = list(itertools.islice(batches, 1))
+        yield from map(_shallow_copy, itertools.cycle(first))
+
+    def _start(self, progress: Progress) -> None:
+        """Plans, and checks that all ranks are about to do the same."""
+        pace, started, error = self._pace, time.perf_counter(), None
+        compares = pace.agreement and not (self._compared and pace.by_counts)
+        settings: dict[str, Any] = {}
+        try:
+            for planner in pace.planners:
+                planner.prepare(pace.ranks.world)
+            settings = self._settings if compares else {}
+        except Exception as failure:
+            if not compares:
+                raise
+            error = failure
+        if compares:
+            aspects = {
+                "files": [value for name, value in settings.items() if "file" in name],
+                "settings": [value for name, value in settings.items() if "file" not in name],
+                "batch size or tail": [pace.batch_size, pace.tail],
+                "epoch or step": [progress.epoch, progress.last_epoch, progress.start.step],
+            }
+            pace.compare(aspects, error)
+            self._compared = True
+        self._report.spend("plan", time.perf_counter() - started)
+
+    @functools.cached_property
+    def _settings(self) -> dict[str, Any]:
+        """All that decides which row a position stands for."""
+        settings, branches = dataclasses.asdict(self._order), self._dataset._branches
+        for number, branch in enumerate(branches):
+            steps = ", ".join(str(mark) for step in branch.steps if (mark := step.fingerprint()))
+            own = branch.source.fingerprint | {
+                "steps": steps if len(steps) < 200 else randomness.digest(steps),
+                "on_error": branch.source.tolerance.on_error,
+            }
+            if len(branches) > 1:
+                own |= {"weight": branch.weight, "stop": self._dataset._stop}
+                own = {f"dataset {number}: {name}": value for name, value in own.items()}
+            settings |= own
+        return settings
+
+
+class _Batches:
+    """Dropping it stops the threads. Once closed it raises, rather than end an epoch early."""
+
+    def __init__(self, batches: Generator[Any, None, None]) -> None:
+        self._batches = batches
+        self._over = False
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if not self._over and self._batches.gi_frame is None:  # type: ignore[attr-defined]
+            raise Error(
+                "this iterator has been stopped by an error, by close() or by a newer one. "
+                "Call iter() on the Loader again"
+            )
+        try:
+            return next(self._batches)
+        except StopIteration:
+            self._over = True
+            raise
+
+    def close(self) -> None:
+        self._batches.close()
+
+
+def _size_for_a_rank(batch_size: int | None, global_batch_size: int | None, world: int) -> int:
+    if (batch_size is None) == (global_batch_size is None):
+        raise SpecError("give either batch_size, for one rank, or global_batch_size")
+    if global_batch_size is None:
+        return whole_number("batch_size", batch_size)
+    size, rest = divmod(whole_number("global_batch_size", global_batch_size), world)
+    if rest:
+        raise SpecError(
+            f"global_batch_size={global_batch_size} doesn't divide among {world} ranks. "
+            f"Use {(size + 1) * world}, or another multiple of {world}"
+        )
+    return size
+
+
+def _shallow_copy(element: Any) -> Any:
+    """So that taking an output out of one batch doesn't take it out of the next."""
+    if isinstance(element, tuple):
+        return tuple(map(_shallow_copy, element))
+    return element.copy() if isinstance(element, dict) else element

@@ -1,0 +1,141 @@
+"""Making one rank's batches ahead of need, epoch after epoch."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from feedline.dataset.chain import Chain, SpanJob
+from feedline.dataset.step import Context
+from feedline.formats import Rows
+from feedline.loader.assembly import Assembler
+from feedline.loader.batching import Batcher, Feed, Run
+from feedline.loader.plan import Planner
+from feedline.loader.ranks import Ranks
+from feedline.loader.report import Report
+from feedline.loader.state import Cursor, State
+from feedline.loader.windows import Windows
+from feedline.runtime import Executor, Job, Pool, Stream, randomness
+
+# Longer runs gather faster from a shuffled window; shorter ones need less memory and come sooner.
+_RUN_ROWS = 32_768
+_RUN_BATCHES = 128
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Consecutive batches that are being assembled."""
+
+    batches: Future[list[Any]] | None
+    """None for a last batch that is too short to be used."""
+    rows: int
+    cursors: Callable[[int], tuple[Cursor, ...]]
+
+
+@dataclass(frozen=True)
+class EpochEnd:
+    unused: int
+    """The rows that a mix has left."""
+
+
+@dataclass(frozen=True)
+class Production:
+    planners: Sequence[Planner]
+    chains: Sequence[Chain]
+    weights: Sequence[float]
+    stop: str
+    ranks: Ranks
+    assembler: Assembler
+    batch_size: int
+    tail: str
+    prefetch: int | None
+    executor: Executor | None
+    report: Report
+
+    def start(
+        self, pool: Pool, states: Iterable[State], context: Context
+    ) -> Iterable[Ready | EpochEnd]:
+        """Goes through an epoch from each of the states."""
+        runs = max(pool.parallelism, 2)
+        batches = min(max(_RUN_ROWS // self.batch_size, 1), _RUN_BATCHES)
+        if self.prefetch is not None:
+            runs = min(runs, self.prefetch)
+            batches = min(batches, self.prefetch // runs)
+        return pool.ahead(self._epochs(pool, states, context, batches), runs)
+
+    def _epochs(
+        self, pool: Pool, states: Iterable[State], context: Context, most_batches: int
+    ) -> Generator[Ready | EpochEnd, None, None]:
+        for state in states:
+            with ExitStack() as stack:
+                feeds = self._feeds(
+                    pool, state, dataclasses.replace(context, epoch=state.epoch), stack
+                )
+                key = randomness.key(context.seed, "mix", state.epoch, self.ranks.rank)
+                batcher = Batcher(feeds, self.batch_size, most_batches, self.stop, key)
+                yield from map(partial(self._assemble, pool), batcher.runs(state.offered))
+                yield EpochEnd(sum(feed.drain() for feed in feeds))
+
+    def _feeds(self, pool: Pool, state: State, context: Context, stack: ExitStack) -> list[Feed]:
+        executor = pool if self.executor is None else _CheckedHere(self.executor, pool)
+        rank, world, feeds = self.ranks.rank, self.ranks.world, []
+        for planner, chain, weight, cursor in zip(
+            self.planners, self.chains, self.weights, state.cursors, strict=True
+        ):
+            job = partial(
+                SpanJob, chain, context=context, finish=self.assembler.prepare, stage="check"
+            )
+            windows = Windows(planner, state.epoch, rank, world, job, executor, self.report)
+            feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
+        return feeds
+
+    def _assemble(self, pool: Pool, run: Run) -> Ready:
+        if self.tail == "drop" and len(run.rows) < self.batch_size:
+            return Ready(None, len(run.rows), run.cursors)
+        return Ready(pool.submit(partial(self._batches, run)), len(run.rows), run.cursors)
+
+    def _batches(self, run: Run) -> list[Any]:
+        started = time.perf_counter()
+        batches = self.assembler.batches(run.pieces, run.rows, self.batch_size, self.tail == "pad")
+        self.report.spend("assemble", time.perf_counter() - started)
+        return batches
+
+
+@dataclass(frozen=True)
+class _CheckedHere:
+    """Has another executor make the rows, and finishes them here: prepared pieces can't travel."""
+
+    elsewhere: Executor
+    pool: Pool
+
+    @property
+    def parallelism(self) -> int:
+        return self.elsewhere.parallelism
+
+    def open(self, job: Job, order: int) -> Stream:
+        assert isinstance(job, SpanJob)
+        stream = self.elsewhere.open(dataclasses.replace(job, finish=_unchanged), order)
+        return _Finishing(
+            stream, self.pool, lambda piece: piece and piece.then(job.stage, job.finish)
+        )
+
+
+def _unchanged(rows: Rows) -> Rows:
+    return rows
+
+
+@dataclass(frozen=True)
+class _Finishing:
+    stream: Stream
+    pool: Pool
+    finish: Callable[[Any], Any]
+
+    def request(self) -> Future[Any]:
+        return self.pool.after(self.stream.request(), self.finish)
+
+    def close(self) -> None:
+        self.stream.close()
