@@ -20,6 +20,7 @@ from feedline.layouts import (
     VarLen,
 )
 from feedline.loader import Loader
+from feedline.pipeline import load
 from feedline.schema import Schema
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "decode_examples",
     "decode_sequence_examples",
     "from_arrow",
+    "load",
     "mix",
     "parse_examples",
     "parse_sequence_examples",

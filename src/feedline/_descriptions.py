@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, dataclass_transform
 
@@ -104,3 +105,12 @@ def byte_size(argument: str, size: int | str) -> int:
     if count <= 0:
         raise SpecError(f"{argument} must be a positive size such as '64MiB'; got {size!r}")
     return count
+
+
+def whole_number(argument: str, value: Any, least: int | None = 1) -> int:
+    """Python's own integer for any kind of integer."""
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not is_integer or (least is not None and value < least):
+        bound = "" if least is None else f" of {least} or more"
+        raise SpecError(f"{argument} must be a whole number{bound}; got {value!r}")
+    return int(value)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from feedline._descriptions import byte_size
+from feedline._descriptions import byte_size, whole_number
 from feedline.dataset import scanning
 from feedline.dataset.chain import Branch, Chain, compile_all
 from feedline.dataset.step import Step, Wanted, names
@@ -98,11 +98,13 @@ class Dataset:
 
         Rows with equal values of `by` go to the same part, whichever file they are in.
         """
+        if not isinstance(fractions, Iterable):
+            raise SpecError(f"fractions must be a list or a mapping of numbers; got {fractions!r}")
         shares = list(fractions.values() if isinstance(fractions, Mapping) else fractions)
         if not (keys := names("by", by)):
             raise SpecError("split needs at least one column to hash")
         parts = tuple(
-            self._then(Split(keys, low, high, operator.index(seed), self._count(Split)))
+            self._then(Split(keys, low, high, whole_number("seed", seed, None), self._count(Split)))
             for low, high in intervals(shares)
         )
         return dict(zip(fractions, parts, strict=True)) if isinstance(fractions, Mapping) else parts
@@ -116,7 +118,9 @@ class Dataset:
         """
         condition = None if where is None else Condition.of(where)
         depth = self._count(Sample)
-        return self._then(Sample(rate, condition, weight_column, operator.index(seed), depth))
+        return self._then(
+            Sample(rate, condition, weight_column, whole_number("seed", seed, None), depth)
+        )
 
     def explode(self, columns: Names, *, index_column: str | None = None) -> "Dataset":
         """One row for each element of equally long lists. `index_column` gets its position."""
@@ -148,8 +152,7 @@ class Dataset:
 
     def head(self, n: int = 10) -> pa.Table:
         """The first rows."""
-        if not isinstance(n, int) or n < 0:
-            raise SpecError(f"n must be 0 or more; got {n!r}")
+        n = whole_number("n", n, 0)
         taken = []
         with closing(self._batches()) as batches:
             while n and (batch := next(batches, None)) is not None:

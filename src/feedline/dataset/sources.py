@@ -3,10 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from numbers import Real
 from typing import Any
 
-from feedline._descriptions import byte_size, one_of
+import numpy as np
+
+from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset.chain import Branch
 from feedline.dataset.dataset import Dataset, arrow_table
 from feedline.dataset.source import Source
@@ -46,6 +47,7 @@ def read(
     recognised from their first bytes. `docs/formats.md` describes each argument.
     """
     size_limit = byte_size("max_record_size", max_record_size)
+    max_features = whole_number("max_features", max_features)
     options = FormatOptions(format, record, scalars, sequence_column, csv, size_limit, max_features)
     declared = None if schema is None else arrow_schema(schema)
     tolerance = Tolerance(on_error, max_errors)
@@ -85,8 +87,8 @@ def mix(
         and all(isinstance(d, Dataset) for d in datasets)
     ):
         raise SpecError(f"mix needs a list of Datasets; got {datasets!r}")
-    weights = [1.0] * len(datasets) if weights is None else list(weights)
-    sound = all(isinstance(weight, Real) and 0 < weight < math.inf for weight in weights)
+    weights = [1.0] * len(datasets) if weights is None else np.atleast_1d(weights).tolist()
+    sound = all(isinstance(weight, int | float) and 0 < weight < math.inf for weight in weights)
     if not sound or len(weights) != len(datasets):
         raise SpecError(
             f"mix needs a positive weight for each of {len(datasets)} datasets; got {weights}"

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from feedline._descriptions import one_of
-from feedline.errors import DataError, DataWarning, SpecError, relocated
+from feedline._descriptions import one_of, whole_number
+from feedline.errors import DataError, DataWarning, relocated
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,8 @@ class Tolerance:
 
     def __post_init__(self) -> None:
         one_of("on_error", self.on_error, ["raise", "skip_record", "skip_file"])
-        if self.max_errors is not None and not (
-            isinstance(self.max_errors, int) and self.max_errors >= 0
-        ):
-            raise SpecError(f"max_errors must be 0 or more, or None; got {self.max_errors!r}")
+        if self.max_errors is not None:
+            whole_number("max_errors", self.max_errors, 0)
 
     @property
     def skips(self) -> bool:

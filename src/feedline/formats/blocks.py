@@ -21,6 +21,11 @@ class Grains(NamedTuple):
     seekable: bool = True
     """Whether reading can begin at any grain."""
 
+    @property
+    def ends_in_damage(self) -> bool:
+        """Damage after which nothing can be found is a last grain of one row and no bytes."""
+        return (list(self.rows[-1:]), list(self.sizes[-1:])) == ([1], [0])
+
 
 @dataclass(frozen=True, slots=True)
 class Block:

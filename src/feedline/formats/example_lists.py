@@ -51,7 +51,8 @@ class ExampleLists(Kind):
         schema, everything = projection.schema, projection.known is not None
         struct = next((field for field in schema if pa.types.is_struct(field.type)), None)
         lists = list(struct.type) if struct else list(filter(is_feature_list, schema))
-        context = [field for field in schema if field not in (struct, *lists)]
+        others = {field.name for field in ([struct] if struct else lists)}
+        context = [field for field in schema if field.name not in others]
         each = [pa.field(field.name, field.type.value_type) for field in lists]
         of_context = ExampleDecoder(pa.schema(context), everything)
         of_examples = ExampleDecoder(pa.schema(each), everything)

@@ -20,7 +20,7 @@ from feedline.errors import DataError, SpecError, StorageError
 from feedline.formats.base import Format
 from feedline.formats.blocks import Grains
 from feedline.formats.files import File, Store
-from feedline.runtime import Executor, checkpoint, ordered_map
+from feedline.runtime import Executor, checkpoint, ordered_map, progress
 
 FILE_NAME = "_feedline_index.json"
 VERSION = 1
@@ -76,7 +76,10 @@ def measured(
     start = os.getpid() * 7919 % max(len(missing), 1)
     missing = missing[start:] + missing[:start]
     found = ordered_map(partial(_measure, format), missing, threads=threads, executor=executor)
-    yield from zip(missing, found, strict=True)
+    advance = progress.start(sum(file.size for file in missing))
+    for file, grains_or_error in zip(missing, found, strict=True):
+        advance(file.size)
+        yield file, grains_or_error
 
 
 def store(format: Format, grains: dict[File, Grains]) -> list[str]:

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Generator, Iterator
 from typing import Any, Self
 
-from feedline._descriptions import byte_size, one_of
+from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset import Dataset, scanning
 from feedline.dataset.chain import compile_all
 from feedline.dataset.step import Context
@@ -17,7 +17,7 @@ from feedline.errors import Error, SpecError
 from feedline.layouts import Tensors
 from feedline.loader.assembly import ROW_MASK, Finisher, Labels, assembler_for, requested
 from feedline.loader.iteration import Iteration, Progress
-from feedline.loader.order import Order, whole_number
+from feedline.loader.order import Order
 from feedline.loader.pacing import Pace
 from feedline.loader.plan import Planner
 from feedline.loader.production import Production

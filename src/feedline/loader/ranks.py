@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from feedline._descriptions import whole_number
 from feedline.errors import DataError, Error, SpecError
-from feedline.loader.order import whole_number
 
 AllGather = Callable[[list[int]], Sequence[Sequence[int]]]
 """Gives every rank each rank's list. The lists are equally long, and hold 32-bit integers."""

@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -85,15 +85,15 @@ class _Group(Generic[T]):
 
 
 def results_of(
-    jobs: Iterable[Job], *, threads: int | None = None, executor: Executor | None = None
-) -> Generator[Any, None, None]:
-    """All results of each job in turn."""
+    jobs: Iterable[tuple[T, Job]], *, threads: int | None = None, executor: Executor | None = None
+) -> Generator[tuple[T, Any], None, None]:
+    """All results of each job in turn, each with its job's label."""
     with ExitStack() as stack:
         executor = executor or stack.enter_context(Pool(threads))
-        rounds = in_step(((None, [job], 1) for job in jobs), executor, executor.parallelism + 2)
-        stack.callback(rounds.close)
-        for _, [[result]] in rounds:
-            yield result
+        groups = ((label, [job], 1) for label, job in jobs)
+        rounds = stack.enter_context(closing(in_step(groups, executor, executor.parallelism + 2)))
+        for label, [[result]] in rounds:
+            yield label, result
 
 
 def ordered_map(
@@ -104,8 +104,8 @@ def ordered_map(
     executor: Executor | None = None,
 ) -> Iterator[R]:
     """`map`, in parallel."""
-    jobs = (_Call(partial(function, item)) for item in items)
-    return (result for (result,) in results_of(jobs, threads=threads, executor=executor))
+    jobs = ((None, _Call(partial(function, item))) for item in items)
+    return (result for _, (result,) in results_of(jobs, threads=threads, executor=executor))
 
 
 @dataclass(frozen=True)

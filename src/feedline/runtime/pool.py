@@ -13,7 +13,8 @@ from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from feedline.errors import Error, SpecError
+from feedline._descriptions import whole_number
+from feedline.errors import Error
 from feedline.runtime.executor import Job, Stream
 
 T = TypeVar("T")
@@ -42,9 +43,7 @@ def thread_count(threads: int | None) -> int:
     if threads is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cores or 1, 16)
-    if not isinstance(threads, int) or threads < 1:
-        raise SpecError(f"threads must be a whole number of 1 or more; got {threads!r}")
-    return threads
+    return whole_number("threads", threads)
 
 
 class Pool:

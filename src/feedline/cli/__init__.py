@@ -1,0 +1,51 @@
+"""The command `feedline`."""
+
+import importlib.metadata
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from feedline.cli import console
+from feedline.cli.bench import bench
+from feedline.cli.count import count
+from feedline.cli.demo import demo
+from feedline.cli.head import head
+from feedline.cli.index import index
+from feedline.cli.schema import schema
+from feedline.cli.verify import verify
+from feedline.errors import Error
+
+COMMANDS = (
+    demo,
+    head,
+    schema,
+    count,
+    verify,
+    index,
+    bench,
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in COMMANDS:
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """TFRecord, ArrayRecord, Parquet and CSV files to tensors."""
+    if version:
+        console.say(importlib.metadata.version("feedline"))
+        raise typer.Exit
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_: console.complain("warning", message)
+    try:
+        app(prog_name="feedline")
+    except (Error, OSError) as error:
+        console.complain("error", error)
+        sys.exit(1)

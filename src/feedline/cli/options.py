@@ -1,0 +1,104 @@
+"""The arguments that say which data a command reads."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from feedline.dataset import Dataset, read
+from feedline.pipeline import Pipeline
+
+_option = functools.partial(typer.Option, rich_help_panel="Reading", show_default=False)
+
+Threads = Annotated[int | None, typer.Option(help="By default one for each core, up to 16.")]
+
+
+def is_pipeline(paths: list[str]) -> bool:
+    return len(paths) == 1 and paths[0].lower().endswith((".yaml", ".yml"))
+
+
+def _given(
+    paths: Annotated[
+        list[str],
+        typer.Argument(help="Files, folders, globs or URLs; or one pipeline file (.yaml)."),
+    ],
+    format: Annotated[
+        str | None, _option(help="tfrecord, array_record, parquet, ipc or csv.")
+    ] = None,
+    record: Annotated[
+        str | None, _option(help="example, sequence_example, example_list or raw.")
+    ] = None,
+    schema: Annotated[Path | None, _option(help="A schema file.")] = None,
+    columns: Annotated[str | None, _option(help="The columns to read, parted by commas.")] = None,
+    filter: Annotated[str | None, _option(help="A condition such as 'age >= 18'.")] = None,
+    lists: Annotated[
+        bool, _option("--lists", help="Read every Example feature as a list.")
+    ] = False,
+    sequence_column: Annotated[str | None, _option(help="A struct for the feature lists.")] = None,
+    on_error: Annotated[str | None, _option(help="raise, skip_record or skip_file.")] = None,
+    max_errors: Annotated[int | None, _option(help="How many places may be skipped.")] = None,
+) -> "Input":
+    arguments = {
+        "format": format,
+        "record": record,
+        "schema": schema,
+        "scalars": False if lists else None,
+        "sequence_column": sequence_column,
+        "on_error": on_error,
+        "max_errors": max_errors,
+    }
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return Input(paths, given, None if columns is None else columns.split(","), filter)
+
+
+class Input:
+    """The data that was named on the command line."""
+
+    def __init__(
+        self,
+        paths: list[str],
+        arguments: dict[str, Any],
+        columns: list[str] | None,
+        filter: str | None,
+    ) -> None:
+        self._paths, self._arguments = paths, arguments
+        self._columns, self._filter = columns, filter
+
+    def pipeline(self, **overrides: Any) -> Pipeline | None:
+        if not is_pipeline(self._paths):
+            return None
+        pipeline = Pipeline(self._paths[0], **self._arguments | overrides)
+        pipeline.dataset = self._narrowed(pipeline.dataset)
+        return pipeline
+
+    def dataset(self) -> Dataset:
+        pipeline = self.pipeline()
+        return (
+            pipeline.dataset if pipeline else self._narrowed(read(self._paths, **self._arguments))
+        )
+
+    def _narrowed(self, data: Dataset) -> Dataset:
+        data = data if self._filter is None else data.filter(self._filter)
+        return (
+            data if self._columns is None else data.select([name.strip() for name in self._columns])
+        )
+
+
+def reads(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the arguments for reading, in place of its first parameter, an `Input`."""
+    paths, *options = inspect.signature(_given).parameters.values()
+    _, *own = inspect.signature(command).parameters.values()
+    taken = {parameter.name for parameter in own}
+    shared = [paths, *(option for option in options if option.name not in taken)]
+
+    @functools.wraps(command)
+    def with_input(**arguments: Any) -> None:
+        command(_given(**{each.name: arguments.pop(each.name) for each in shared}), **arguments)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (paths, *own, *shared[1:])]
+    with_input.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_input.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_input

@@ -1,0 +1,29 @@
+"""`feedline verify`"""
+
+import dataclasses
+
+import typer
+
+from feedline.cli import console
+from feedline.cli.options import Input, Threads, reads
+from feedline.dataset import Wanted, scanning
+from feedline.dataset.chain import Branch
+from feedline.dataset.tolerance import Tolerance
+
+
+@reads
+def verify(given: Input, threads: Threads = None) -> None:
+    """Decode every record, and list each damaged place. Exits with 1 if there is any."""
+    rows = files = faults = 0
+    with console.progress("Verifying"):
+        for branch in given.dataset()._branches:
+            source = dataclasses.replace(branch.source, tolerance=Tolerance("skip_record", None))
+            whole = Branch(source)
+            for piece in scanning.pieces(whole, whole.compile(Wanted.only(None)), len, threads):
+                rows, faults = rows + piece.count, faults + len(piece.faults)
+                for fault in piece.faults:
+                    console.say(fault)
+            files += len(source.files)
+    console.say(f"{rows:,} sound rows in {files:,} file(s); {faults or 'no'} damaged place(s)")
+    if faults:
+        raise typer.Exit(1)

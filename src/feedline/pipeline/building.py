@@ -1,0 +1,111 @@
+"""From a pipeline file's plain forms to a Dataset and a Loader."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from feedline._descriptions import suggest
+from feedline._files import check_header, header
+from feedline.dataset import Dataset, mix, read
+from feedline.errors import SpecError
+from feedline.layouts import resolve
+from feedline.loader import Loader
+from feedline.pipeline.document import Node
+
+VERSION = 1
+
+_SOURCES = ("read", "mix")
+_DATASET_KEYS = (*_SOURCES, "steps")
+_STEPS = ("select", "filter", "sample", "split", "explode", "join", "cache")
+
+
+def load(path: str | os.PathLike[str], **overrides: Any) -> Loader:
+    """Builds the Loader that a YAML file describes; `docs/pipelines.md` has the format.
+
+    `overrides` replace arguments of the Loader, or of `read` (such as `paths`).
+    """
+    return Pipeline(path, **overrides).loader()
+
+
+class Pipeline:
+    def __init__(self, path: str | os.PathLike[str], /, **overrides: Any) -> None:
+        self._root = root = Node.load(Path(path).absolute())
+        version = root.mapping(["version", *_DATASET_KEYS, "loader"]).get("version", VERSION)
+        check_header(header("pipeline", version), "pipeline", VERSION, str(path))
+        of_loader, of_read = (set(_parameters(each)) for each in (Loader, read))
+        for name in overrides.keys() - of_loader - of_read:
+            raise SpecError(f"unknown override {suggest(name, sorted(of_loader | of_read))}")
+        self._for_loader = {name: overrides[name] for name in overrides.keys() & of_loader}
+        self._for_read = {name: overrides[name] for name in overrides.keys() & of_read}
+        if self._for_read and root["read"].value is None:
+            raise root.error(f"there is no key 'read' whose {sorted(self._for_read)} to override")
+        self._stages: list[tuple[Node, Dataset]] = []
+        self.dataset = self._dataset(root)
+
+    def loader(self) -> Loader:
+        node = self._root["loader"]
+        arguments = node.arguments(Loader, skip=1)
+        for name, layout in (
+            node["tensors"].mapping() if isinstance(arguments.get("tensors"), Mapping) else {}
+        ).items():
+            with node["tensors"][name].blamed():
+                resolve({name: layout})
+        sizes = {"batch_size", "global_batch_size"}
+        if sizes & self._for_loader.keys():
+            arguments = {name: value for name, value in arguments.items() if name not in sizes}
+        try:
+            return node.call(Loader, self.dataset, **arguments | self._for_loader)
+        except SpecError:
+            # Datasets are lazy, so the mistake may lie in any step.
+            for stage, data in self._stages:
+                with stage.blamed():
+                    _ = data.schema
+            raise
+
+    def _dataset(self, node: Node) -> Dataset:
+        sources = [key for key in _SOURCES if key in node.mapping()]
+        if len(sources) != 1:
+            raise node.error(f"expected exactly one of the keys {', '.join(_SOURCES)}")
+        data: Dataset = getattr(self, f"_{sources[0]}")(node[sources[0]])
+        self._stages.append((node[sources[0]], data))
+        for step in node["steps"].items():
+            if len(names := list(step.mapping(_STEPS))) != 1:
+                raise step.error("expected one step, such as 'filter: age >= 18'")
+            data = self._step(data, names[0], step[names[0]])
+            self._stages.append((step[names[0]], data))
+        return data
+
+    def _read(self, node: Node) -> Dataset:
+        arguments = node.arguments(read)
+        for name in arguments.keys() & {"paths", "schema"}:
+            arguments[name] = node.located(arguments[name])
+        return node.call(read, **arguments | (self._for_read if node.path == "read" else {}))
+
+    def _mix(self, node: Node) -> Dataset:
+        arguments, parts = node.mapping(_parameters(mix)), node["datasets"].items()
+        for part in parts:
+            part.mapping(_DATASET_KEYS)
+        return node.call(mix, **arguments | {"datasets": list(map(self._dataset, parts))})
+
+    def _step(self, data: Dataset, name: str, node: Node) -> Dataset:
+        method = getattr(data, name)
+        arguments = node.arguments(method, *(["take"] if name == "split" else []))
+        if name == "join" and "table" in arguments:
+            arguments["table"] = self._read(node["table"])
+        if name != "split":
+            stepped: Dataset = node.call(method, **arguments)
+            return stepped
+        take = arguments.pop("take", None)
+        parts = node.call(method, **arguments)
+        named: dict[Any, Dataset] = parts if isinstance(parts, dict) else dict(enumerate(parts))
+        if take not in list(named):
+            raise node["take"].error(
+                f"expected the part to use, one of {list(named)}; got {take!r}"
+            )
+        return named[take]
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    return [name for name in inspect.signature(function).parameters if name != "data"]
