@@ -22,6 +22,7 @@ from feedline.layouts import (
 from feedline.loader import Loader
 from feedline.pipeline import load
 from feedline.schema import Schema
+from feedline.stats import Statistics, slices, statistics, validate
 
 __all__ = [
     "Batch",
@@ -53,5 +54,9 @@ __all__ = [
     "parse_examples",
     "parse_sequence_examples",
     "read",
+    "Statistics",
+    "slices",
+    "statistics",
     "to_tensors",
+    "validate",
 ]

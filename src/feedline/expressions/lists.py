@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import suggest
+from feedline.columns.lists import splits_of, unnest
 from feedline.expressions import operators, values
 from feedline.expressions.values import Value, is_column, kind
 
@@ -16,20 +17,17 @@ class Lists:
     """A list column taken apart. A plain value counts as a list of one, a map as its entries."""
 
     def __init__(self, column: pa.Array) -> None:
-        if kind(column) == "map":
-            entry = pa.struct([column.type.key_field, column.type.item_field])
-            column = column.cast(pa.large_list(entry))
         self.missing = column.is_null().to_numpy(zero_copy_only=False)
-        if kind(column) == "list":
-            self.lengths = column.value_lengths().fill_null(0).to_numpy().astype(np.int64)
-            self.values = values.plain(column.flatten())
+        if kind(column) in ("list", "map"):
+            splits, inner = unnest(column)
+            self.lengths, self.values = np.diff(splits), values.plain(inner)
         else:
             self.lengths = (~self.missing).astype(np.int64)
             self.values = column.drop_null()
 
     @property
     def starts(self) -> np.ndarray:
-        return np.asarray(np.cumsum(self.lengths) - self.lengths)
+        return splits_of(self.lengths)[:-1]
 
     @property
     def rows(self) -> np.ndarray:
@@ -42,7 +40,7 @@ class Lists:
         return np.bincount(self.rows[flagged], minlength=len(self.lengths))
 
     def holding(self, items: pa.Array) -> pa.Array:
-        offsets = np.concatenate([[0], np.cumsum(self.lengths)])
+        offsets = splits_of(self.lengths)
         return pa.LargeListArray.from_arrays(offsets, items, mask=pa.array(self.missing))
 
     def resize(self, lengths: np.ndarray, missing: np.ndarray, fill: float | None) -> None:

@@ -162,6 +162,7 @@ class Feature(Staged):
     bool_domain: BoolDomain | None = None
     struct_domain: StructDomain | None = None
     image_domain: Message | None = None
+    time_domain: Message | None = None
     distribution_constraints: DistributionConstraints | None = None
     unique_constraints: Range | None = None
     drift_comparator: Comparator | None = None

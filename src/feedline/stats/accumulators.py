@@ -1,0 +1,142 @@
+"""The accumulator protocol, and accumulators for single columns."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import columns
+from feedline.errors import SpecError
+from feedline.stats.plain import from_plain, to_plain
+from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
+from feedline.stats.values import kind_of, numbers_of
+
+State = TypeVar("State")
+Sketch = TypeVar("Sketch", MomentSketch, QuantileSketch, ValueCounts)
+
+
+class Accumulator(Protocol[State]):
+    """A statistic that is computed in pieces.
+
+    Each piece of the data gets a new state, on some thread or machine, and the states are merged
+    in file order. `add` and `merge` may change their first argument, and return the new state.
+
+    `name` and `columns`, the columns that it reads, are optional. So are `encode(state)` and
+    `decode(plain)`, which let a state be saved that is not made of JSON's types.
+    """
+
+    def create(self) -> State: ...
+
+    def add(self, state: State, batch: pa.RecordBatch, /) -> State: ...
+
+    def merge(self, state: State, other: State, /) -> State: ...
+
+    def result(self, state: State, /) -> Any: ...
+
+
+Accumulators = Mapping[str, Accumulator[Any]] | Sequence[Accumulator[Any]]
+
+
+def by_name(accumulators: Accumulators) -> dict[str, Accumulator[Any]]:
+    """Those in a sequence go by their `name`, or else by that of their class."""
+    if isinstance(accumulators, Mapping):
+        named = dict(accumulators)
+    else:
+        named = {getattr(one, "name", type(one).__name__): one for one in accumulators}
+    if len(named) < len(accumulators):
+        raise SpecError("two accumulators have the same name. Pass a mapping from names to them")
+    for name, accumulator in named.items():
+        for method in "create", "add", "merge", "result":
+            if not callable(getattr(accumulator, method, None)):
+                raise SpecError(f"the accumulator {name!r} has no method {method}()")
+    return named
+
+
+@dataclasses.dataclass(frozen=True)
+class _OfColumn(Generic[Sketch]):
+    """Feeds a sketch with a column's values, at any depth of lists. The result is the sketch."""
+
+    column: str
+    _: dataclasses.KW_ONLY
+    weight: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__}({self.column})"
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column] if self.weight is None else [self.column, self.weight]
+
+    def create(self) -> Sketch:
+        raise NotImplementedError
+
+    def add(self, state: Sketch, batch: pa.RecordBatch) -> Sketch:
+        array = columns.column(batch, self.column, required=False)
+        if array is None:
+            return state
+        values, rows = columns.flatten(array)
+        if kind_of(values.type) is None:
+            return state
+        weights = None
+        if self.weight is not None:
+            weights = columns.weights(batch, self.weight)[rows[np.asarray(values.is_valid())]]
+        state.add(self._prepare(values.drop_null()), weights)
+        return state
+
+    def _prepare(self, values: pa.Array) -> Any:
+        if kind_of(values.type) not in ("INT", "FLOAT"):
+            raise SpecError(
+                f"{type(self).__name__} needs numbers; {self.column!r} holds {values.type}"
+            )
+        return numbers_of(values)
+
+    def merge(self, state: Sketch, other: Sketch) -> Sketch:
+        state.merge(other)
+        return state
+
+    def result(self, state: Sketch) -> Sketch:
+        return state
+
+    def encode(self, state: Sketch) -> Any:
+        return to_plain(state)
+
+    def decode(self, plain: Any) -> Sketch:
+        return from_plain(type(self.create()), plain)
+
+
+@dataclasses.dataclass(frozen=True)
+class Moments(_OfColumn[MomentSketch]):
+    """The `.mean` and `.std_dev` of a column's finite values."""
+
+    def create(self) -> MomentSketch:
+        return MomentSketch()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Quantiles(_OfColumn[QuantileSketch]):
+    """A column's `.quantiles(fractions)` and `.histogram(buckets)`."""
+
+    rank_error: float = 0.0025
+
+    def create(self) -> QuantileSketch:
+        return QuantileSketch(self.rank_error)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TopValues(_OfColumn[ValueCounts]):
+    """A column's strings or integers `.ranked()` by count, and how many are `.unique`."""
+
+    capacity: int = 4096
+
+    def create(self) -> ValueCounts:
+        return ValueCounts(self.capacity)
+
+    def _prepare(self, values: pa.Array) -> Any:
+        if kind_of(values.type) not in ("INT", "STRING"):
+            raise SpecError(
+                f"TopValues needs strings or integers; {self.column!r} holds {values.type}"
+            )
+        return values if kind_of(values.type) == "STRING" else pa.array(numbers_of(values))

@@ -1,0 +1,104 @@
+"""One parallel pass over a Dataset."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from feedline._descriptions import suggest
+from feedline.dataset import Dataset, from_arrow, scan
+from feedline.errors import SpecError
+from feedline.schema import Schema
+from feedline.schema.model import Document, Feature, IntDomain
+from feedline.schema.tags import listed
+from feedline.stats.accumulators import Accumulators, by_name
+from feedline.stats.profile import Statistics
+from feedline.stats.results import Path
+from feedline.stats.slicing import MAX_SLICES, By, Slicer
+from feedline.stats.survey import Settings, Survey, Surveyor
+
+
+def statistics(
+    data: Any,
+    *,
+    columns: str | Iterable[str] | None = None,
+    weight: str | None = None,
+    slices: Sequence[By] | By = (),
+    accumulators: Accumulators = (),
+    threads: int | None = None,
+    executor: Any = None,
+    feature_weights: Mapping[str, str] | None = None,
+    missing_slices: bool = False,
+    max_slices: int = MAX_SLICES,
+    schema: Schema | None = None,
+) -> Statistics:
+    """Describes a Dataset or Arrow data in one pass, with equal results on any number of threads.
+
+    Each item of `slices` is a name, a tuple of names to cross, or a mapping from names to allowed
+    values. `feature_weights` gives some columns a weight column of their own. `schema` says which
+    integers are categorical and which bytes are images, where the Dataset's own doesn't.
+    """
+    dataset = data if isinstance(data, Dataset) else from_arrow(data)
+    custom = by_name(accumulators)
+    slicers = [slices] if isinstance(slices, str | Mapping) else slices
+    settings = Settings(
+        columns=None if columns is None else list(dict.fromkeys(listed(columns))),
+        weight=weight,
+        feature_weights=dict(feature_weights or {}),
+        slices=[Slicer.of(by, missing_slices) for by in slicers],
+        accumulators=list(custom),
+    )
+    marks = {} if schema is None else dict(_marks(schema._document, schema._document.feature, ()))
+    surveyor = Surveyor(settings, max_slices, custom, marks)
+    pieces = scan(
+        dataset,
+        functools.partial(_survey, surveyor),
+        columns=_needed(surveyor),
+        threads=threads,
+        executor=executor,
+        open_schema=True,
+    )
+    survey = functools.reduce(surveyor.merge, pieces, surveyor.create())
+    _check_names(settings, survey)
+    return Statistics._of(survey, settings, custom)
+
+
+def _survey(surveyor: Surveyor, rows: Any) -> Survey:
+    return surveyor.survey(rows.batch, rows.path, rows.records)
+
+
+def _needed(surveyor: Surveyor) -> list[str] | None:
+    """The columns to read, or None for all."""
+    settings = surveyor.settings
+    sliced = [name for slicer in settings.slices for name in slicer.allowed]
+    needs = [settings.columns, settings.weight_columns, sliced]
+    needs += [getattr(accumulator, "columns", None) for accumulator in surveyor.custom.values()]
+    # A name with a dot may be a column or a struct's field, and only the data can tell.
+    if None in needs or any("." in name for name in sliced):
+        return None
+    return list(dict.fromkeys(name for names in needs for name in names or ()))
+
+
+def _check_names(settings: Settings, survey: Survey) -> None:
+    """An Example feature may first appear in the last record, so only the end can tell a slip."""
+    if not survey.whole.rows.size:
+        return
+    for name in (*(settings.columns or ()), *settings.feature_weights):
+        if name not in survey.seen:
+            raise SpecError(f"the data has no column {suggest(name, survey.seen)}")
+    for name in (name for slicer in settings.slices for name in slicer.allowed):
+        if name not in survey.seen:
+            raise SpecError(f"the data has no feature to slice by {suggest(name, survey.seen)}")
+
+
+def _marks(
+    document: Document, features: Iterable[Feature], parent: Path
+) -> Iterator[tuple[Path, str]]:
+    for feature in features:
+        path, domain = (*parent, feature.name), document.domain_of(feature)
+        if feature.image_domain:
+            yield path, "image"
+        elif "categorical" in feature.tags or (
+            isinstance(domain, IntDomain) and domain.is_categorical
+        ):
+            yield path, "categorical"
+        yield from _marks(document, feature.children, path)

@@ -1,0 +1,129 @@
+"""Fills the page's template."""
+
+import collections
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from feedline._extras import require
+from feedline.stats.report.charts import Chart, chart_of, number
+from feedline.stats.results import FeatureStatistics, Summary
+
+if TYPE_CHECKING:
+    from feedline.stats.validation import Anomaly, Validation
+
+_MEASURES = {
+    "mean": "mean",
+    "std dev": "std_dev",
+    "min": "min",
+    "median": "median",
+    "max": "max",
+    "distinct": "unique",
+    "mean bytes": "avg_length",
+    "mean size": "avg_num_bytes",
+}
+_LENGTHS = {"mean length": "avg_num_values", "max length": "max_num_values"}
+# Shown only where there are some.
+_ODDITIES = {
+    "empty": "num_empty",
+    "zeros": "num_zeros",
+    "NaN": "num_nan",
+    "infinite": "num_infinite",
+    "null values": "num_null_values",
+    "not UTF-8": "invalid_utf8_count",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """One feature, with its statistics in each data set that has it."""
+
+    name: str
+    sides: list[FeatureStatistics | None]
+    chart: Chart | None
+    anomalies: int
+
+    @property
+    def type(self) -> str:
+        return " / ".join(dict.fromkeys(side.type.lower() for side in self.sides if side))
+
+    @property
+    def measures(self) -> Iterator[tuple[str, list[str]]]:
+        """The title of each statistic that applies, and its value in each data set."""
+        yield "missing", [_percent(_missing(side)) for side in self.sides]
+        lists = any((side.max_num_values or 0) > 1 for side in self.sides if side)
+        for title, name in (_MEASURES | (_LENGTHS if lists else {}) | _ODDITIES).items():
+            values = [getattr(side, name, None) for side in self.sides]
+            if any(values) or (title not in _ODDITIES and 0 in values):
+                yield title, list(map(number, values))
+        means = [side.weighted.mean if side and side.weighted else None for side in self.sides]
+        if any(mean is not None for mean in means):
+            yield "weighted mean", list(map(number, means))
+
+    @property
+    def difference(self) -> float:
+        """The share of the chart's weight that would have to move for two data sets to match."""
+        if not self.chart or len(self.sides) == 1:
+            return 0
+        return sum(abs(a - b) for a, b in zip(*self.chart.shares, strict=True)) / 2
+
+
+def render(
+    summaries: Sequence[tuple[str, Summary]],
+    slice_rows: Sequence[Mapping[str, int]],
+    validation: "Validation | None",
+) -> str:
+    jinja2 = require("jinja2", "report")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("feedline.stats.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": number,
+        "percent": _percent,
+        "missing": _missing,
+        "bins": _bins,
+    }
+    faults = (
+        collections.Counter(one.feature for one in validation.anomalies)
+        if validation is not None
+        else {}
+    )
+    rows = []
+    for path in {path: None for _, summary in summaries for path in summary.features}:
+        sides = [summary.features.get(path) for _, summary in summaries]
+        name = ".".join(path)
+        statistics = [side.statistics if side else None for side in sides]
+        rows.append(Row(name, statistics, chart_of(sides), faults.get(name, 0)))
+    page: str = environment.get_template("page.html").render(
+        summaries=summaries,
+        rows=sorted(rows, key=lambda row: -row.anomalies),
+        slices={
+            key: [one.get(key, 0) for one in slice_rows] for keys in slice_rows for key in keys
+        },
+        validation=validation,
+    )
+    return page
+
+
+def _percent(share: float) -> str:
+    """Never rounds a share to none or all."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def _missing(feature: FeatureStatistics | None) -> float:
+    if feature is None:
+        return 1
+    return feature.num_missing / (feature.num_missing + feature.num_non_missing or 1)
+
+
+def _bins(anomaly: "Anomaly") -> Chart:
+    shares = [[one.current for one in anomaly.bins], [one.baseline for one in anomaly.bins]]
+    labels = [one.label for one in anomaly.bins]
+    ranges = len(labels) > 4 and labels[0].startswith("(-inf, ")
+    return Chart(labels, shares, (labels[0], labels[-1]) if ranges else None)
