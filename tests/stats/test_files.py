@@ -41,7 +41,9 @@ def test_any_number_of_threads_gives_the_same_bytes(tmp_path):
         statistics.save(tmp_path / f"{threads}.json")
     assert (tmp_path / "1.json").read_bytes() == (tmp_path / "4.json").read_bytes()
     x = table["x"].to_numpy()
-    assert (statistics["x"].mean, statistics["x"].std_dev) == pytest.approx((x.mean(), x.std()), rel=1e-13)
+    assert (statistics["x"].mean, statistics["x"].std_dev) == pytest.approx(
+        (x.mean(), x.std()), rel=1e-13
+    )
     assert (x < statistics["x"].median).mean() == pytest.approx(0.5, abs=0.0025)
 
 
@@ -52,7 +54,9 @@ def test_features_that_appear_late_or_change(tmp_path, write_examples):
     assert (statistics["a"].max_num_values, statistics["late"].num_missing) == (2, 6)
     assert fl.statistics(fl.read(tmp_path), columns=["late"])["late"].mean == 0.5
     schema = fl.statistics(fl.read(tmp_path / "0")).infer_schema()
-    found = {(one.feature, one.kind): one.positions for one in fl.validate(statistics, schema).anomalies}
+    found = {
+        (one.feature, one.kind): one.positions for one in fl.validate(statistics, schema).anomalies
+    }
     second = str(tmp_path / "1")
     assert found == {
         ("a", "length"): ((second, 1),),
@@ -66,9 +70,13 @@ def test_features_that_appear_late_or_change(tmp_path, write_examples):
 def test_a_feature_gone_from_one_shard(tmp_path, orders, name):
     for shard in range(12):
         table = pa.table(orders(shard + 1, 500))
-        pq.write_table(table.drop_columns([name] if shard == 7 else []), tmp_path / f"{shard}.parquet")
+        pq.write_table(
+            table.drop_columns([name] if shard == 7 else []), tmp_path / f"{shard}.parquet"
+        )
     baseline = fl.statistics(pa.table(orders(0)))
-    result = fl.validate(fl.statistics(fl.read(tmp_path)), baseline.infer_schema(), baseline=baseline)
+    result = fl.validate(
+        fl.statistics(fl.read(tmp_path)), baseline.infer_schema(), baseline=baseline
+    )
     assert {one.feature for one in result.anomalies} == {name}
     assert {one.path for one in result.anomalies[0].positions} == {str(tmp_path / "7.parquet")}
 
@@ -90,7 +98,9 @@ def test_the_taxi_schema_and_statistics(samples):
     assert (baseline.num_rows, baseline["company"].unique) == (4966, 37)
     assert fl.validate(baseline, schema).ok
     shard = fl.statistics(fl.read(folder / "data_tfrecord-00000-of-00012.gz"))
-    assert (shard["fare"].mean, shard["fare"].std_dev) == pytest.approx((11.6655896, 9.8442905))  # TFDV's.
+    assert (shard["fare"].mean, shard["fare"].std_dev) == pytest.approx(
+        (11.6655896, 9.8442905)
+    )  # TFDV's.
     # The schema counts a feature with no kind as present, as TFDV once did.
     anomalies = fl.validate(shard, schema, baseline=baseline).anomalies
     incomplete = {name for name in shard if shard[name].num_missing}
