@@ -13,3 +13,6 @@ nanobind_add_module(_native NOMINSIZE ${sources})
 target_include_directories(_native PRIVATE native)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 install(TARGETS _native LIBRARY DESTINATION feedline)
+# Lets its loops vectorise, and keeps their results the same on processors with fused multiply-add.
+set_source_files_properties(native/number_encoder.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")

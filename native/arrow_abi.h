@@ -1,4 +1,4 @@
-// The array struct of Arrow's C data interface, through which batches cross without linking Arrow.
+// The structs of Arrow's C data interface, through which batches cross without linking Arrow.
 #pragma once
 
 #include <cstdint>
@@ -13,5 +13,17 @@ struct ArrowArray {
   ArrowArray** children;
   ArrowArray* dictionary;
   void (*release)(ArrowArray*);
+  void* private_data;
+};
+
+struct ArrowSchema {
+  const char* format;
+  const char* name;
+  const char* metadata;
+  int64_t flags;
+  int64_t n_children;
+  ArrowSchema** children;
+  ArrowSchema* dictionary;
+  void (*release)(ArrowSchema*);
   void* private_data;
 };

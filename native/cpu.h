@@ -32,6 +32,14 @@ inline bool has_fast_pext() {
 #endif
 }
 
+inline bool has_avx2() {
+#if defined(__x86_64__)
+  return !portable_only && __builtin_cpu_supports("avx2");
+#else
+  return false;
+#endif
+}
+
 template <class T>
 inline T load(const void* at) {
   T value;

@@ -23,7 +23,7 @@ uint64_t over_16_bytes(const char* text, size_t size);
 }  // namespace farm
 
 // FarmHash's Fingerprint64, as TensorFlow and Keras use it.
-inline uint64_t fingerprint64(std::string_view bytes) {
+[[gnu::always_inline]] inline uint64_t fingerprint64(std::string_view bytes) {
   using namespace farm;
   const char* text = bytes.data();
   const size_t size = bytes.size();

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include "arrow_abi.h"
 #include "buffer.h"
 
 namespace feedline {
@@ -28,6 +29,16 @@ template <class Work>
 auto unlocked(Work work) {
   nb::gil_scoped_release release;
   return work();
+}
+
+// An empty Arrow array, and the capsule that owns it.
+inline std::pair<ArrowArray*, nb::capsule> new_arrow_array() {
+  auto* array = new ArrowArray{};
+  return {array, nb::capsule(array, "arrow_array", [](void* held) noexcept {
+            auto* owned = static_cast<ArrowArray*>(held);
+            if (owned->release) owned->release(owned);
+            delete owned;
+          })};
 }
 
 // Each binding file defines one of these at namespace scope to add its part of the module.

@@ -5,11 +5,14 @@ from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
 from feedline.dataset import Dataset, from_arrow, mix, read
 from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.formats import decode_examples, decode_sequence_examples
+from feedline.features import Features
 from feedline.layouts import (
     Batch,
     Dense,
+    Flat,
     Keyed,
     KeyedArray,
+    Label,
     Padded,
     Ragged,
     RaggedArray,
@@ -31,8 +34,11 @@ __all__ = [
     "Dataset",
     "Dense",
     "Error",
+    "Features",
+    "Flat",
     "Keyed",
     "KeyedArray",
+    "Label",
     "Loader",
     "Padded",
     "Ragged",

@@ -130,3 +130,52 @@ class ValueCounter:
     ) -> None: ...
 
 # Features
+
+class WordTable:
+    def __init__(self, offsets: _Offsets, data: _Bytes, ids: NDArray[np.int64], /) -> None: ...
+
+class IdEncoder:
+    def __init__(
+        self,
+        words: WordTable | None,
+        rule: int,
+        first: int,
+        count: int,
+        out_of_range: int | None,
+        hex: bool,
+        separator: bytes,
+        keep_empty: bool,
+        missing: int | None,
+        defaults: Sequence[int],
+    ) -> None: ...
+
+class NumberEncoder:
+    def __init__(
+        self,
+        fill: float | None,
+        low: float,
+        high: float,
+        rule: int,
+        a: float,
+        b: float,
+        defaults: Sequence[float],
+        boundaries: Sequence[float] | None,
+    ) -> None: ...
+
+class EncodingJobs:
+    def add(
+        self, encoder: IdEncoder | NumberEncoder, batch: int, column: int, shape: int | None
+    ) -> None: ...
+    def run(self, batches: Sequence[tuple[object, object]], rows: int, /) -> Any: ...
+
+def read_request(
+    columns: list[Any], rows: int, bare: bool, trained: bytes, /
+) -> tuple[object, bytes] | None: ...
+def measure_terms(
+    name: str,
+    query_splits: _Offsets,
+    queries: NDArray[np.int32],
+    title_splits: _Offsets,
+    titles: NDArray[np.int32],
+    /,
+) -> NDArray[np.float64]: ...

@@ -48,7 +48,7 @@ def is_list(type: pa.DataType) -> bool:
     return isinstance(decoded_type(type), _LISTS)
 
 
-def splits_of(lengths: NDArray[np.integer]) -> Int64s:
+def splits_of(lengths: NDArray[np.integer] | NDArray[np.bool_]) -> Int64s:
     """Where each of some consecutive runs starts, and where the last one ends."""
     splits = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=splits[1:])

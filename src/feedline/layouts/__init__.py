@@ -5,7 +5,9 @@ from feedline.layouts.base import Layout, Need
 from feedline.layouts.batch import Batch
 from feedline.layouts.collator import Collator, Prepared
 from feedline.layouts.dense import Dense
+from feedline.layouts.flat import Flat
 from feedline.layouts.keyed import Keyed
+from feedline.layouts.label import Label
 from feedline.layouts.outputs import Resolved, Tensors, needs, resolve
 from feedline.layouts.padded import Padded
 from feedline.layouts.ragged import Ragged
@@ -16,8 +18,10 @@ __all__ = [
     "Batch",
     "Collator",
     "Dense",
+    "Flat",
     "Keyed",
     "KeyedArray",
+    "Label",
     "Layout",
     "Need",
     "Padded",

@@ -28,6 +28,7 @@ class Collator:
         self._unaided = [
             slot for slot in self._inputs.readers if slot not in self._inputs.shortcuts
         ]
+        self.is_native = not self._unaided
         self.outputs = list(plan.names)
         self.learns = self._inputs.learns
         """Whether it remembers something of the data, so that it suits one dataset only."""
@@ -67,6 +68,11 @@ class Collator:
                 width = values.itemsize * math.prod(values.shape[1:])
                 piece.put(slot, jagged.levels, items, width, (jagged, items))
         return piece
+
+    def prepare_exported(self, capsule: object, rows: int) -> Prepared | None:
+        """`prepare` for the capsule of a batch of the schema, or None if that needs Python."""
+        piece = Prepared(rows, self._inputs.count)
+        return None if not self.is_native or piece.take(capsule, self._shortcuts) else piece
 
     def _conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Puts columns in the schema's order. Native code relies on their types."""

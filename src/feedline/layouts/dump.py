@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.columns.lists import splits_of
 from feedline.layouts.arrays import KeyedArray, RaggedArray, SparseArray, StackedArray, on_host
 
 
@@ -15,12 +16,22 @@ def dump(batch: Mapping[str, Any]) -> list[str]:
 
 
 def _columns(batch: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, list[str]]]:
-    for name, output in batch.items():
-        output = _as_ours(output)
+    outputs = {name: _as_ours(output) for name, output in batch.items()}
+    # The recommender batch holds the steps of its sequences apart from their ids.
+    steps = {
+        key: output[key]
+        for name in list(outputs)
+        if name.startswith("step_lengths") and isinstance(output := outputs[name], KeyedArray)
+        if name.replace("step_lengths", "sparse_features") in outputs
+        for key in outputs.pop(name).keys
+    }
+    for name in [name for name in outputs if name.endswith(".lengths")]:
+        _unflatten(outputs, name.removesuffix(".lengths"))
+    for name, output in outputs.items():
         if isinstance(output, Mapping):
             yield from _columns(output, f"{prefix}{name}.")
         elif isinstance(output, KeyedArray):
-            yield from ((prefix + key, texts) for key, texts in _keyed(output))
+            yield from ((prefix + key, texts) for key, texts in _keyed(output, steps))
         elif isinstance(output, StackedArray):
             yield from ((prefix + key, _rows(on_host(output[key]))) for key in output.keys)
         elif isinstance(output, RaggedArray):
@@ -29,6 +40,15 @@ def _columns(batch: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, list[
             yield prefix + name, _sparse(output)
         elif on_host(output).ndim:
             yield prefix + name, _rows(on_host(output))
+
+
+def _unflatten(outputs: dict[str, Any], name: str) -> None:
+    """Puts the parts of a `Flat` output together, so that they can be shown by row."""
+    if f"{name}.values" in outputs:
+        parts = (outputs.pop(f"{name}.{part}", None) for part in ("lengths", "key_lengths"))
+        splits = tuple(splits_of(on_host(part)) for part in parts if part is not None)
+        for key in outputs.keys() & {f"{name}.values", f"{name}.weights"}:
+            outputs[key] = RaggedArray(outputs[key], splits)
 
 
 def _as_ours(output: Any) -> Any:
@@ -86,13 +106,16 @@ def _sparse(array: SparseArray) -> list[str]:
     return _joined(texts, np.searchsorted(indices[:, 0], rows), 0)
 
 
-def _keyed(array: KeyedArray) -> Iterator[tuple[str, list[str]]]:
+def _keyed(array: KeyedArray, steps: Mapping[str, RaggedArray]) -> Iterator[tuple[str, list[str]]]:
     ids, splits = on_host(array.values), np.append(0, np.cumsum(on_host(array.lengths)))
     weights = np.ones(len(ids)) if array.weights is None else on_host(array.weights)
     for index, key in enumerate(array.keys):
         bounds = splits[index * array.stride : (index + 1) * array.stride + 1]
         spans = [slice(start, stop) for start, stop in pairwise(bounds)]
-        if (weights[bounds[0] : bounds[-1]] == 1).all():
+        if key in steps:
+            levels = (*steps[key].row_splits, splits_of(steps[key].values))
+            yield key, _ragged(RaggedArray(ids[bounds[0] : bounds[-1]], levels))
+        elif (weights[bounds[0] : bounds[-1]] == 1).all():
             yield key, [",".join(map(str, ids[span])) for span in spans]
         else:
             pairs = [sorted(zip(ids[span], weights[span], strict=True)) for span in spans]

@@ -1,7 +1,7 @@
 """The ids of many features in one array, key after key."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +23,7 @@ class Keyed(Layout):
 
     `columns` are names, or map keys to columns. Nested lists are flattened in each row.
     `weights` maps keys to columns with a weight for each id; the other keys' ids weigh 1.
+    With `step_lengths`, the columns are lists of lists, and the values are the inner lengths.
     """
 
     columns: Columns
@@ -30,8 +31,11 @@ class Keyed(Layout):
     weights: Mapping[str, Column] | None = None
     capacity: Size | None = None
     overflow: Overflow = "raise"
+    step_lengths: bool = False
 
     def __post_init__(self) -> None:
+        if self.weights and self.step_lengths:
+            raise ValueError("step lengths have no weights")
         for key in self.weights or ():
             if key not in self.columns:
                 raise ValueError(f"weights: no key {suggest(key, self.columns)}")
@@ -48,6 +52,14 @@ class Keyed(Layout):
 
 def _read_ids(ids: Source, batch: pa.RecordBatch) -> Jagged:
     return ids.read(batch).flattened()
+
+
+def _read_step_lengths(ids: Source, batch: pa.RecordBatch) -> Jagged:
+    jagged = ids.read(batch)
+    if len(jagged.levels) == 1:
+        return replace(jagged, values=np.ones(len(jagged.values), np.int64))
+    steps = replace(jagged, levels=jagged.levels[1:]).flattened()
+    return replace(jagged, levels=jagged.levels[:1], values=np.diff(steps.levels[0]))
 
 
 def _read_weighted(ids: Source, weights: Source, batch: pa.RecordBatch) -> list[Jagged]:
@@ -75,8 +87,9 @@ class _Maker:
                 slots.append(plan.add_inputs(name, partial(_read_weighted, ids, weights), 2))
                 weight_slots.append(slots[-1] + 1)
             else:
-                shortcut = ids.shortcut if ids.depth == 1 else None
-                slots.append(plan.add_input(name, partial(_read_ids, ids), shortcut))
+                read = _read_step_lengths if layout.step_lengths else _read_ids
+                shortcut = ids.shortcut if ids.depth == 1 and not layout.step_lengths else None
+                slots.append(plan.add_input(name, partial(read, ids), shortcut))
                 weight_slots.append(None)
         self._gather = _native.KeyedGather(slots, weight_slots)
 

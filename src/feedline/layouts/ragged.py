@@ -41,7 +41,8 @@ class Ragged(Layout):
     """A `RaggedArray` with a dimension for each list level on the way to the values.
 
     `partitions`, outermost first, cut the innermost lists further: `{"uniform": 2}`, or
-    `{"row_lengths": name}` and the like, which name a sibling of the values.
+    `{"row_lengths": name}` and the like, which name a sibling of the values. `flatten` first joins
+    all the lists in each row.
     """
 
     column: Column | None = None
@@ -52,6 +53,7 @@ class Ragged(Layout):
     capacity: Size | None = None
     overflow: Overflow = "raise"
     cast: bool = False
+    flatten: bool = False
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
         path = path_of(self.column)
@@ -67,7 +69,7 @@ class Ragged(Layout):
 
 class _Maker:
     def __init__(self, layout: Ragged, name: str, plan: Plan) -> None:
-        self._name = name
+        self._name, self._flatten = name, layout.flatten
         self._splits_dtype = np.dtype(layout.splits_dtype)
         self._capacity = capacity_of(name, layout.capacity, layout.overflow)
         path = path_of(layout.column)
@@ -84,9 +86,13 @@ class _Maker:
         self._cuts = [
             (kind, by if kind == "uniform" else self._sibling(plan, by)) for kind, by in cuts
         ]
-        slot = plan.add_input(name, self._read, None if layout.partitions else source.shortcut)
+        if layout.flatten and any(kind != "uniform" for kind, _ in cuts):
+            raise SpecError("with flatten=True, only uniform partitions can cut the rows")
+        self._depth = 1 if layout.flatten else source.depth
+        plain = not layout.partitions and self._depth == source.depth
+        slot = plan.add_input(name, self._read, source.shortcut if plain else None)
         width = self._item_size * source.dtype.itemsize
-        self._gather = _native.JaggedGather(slot, source.depth + len(cuts), width, False)
+        self._gather = _native.JaggedGather(slot, self._depth + len(cuts), width, False)
 
     def _sibling(self, plan: Plan, name: str) -> Source:
         path, remedy = (*self._source.path[:-1], name), "A partition must be a list of integers"
@@ -101,7 +107,8 @@ class _Maker:
         return sibling
 
     def _read(self, batch: pa.RecordBatch) -> Jagged:
-        jagged, level = self._source.read(batch).strided(self._item), self._source.depth - 1
+        jagged, level = self._source.read(batch), self._depth - 1
+        jagged = (jagged.flattened() if self._flatten else jagged).strided(self._item)
         for kind, by in reversed(self._cuts):
             if isinstance(by, Source):
                 jagged = partitions.cut(jagged, level, kind, by.read(batch))

@@ -1,0 +1,194 @@
+"""One description of features, for training and for serving."""
+
+import copy
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from feedline._descriptions import one_of, suggest
+from feedline.errors import SpecError
+from feedline.features import batch_layout, serving, storage
+from feedline.features.base import Feature
+from feedline.features.caching import Recent
+from feedline.features.graph import Graph, declared, updated
+from feedline.features.modes import Mode, in_mode
+from feedline.features.plan import Plan
+from feedline.layouts import Batch, Resolved, Tensors, resolve
+from feedline.schema.tags import listed
+
+Learned = Mapping[str, Mapping[str, Any]]
+"""By feature, the options that fitting has filled in."""
+
+
+class Features(Mapping[str, Feature]):
+    """Computes named columns of ids and numbers from raw ones. It is immutable.
+
+    `mode` says what the data holds: `raw` inputs, or a column for each feature with values that
+    need only `bucketize`, or that are `encoded` already. In training, the features that have
+    `mask=True` are missing in a share `mask_rate` of the rows.
+
+    >>> from feedline.features import Id, Number
+    >>> features = Features({"n": Id(hash_buckets=1_000_003), "x": Number(boundaries=[1, 2])})
+    >>> features(pa.record_batch({"n": [42], "x": [1.0]})).to_pydict()
+    {'n': [59059], 'x': [1]}
+    """
+
+    def __init__(
+        self, features: Mapping[str, Any], *, mode: Mode = "raw", mask_rate: float = 0.0
+    ) -> None:
+        if not (isinstance(mask_rate, int | float) and 0 <= mask_rate <= 1):
+            raise SpecError(f"mask_rate must be from 0 to 1; got {mask_rate!r}")
+        self._declared = declared(features)
+        self._mask_rate = float(mask_rate)
+        self._inputs: pa.Schema | None = None
+        self._tensors: Resolved | None = None
+        self._compile({}, mode)
+
+    def _compile(self, learned: Learned, mode: Mode) -> None:
+        self._learned, self._mode = learned, one_of("mode", mode, ("raw", "bucketize", "encoded"))
+        self._described = Graph({n: updated(f, learned.get(n)) for n, f in self._declared.items()})
+        self._graph = in_mode(self._described, mode)
+        self._plans = Recent[Plan]()
+        self._services = Recent[serving.Service]()
+
+    def _with(self, learned: Learned, mode: Mode) -> "Features":
+        other = copy.copy(self)
+        other._compile(learned, mode)
+        return other
+
+    def __getitem__(self, name: str) -> Any:
+        """The feature of that name, with what was fitted filled in."""
+        if name not in self._described.nodes:
+            raise KeyError(f"no feature {suggest(name, self)}")
+        return self._described.nodes[name].feature
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._declared)
+
+    def __len__(self) -> int:
+        return len(self._declared)
+
+    def __repr__(self) -> str:
+        return f"Features({', '.join(self)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Features) and self._fingerprint() == other._fingerprint()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    @property
+    def mode(self) -> Mode:
+        return self._mode
+
+    @property
+    def fitted(self) -> bool:
+        """Whether nothing is left to learn from data."""
+        return not any(node.feature._unfitted for node in self._graph.nodes.values())
+
+    @property
+    def tensors(self) -> Resolved | None:
+        """The layouts that were saved with the features."""
+        return copy.deepcopy(self._tensors)
+
+    def with_mode(self, mode: Mode) -> "Features":
+        """The same features, for data in another state of preparation."""
+        other = self._with(self._learned, mode)
+        other._inputs = self._inputs if mode == self._mode else None
+        return other
+
+    def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The batch with the features' columns replaced or added. Nothing is masked."""
+        if isinstance(batch, pa.Table):
+            return pa.table(self(serving.as_columns(batch, "the batch")))
+        if not isinstance(batch, pa.RecordBatch):
+            raise SpecError(f"expected a pyarrow RecordBatch; got {type(batch).__name__}")
+        schema = batch.schema
+        plan = self._plans.get(
+            schema, lambda: Plan(self._graph, [schema], self._graph.outputs(schema))
+        )
+        return plan.run([batch], batch.num_rows)
+
+    def layout(
+        self,
+        *,
+        labels: str | Sequence[str] = (),
+        sample_weights: str | Sequence[str] = (),
+        groups: Mapping[str, Collection[str]] | None = None,
+        flat: bool = False,
+    ) -> dict[str, Any]:
+        """The `tensors` of the recommender batch: `dense_features`, `sparse_features` and more.
+
+        `groups` names sets of features, or of the columns that they read, which get outputs of
+        their own, such as `dense_features_user`. `flat` gives `name.values` and `name.lengths`.
+        """
+        named = {group: listed(names) for group, names in (groups or {}).items()}
+        batch_layout.expect_known(self._graph, (n for names in named.values() for n in names))
+        targets = listed(labels), listed(sample_weights)
+        return batch_layout.recommender_layout(self._graph, *targets, named, flat)
+
+    def request(
+        self,
+        user: Mapping[str, Any] | pa.RecordBatch,
+        items: Mapping[str, Any] | pa.RecordBatch,
+        *,
+        tensors: Tensors = None,
+        backend: str = "numpy",
+        tile: serving.Tile = True,
+    ) -> Batch:
+        """The batch that training would have had for one user and each of the candidates.
+
+        `tensors` defaults to the saved layouts, else to `layout()`. Labels may be left out. The
+        user's features are computed once. They are repeated for each candidate unless `tile` is
+        false; with `"sparse"`, only the dense ones stay one row. Any thread may call this.
+        """
+        user, items = serving.as_columns(user, "user"), serving.as_columns(items, "items")
+        names = serving.names_of(user), serving.names_of(items)
+
+        def make() -> serving.Service:
+            wanted = self._tensors if tensors is None else resolve(tensors)
+            choice = one_of("tile", tile, (True, False, "sparse"))
+            choice = choice if choice == "sparse" else bool(choice)
+            return serving.Service(self._graph, self._inputs, names, wanted, backend, choice)
+
+        key = names, backend, tile, serving.snapshot(tensors)
+        return self._services.get(key, make).answer(user, items)
+
+    def _content(self) -> dict[str, Any]:
+        settings = {"mode": self._mode, "mask_rate": self._mask_rate}
+        return settings | {"features": self._declared, "learned": self._learned}
+
+    def _fingerprint(self) -> str:
+        return storage.fingerprint(self._content())
+
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        tensors: Tensors = None,
+        schema: pa.Schema | None = None,
+    ) -> None:
+        """Writes the features, the layouts that requests get, and the types of the raw columns.
+
+        `fit` notes those types. For features that need no fitting, `schema` can give them.
+        """
+        inputs = self._inputs if schema is None else schema
+        wanted = self._tensors if tensors is None else resolve(tensors)
+        storage.save(Path(folder), self._content() | {"inputs": inputs, "tensors": wanted})
+
+    @classmethod
+    def load(
+        cls, folder: str | os.PathLike[str], *, functions: storage.Functions | None = None
+    ) -> "Features":
+        """Reads saved features. `functions` gives, by feature, the code of the custom ones."""
+        saved = storage.load(Path(folder), functions or {})
+        try:
+            features = cls(saved["features"], mask_rate=saved["mask_rate"])
+            features._inputs, features._tensors = saved["inputs"], resolve(saved["tensors"])
+            features._compile(saved["learned"], saved["mode"])
+        except (KeyError, TypeError, AttributeError, SpecError) as error:
+            raise SpecError(f"{Path(folder, storage.DOCUMENT)} can't be loaded: {error}") from None
+        return features

@@ -1,0 +1,16 @@
+"""Each value is one id."""
+
+from feedline._descriptions import description
+from feedline.features.base import IdFeature
+
+
+@description("id")
+class Id(IdFeature):
+    """The id of each value: by `hash_buckets`, by a `vocabulary`, or as it is, below `buckets`.
+
+    Integers are hashed and looked up as their decimal text, as in Keras.
+    """
+
+    column: str | None = None
+
+    _as_it_is = True

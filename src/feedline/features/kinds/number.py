@@ -1,0 +1,17 @@
+"""A number or a vector."""
+
+from feedline._descriptions import description
+from feedline.features.base import NumberFeature
+
+
+@description("number")
+class Number(NumberFeature):
+    """Numbers, or text that holds them, as float32. With `boundaries`, the bucket of each.
+
+    `fill` stands for a missing number or NaN before it is normalized. Without it a missing number
+    becomes `default`, which is 0, and is not normalized.
+    """
+
+    column: str | None = None
+
+    _as_it_is = True

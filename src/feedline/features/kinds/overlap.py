@@ -1,0 +1,42 @@
+"""How a query's terms lie in a title."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Literal
+
+import pyarrow as pa
+
+from feedline import _native
+from feedline._descriptions import description
+from feedline.features.base import NumberFeature
+from feedline.features.cells import codes, tokens
+
+
+@description("overlap")
+class Overlap(NumberFeature):
+    """A measure of two lists of terms. A row in which either has none is missing."""
+
+    query: str
+    title: str
+    _: KW_ONLY
+    method: Literal[
+        "query_common_ratio",
+        "title_common_ratio",
+        "is_contain",
+        "is_equal",
+        "index_of",
+        "proximity_min_cover",
+        "proximity_min_dist",
+        "proximity_max_dist",
+        "proximity_avg_dist",
+    ]
+
+    @property
+    def _inputs(self) -> tuple[str, ...]:
+        return self.query, self.title
+
+    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+        query, title = (tokens(column, self.separator).texts() for column in columns)
+        queries, titles = codes(query.values, title.values)
+        results = _native.measure_terms(self.method, query.splits, queries, title.splits, titles)
+        return pa.array(results, mask=(query.lengths == 0) | (title.lengths == 0))

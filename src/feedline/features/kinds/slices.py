@@ -1,0 +1,101 @@
+"""Parts of lists, such as a history and the item that follows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from feedline._descriptions import description
+from feedline.columns.lists import is_list, unnest
+from feedline.errors import SpecError
+from feedline.features.base import Feature, Form
+from feedline.features.cells import Cells, plain
+
+Position = Annotated[int, Field(ge=-(2**62), le=2**62)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part(Feature):
+    """Takes values as they are. Those of another feature keep its table and its form."""
+
+    _source: Any = field(default=None, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.default is not None or self.value_dim is not None or self.sequence:
+            raise ValueError("it takes values as they are, with no default, value_dim or sequence")
+
+    @property
+    def num_embeddings(self) -> int:
+        if self._source is None:
+            raise SpecError("only a part of another feature's ids has a table size")
+        return int(self._source.num_embeddings)
+
+    @property
+    def _is_raw(self) -> bool:
+        """Whether it is a part of a raw column, and so has no form."""
+        return self._source is None or getattr(self._source, "_is_raw", False)
+
+    @property
+    def _form(self) -> Form:
+        form: Form = self._source._form
+        return replace(form, weighted=False)
+
+    def _of(self, source: Feature) -> "Part":
+        part = replace(self)
+        part.__dict__["_source"] = source
+        return part
+
+    def _lists(self, column: pa.Array) -> Cells:
+        column = plain(column)
+        if not (is_list(column.type) and is_list(column.type.value_type)):
+            return Cells.of(column, self.separator)
+        splits, values = unnest(column)
+        return Cells(splits, plain(values))
+
+    def _compute(self, columns: Sequence[pa.Array]) -> list[pa.Array]:
+        return [self._values(columns)]
+
+
+@description("slice")
+class Slice(Part):
+    """`values[start:stop]` in each row, as in Python."""
+
+    column: str | None = None
+    start: Position | None = None
+    stop: Position | None = None
+
+    @property
+    def _form(self) -> Form:
+        form = super()._form
+        return form if form.sequence else Form(form.ids, not form.ids, 0 if form.ids else 1)
+
+    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+        lists = self._lists(columns[0])
+        start, stop = (
+            np.clip(bound + lists.lengths * (bound < 0), 0, lists.lengths)
+            for bound in (self.start or 0, 2**62 if self.stop is None else self.stop)
+        )
+        kept = lists.spans(lists.splits[:-1] + start, np.maximum(stop - start, 0))
+        return pa.LargeListArray.from_arrays(kept.splits, kept.values)
+
+
+@description("element")
+class Element(Part):
+    """`values[index]` in each row, as in Python. It is null where the row is too short."""
+
+    column: str | None = None
+    index: Position = -1
+
+    @property
+    def _form(self) -> Form:
+        form = super()._form
+        return Form(form.ids, False, form.value_dim if form.sequence else 1)
+
+    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+        lists = self._lists(columns[0])
+        places = self.index + lists.lengths * (self.index < 0)
+        outside = (places < 0) | (places >= lists.lengths)
+        return lists.values.take(pa.array(lists.splits[:-1] + places, mask=outside))

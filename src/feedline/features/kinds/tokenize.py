@@ -1,0 +1,120 @@
+"""Text as the ids of its tokens."""
+
+import codecs
+import hashlib
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BeforeValidator
+
+from feedline import _native
+from feedline._descriptions import description
+from feedline._extras import require
+from feedline.columns.lists import splits_of
+from feedline.errors import SpecError
+from feedline.features.base import Feature, Form
+from feedline.features.cells import Cells
+from feedline.features.encoders import ID_RULES, Encoder, Ids
+from feedline.features.text import TextLike
+
+Encode = Callable[[list[str]], Sequence[Sequence[int]]]
+
+
+@dataclass(frozen=True)
+class TokenizerFile:
+    """The file's content, so that the feature is the same wherever it is sent."""
+
+    content: bytes = field(repr=False)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    @property
+    def is_json(self) -> bool:
+        return self.content.removeprefix(codecs.BOM_UTF8).startswith(b"{")
+
+    def load(self) -> tuple[Encode, int]:
+        """What encodes texts, and how many ids it has."""
+        library = require("tokenizers" if self.is_json else "sentencepiece", "text")
+        try:
+            if not self.is_json:
+                model = library.SentencePieceProcessor(model_proto=self.content)
+                return (lambda texts: model.encode(texts, num_threads=1)), model.get_piece_size()
+            tokenizer = library.Tokenizer.from_str(self.content.decode("utf-8-sig")).compile()
+        except Exception as error:
+            raise SpecError(
+                f"expected a tokenizer.json or a SentencePiece model: {error}"
+            ) from None
+
+        def encode(texts: list[str]) -> list[list[int]]:
+            found = tokenizer.encode_batch(texts, add_special_tokens=False, padding=None)
+            return [encoding.ids for encoding in found]
+
+        return encode, max(tokenizer.get_vocab().values()) + 1
+
+
+def _read(given: Any) -> TokenizerFile:
+    if isinstance(given, TokenizerFile):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise ValueError(f"expected the path of a file; got {type(given).__name__}")
+    try:
+        content = Path(given).read_bytes()
+    except OSError as error:
+        raise ValueError(f"{given} can't be read: {error.strerror}") from None
+    if not content:
+        raise ValueError(f"{given} is empty")
+    return TokenizerFile(content)
+
+
+@description("tokenize")
+class Tokenize(Feature):
+    """Ids from a Hugging Face `tokenizer.json` or a SentencePiece model, with none added.
+
+    `text` normalizes the text first. The default is tokenized too.
+    """
+
+    column: str | None = None
+    _: KW_ONLY
+    tokenizer: Annotated[Any, BeforeValidator(_read)]
+    text: TextLike = None
+
+    @cached_property
+    def _loaded(self) -> tuple[Encode, int]:
+        file: TokenizerFile = self.tokenizer
+        return file.load()
+
+    @property
+    def num_embeddings(self) -> int:
+        return self._loaded[1]
+
+    @property
+    def _form(self) -> Form:
+        return Form(True, bool(self.sequence), self.value_dim or 0)
+
+    def _make_encoder(self) -> Encoder:
+        if (self.value_dim or 0) > 1:
+            raise ValueError("for ids, value_dim is 1 (the first only) or 0 (any number)")
+        default = self.default if self.default not in (None, "") else "0" if self.sequence else ""
+        defaults = self._values([pa.array([str(default)])]).values.to_pylist()
+        size = self.num_embeddings
+        native = _native.IdEncoder(
+            None, ID_RULES["range"], 0, size, None, False, b"", False, None, defaults
+        )
+        return Ids(native, size, self.value_dim == 1, False)
+
+    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+        cells = Cells.of(columns[0], self.separator).texts().present()
+        texts = cells.checked(lambda some: some.cast(pa.large_string()), "UTF-8").to_pylist()
+        found = self._loaded[0](list(map(self.text, texts)) if self.text else texts)
+        splits = splits_of(np.fromiter(map(len, found), np.int64, len(found)))
+        ids = np.fromiter(itertools.chain.from_iterable(found), np.int64, splits[-1])
+        return Cells(splits[cells.splits], pa.array(ids)).column()

@@ -1,0 +1,156 @@
+"""Features as a folder: `features.json`, and beside it the files that it names by their content."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from feedline._descriptions import to_plain
+from feedline._files import check_header, header, staged
+from feedline.errors import SpecError
+from feedline.features.kinds.tokenize import TokenizerFile
+from feedline.features.words import Words
+
+DOCUMENT = "features.json"
+_VERSION = 1
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+def _function_name(function: Any) -> str:
+    named = getattr(function, "func", function)  # Looks into a partial.
+    return str(getattr(named, "__name__", type(named).__name__))
+
+
+def fingerprint(content: Mapping[str, Any]) -> str:
+    """Changes with whatever changes the results, except the code of a custom function."""
+
+    def stand_in(value: Any) -> str:
+        if isinstance(value, Words | TokenizerFile):
+            return value.digest
+        return value.hex() if isinstance(value, bytes) else _function_name(value)
+
+    return hashlib.sha256(json.dumps(to_plain(content), default=stand_in).encode()).hexdigest()
+
+
+def save(folder: Path, content: Mapping[str, Any]) -> None:
+    """The document is replaced last, so a reader finds either the old features or the new."""
+    files: dict[str, bytes] = {}
+    names: dict[int, str] = {}
+
+    def filed(value: Any, pattern: str, write: Callable[[], bytes]) -> str:
+        if id(value) not in names:
+            names[id(value)] = pattern.format(_digest(data := write()))
+            files[names[id(value)]] = data
+        return names[id(value)]
+
+    def stand_in(value: Any) -> dict[str, Any]:
+        if isinstance(value, Words):
+            name = filed(value, "vocabulary-{}.parquet", lambda: _parquet(value.table))
+            return {"$words": name, "rare": value.rare, "missing": value.missing}
+        if isinstance(value, TokenizerFile):
+            pattern = "tokenizer-{}.json" if value.is_json else "tokenizer-{}.model"
+            return {"$tokenizer": filed(value, pattern, lambda: value.content)}
+        if isinstance(value, pa.Schema):
+            return {"$schema": filed(value, "inputs-{}.arrows", value.serialize().to_pybytes)}
+        if isinstance(value, bytes):
+            return {"$bytes": base64.b64encode(value).decode()}
+        if callable(value):
+            return {"$function": _function_name(value)}
+        raise SpecError(f"{value!r} can't be saved. Give a custom function JSON's types only")
+
+    body = json.loads(json.dumps(to_plain(content), default=stand_in))
+    document = header("features", _VERSION) | body | {"files": sorted(files)}
+    files[DOCUMENT] = f"{json.dumps(document, indent=2)}\n".encode()
+    earlier = _document(folder).get("files", []) if (folder / DOCUMENT).exists() else []
+    if folder.exists() and not folder.is_dir():
+        raise SpecError(f"{folder} is a file. Features are saved as a folder")
+    if not folder.exists():
+        with staged(folder) as draft:
+            draft.mkdir()
+            for name, data in files.items():
+                (draft / name).write_bytes(data)
+        return
+    for name, data in files.items():
+        with staged(folder / name) as draft:
+            draft.write_bytes(data)
+    for name in set(earlier) - set(files):
+        (folder / Path(name).name).unlink(missing_ok=True)
+
+
+def load(folder: Path, functions: Functions) -> dict[str, Any]:
+    """What `save` was given, with descriptions in their plain forms. It runs no stored code."""
+    tables: dict[str, Words] = {}
+
+    def read(name: str) -> bytes:
+        data = (folder / Path(name).name).read_bytes()
+        if _digest(data) not in name:
+            raise SpecError(f"{folder / name} has changed since it was saved")
+        return data
+
+    def restore(value: Any) -> Any:
+        match value:
+            case {"$words": str(name), "rare": int(rare), "missing": int(missing)}:
+                if name not in tables:
+                    table = pq.ParquetFile(pa.BufferReader(read(name))).read()
+                    tables[name] = Words(table, rare, missing)
+                return tables[name]
+            case {"$tokenizer": str(name)}:
+                return TokenizerFile(read(name))
+            case {"$schema": str(name)}:
+                return pa.ipc.read_schema(pa.py_buffer(read(name)))
+            case {"$bytes": str(text)}:
+                return base64.b64decode(text)
+            case dict():
+                return {key: restore(item) for key, item in value.items()}
+            case list():
+                return list(map(restore, value))
+        return value
+
+    document = _document(folder)
+    try:
+        content: dict[str, Any] = restore(document)
+        for name, feature in content["features"].items():
+            if isinstance(feature.get("function"), dict):
+                feature["function"] = _function(name, feature["function"]["$function"], functions)
+    except OSError as error:
+        raise SpecError(f"{error.filename} can't be read: {error.strerror}") from None
+    except (KeyError, AttributeError) as error:
+        raise SpecError(f"{folder / DOCUMENT} is damaged: {error!r}") from None
+    return content
+
+
+def _function(feature: str, saved_as: str, functions: Functions) -> Callable[..., Any]:
+    if feature not in functions:
+        raise SpecError(
+            f"feature {feature!r} calls the function {saved_as}, and code is not saved. "
+            f"Give functions={{{feature!r}: ...}}"
+        )
+    return functions[feature]
+
+
+def _document(folder: Path) -> dict[str, Any]:
+    path = folder / DOCUMENT
+    try:
+        document: dict[str, Any] = json.loads(path.read_bytes())
+    except OSError as error:
+        raise SpecError(f"{folder} holds no saved features: {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise SpecError(f"{path} is not valid JSON: {error}") from None
+    check_header(document, "features", _VERSION, str(path))
+    return document
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink)
+    return bytes(sink.getvalue())

@@ -1,0 +1,162 @@
+"""Words and their ids, given or fitted."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+from pydantic import BeforeValidator, Field
+
+from feedline import _native
+from feedline._descriptions import description, from_plain
+from feedline.columns.lists import Int64s
+from feedline.errors import SpecError
+from feedline.features.caching import Cached
+from feedline.features.words import Lines, Words, word_table
+
+Positive = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+@description("vocabulary")
+class Vocabulary(Cached):
+    """Gives each word an id. Without `words` or a `file`, `Features.fit` finds the words.
+
+    By default id 0 is padding, 1 a missing value, the next `unknown_buckets` ids are for unknown
+    words, and the words follow. Features whose vocabularies have one `name` share them.
+
+    >>> Vocabulary(["tea", "jam"]).decode([4, 2, 3]).to_pylist()
+    ['jam', None, 'tea']
+    """
+
+    words: Annotated[Any, BeforeValidator(lambda w: None if w is None else Words.of(w))] = None
+    _: KW_ONLY
+    file: Path | None = None
+    lines: Lines = "word"
+    name: str | None = None
+    max_size: Positive | None = None
+    min_count: Positive = 1
+    unknown_buckets: Annotated[int, Field(ge=1, lt=2**62)] = 1
+    numbering: Literal["distinct", "torcheasyrec", "plain"] = "distinct"
+    unknown_id: Annotated[int, Field(ge=-1, lt=2**62)] | None = None
+    capacity: Annotated[int, Field(ge=2, le=2**31)] = 2**24
+
+    def __post_init__(self) -> None:
+        if self.file is not None:
+            if self.words is not None:
+                raise ValueError("give words or a file, not both")
+            # The description holds the words, so that it is the same wherever it is sent.
+            self.__dict__.update(words=Words.read(self.file, self.lines), file=None, lines="word")
+        if self.unknown_id is not None and self.numbering != "plain":
+            raise ValueError("unknown_id needs numbering='plain'")
+        if self.unknown_buckets > 1 and (
+            self.numbering == "torcheasyrec" or self.unknown_id is not None
+        ):
+            raise ValueError("this numbering has one id for unknown words, not unknown_buckets")
+        least = self._first_word if self.numbering == "distinct" else 0
+        if self.words is not None and self.ids.min(initial=least) < least:
+            raise ValueError(
+                f"the ids of words start at {least}; got {self.ids.min()}. "
+                "With numbering='plain', no id is reserved"
+            )
+
+    @property
+    def _words(self) -> Words:
+        if self.words is None:
+            raise SpecError("the vocabulary is not fitted. Call features.fit(data) first")
+        words: Words = self.words
+        return words
+
+    @property
+    def _first_word(self) -> int:
+        return {"distinct": 2 + self.unknown_buckets, "torcheasyrec": 2, "plain": 0}[self.numbering]
+
+    @cached_property
+    def _after_words(self) -> int:
+        return max(self._first_word, int(self.ids.max(initial=-1)) + 1)
+
+    @cached_property
+    def _table(self) -> _native.WordTable:
+        return word_table(self._words.texts, self.ids)
+
+    @cached_property
+    def ids(self) -> Int64s:
+        """The id of each word."""
+        given = self._words.column("id")
+        return self._first_word + np.arange(len(self._words)) if given is None else np.array(given)
+
+    @property
+    def padding_id(self) -> int | None:
+        """An id that no value gets."""
+        return 0 if self.numbering == "distinct" else None
+
+    @property
+    def missing_id(self) -> int | None:
+        return 1 if self.numbering == "distinct" else None
+
+    @property
+    def unknown_ids(self) -> range:
+        first = {"distinct": 2, "torcheasyrec": 1}.get(self.numbering, self.unknown_id)
+        first = self._after_words if first is None else first
+        return range(first, first + self.unknown_buckets)
+
+    @property
+    def num_embeddings(self) -> int:
+        """The rows of a table that holds every id."""
+        return max(self._after_words, self.unknown_ids.stop)
+
+    @property
+    def counts(self) -> list[float] | None:
+        """How often fitting saw each word."""
+        counts = self._words.column("count")
+        return None if counts is None else list(counts.to_pylist())
+
+    @property
+    def rare_count(self) -> int:
+        """How many values fitting saw that are not among the words."""
+        return self._words.rare
+
+    @property
+    def missing_count(self) -> int:
+        return self._words.missing
+
+    def to_arrow(self) -> pa.Table:
+        """The columns `word` and `id`, and `count` if it is known."""
+        table = self._words.table
+        return table if "id" in table.column_names else table.add_column(1, "id", [self.ids])
+
+    def decode(self, ids: ArrayLike) -> pa.Array:
+        """The word of each id, and null for an id that has none."""
+        wanted = pa.array(np.asarray(ids, np.int64).reshape(-1))
+        places = pc.index_in(wanted, value_set=pa.array(self.ids))
+        return self._words.table["word"].combine_chunks().take(places)
+
+
+def _check(given: Any) -> Vocabulary | None:
+    if given is None or given is False:
+        return None
+    if isinstance(given, Vocabulary) or (
+        isinstance(given, Mapping) and isinstance(given.get("as"), str)
+    ):
+        return from_plain(given, Vocabulary)
+    if given is True or (isinstance(given, str) and given == "fit"):
+        return Vocabulary()
+    if isinstance(given, int):
+        return Vocabulary(max_size=given)
+    if isinstance(given, str | os.PathLike):
+        return Vocabulary(file=Path(given))
+    if isinstance(given, Mapping) and given and given.keys() <= Vocabulary.__annotations__.keys():
+        raise SpecError(
+            f"{dict(given)} could be settings or words. Add 'as': 'vocabulary' to settings, "
+            "or give words as Vocabulary(words)"
+        )
+    return Vocabulary(given)
+
+
+VocabularyLike = Annotated[Any, BeforeValidator(_check)]
+"""A `Vocabulary`, its words, its file, its greatest size, or `True` to fit all words."""

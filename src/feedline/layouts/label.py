@@ -1,0 +1,36 @@
+"""Targets, in the dtypes that losses take."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY
+
+import pyarrow as pa
+
+from feedline._descriptions import description
+from feedline.layouts.base import Column, Layout, Need, path_of
+from feedline.layouts.dense import Dense
+from feedline.layouts.flat import Flat
+from feedline.layouts.plan import Plan
+from feedline.layouts.ragged import Ragged
+from feedline.layouts.source import Source
+
+
+@description("label")
+class Label(Layout):
+    """Integers and bools as int64, and floats as float32. A missing label is an error.
+
+    Lists are `Ragged`, or with `flat` are `Flat`.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    flat: bool = False
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        yield path_of(self.column), Need(False, None)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        kinds, remedy = ["numbers", "integers", "floats", "bools"], "Parse it, or turn it into ids"
+        source = Source.of_kinds(plan.schema, path_of(self.column), "float32", kinds, remedy)
+        whole = pa.types.is_integer(source.type) or pa.types.is_boolean(source.type)
+        kind = Dense if not source.lists else Flat if self.flat else Ragged
+        kind(self.column, dtype="int64" if whole else "float32", cast=True)._compile(name, plan)
