@@ -4,8 +4,8 @@ from feedline import columns
 from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
 from feedline.dataset import Dataset, from_arrow, mix, read
 from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
-from feedline.formats import decode_examples, decode_sequence_examples
 from feedline.features import Features
+from feedline.formats import decode_examples, decode_sequence_examples
 from feedline.layouts import (
     Batch,
     Dense,
@@ -22,7 +22,7 @@ from feedline.layouts import (
     StackedArray,
     VarLen,
 )
-from feedline.loader import Loader
+from feedline.loader import Loader, Negatives
 from feedline.pipeline import load
 from feedline.schema import Schema
 from feedline.stats import Statistics, slices, statistics, validate
@@ -40,6 +40,7 @@ __all__ = [
     "KeyedArray",
     "Label",
     "Loader",
+    "Negatives",
     "Padded",
     "Ragged",
     "RaggedArray",

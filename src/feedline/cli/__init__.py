@@ -11,6 +11,7 @@ from feedline.cli import console
 from feedline.cli.bench import bench
 from feedline.cli.count import count
 from feedline.cli.demo import demo
+from feedline.cli.fit import fit
 from feedline.cli.head import head
 from feedline.cli.index import index
 from feedline.cli.schema import schema
@@ -24,6 +25,7 @@ COMMANDS = (
     count,
     verify,
     index,
+    fit,
     bench,
 )
 

@@ -80,6 +80,13 @@ class Input:
             pipeline.dataset if pipeline else self._narrowed(read(self._paths, **self._arguments))
         )
 
+    def for_fitting(self) -> tuple[Dataset, Pipeline | None]:
+        """The rows that features are fitted on, which have not been through them."""
+        if not is_pipeline(self._paths):
+            return self.dataset(), None
+        pipeline = Pipeline(self._paths[0], **self._arguments)
+        return self._narrowed(pipeline.fitting_data), pipeline
+
     def _narrowed(self, data: Dataset) -> Dataset:
         data = data if self._filter is None else data.filter(self._filter)
         return (

@@ -18,6 +18,7 @@ from feedline.dataset.steps.explode import Explode
 from feedline.dataset.steps.filter import Condition, Filter
 from feedline.dataset.steps.join import Join
 from feedline.dataset.steps.map import Map, applied
+from feedline.dataset.steps.redact import Redact
 from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
 from feedline.dataset.steps.split import Split, intervals
@@ -133,6 +134,16 @@ class Dataset:
         if not (keys := names("on", on)):
             raise SpecError("join needs at least one column to match")
         return self._then(Join(arrow_table(table), keys))
+
+    def redact(
+        self, columns: Names, *, algorithm: str = "sha256", key: str | bytes | None = None
+    ) -> "Dataset":
+        """Replaces each value by its digest in hexadecimal: `md5`, `sha256` or `sha512`.
+
+        Nulls and lists stay. With a `key` it is an HMAC. Without one, whoever can guess a value
+        can confirm it, so the result is not anonymous.
+        """
+        return self._then(Redact.of(names("columns", columns), algorithm, key))
 
     def cache(self, limit: int | str) -> "Dataset":
         """Keeps rows as they are at this point in memory, up to `limit`. The rest is read again."""

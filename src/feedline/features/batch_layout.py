@@ -95,6 +95,11 @@ def expect_known(graph: Graph, names: Iterable[str]) -> None:
             )
 
 
+def is_target(name: str, entry: Layout | Resolved) -> bool:
+    """Whether an output holds labels or sample weights, as far as its name and layout tell."""
+    return isinstance(entry, Label) or name in ("label", "labels", "sample_weights")
+
+
 Belongs = Callable[[Layout, str], bool]
 
 

@@ -9,14 +9,17 @@ from typing import Any
 import pyarrow as pa
 
 from feedline._descriptions import one_of, suggest
+from feedline.dataset import Dataset, from_arrow
 from feedline.errors import SpecError
-from feedline.features import batch_layout, serving, storage
+from feedline.features import batch_layout, fitting, serving, storage
 from feedline.features.base import Feature
 from feedline.features.caching import Recent
-from feedline.features.graph import Graph, declared, updated
+from feedline.features.graph import Graph, declared, expect_fitted, updated
 from feedline.features.modes import Mode, in_mode
 from feedline.features.plan import Plan
+from feedline.features.step import Transform
 from feedline.layouts import Batch, Resolved, Tensors, resolve
+from feedline.runtime import Executor
 from feedline.schema.tags import listed
 
 Learned = Mapping[str, Mapping[str, Any]]
@@ -39,10 +42,8 @@ class Features(Mapping[str, Feature]):
     def __init__(
         self, features: Mapping[str, Any], *, mode: Mode = "raw", mask_rate: float = 0.0
     ) -> None:
-        if not (isinstance(mask_rate, int | float) and 0 <= mask_rate <= 1):
-            raise SpecError(f"mask_rate must be from 0 to 1; got {mask_rate!r}")
         self._declared = declared(features)
-        self._mask_rate = float(mask_rate)
+        self._mask_rate = _rate(mask_rate)
         self._inputs: pa.Schema | None = None
         self._tensors: Resolved | None = None
         self._compile({}, mode)
@@ -94,11 +95,44 @@ class Features(Mapping[str, Feature]):
         """The layouts that were saved with the features."""
         return copy.deepcopy(self._tensors)
 
-    def with_mode(self, mode: Mode) -> "Features":
-        """The same features, for data in another state of preparation."""
-        other = self._with(self._learned, mode)
-        other._inputs = self._inputs if mode == self._mode else None
+    def replace(self, *, mode: Mode | None = None, mask_rate: float | None = None) -> "Features":
+        """The same features, with all that was fitted, under other settings."""
+        other = self._with(self._learned, mode or self._mode)
+        other._mask_rate = self._mask_rate if mask_rate is None else _rate(mask_rate)
+        other._inputs = self._inputs if other._mode == self._mode else None
         return other
+
+    def fit(
+        self,
+        data: Any,
+        *,
+        extend: bool = False,
+        threads: int | None = None,
+        executor: Executor | None = None,
+    ) -> "Features":
+        """A copy with its vocabularies, means and boundaries learned from a Dataset or a Table.
+
+        With `extend`, what was learned stays, and vocabularies get new words after their old ones.
+        It reads the data once, and again only where one fitted feature feeds another.
+        """
+        data = data if isinstance(data, Dataset) else from_arrow(data)
+        fitted = self._with(self._learned if extend or self._mode == "encoded" else {}, self._mode)
+        fitted._inputs = data.schema
+        for node in fitted._graph.nodes.values():
+            for name in node.reads.difference(data.schema.names):
+                known = suggest(name, data.schema.names)
+                raise SpecError(f"feature {node.name!r}: no column {known}")
+        done: set[fitting.Subject] = set()
+        while pending := fitting.to_fit(fitted._graph, extend, done):
+            subjects = fitting.ready(fitted._graph, pending)
+            learned = fitting.learn(fitted._graph, subjects, data, threads, executor)
+            fitted = fitted._with({**fitted._learned, **learned}, self._mode)
+            done |= subjects.keys()
+        return fitted
+
+    def _step(self) -> Transform:
+        expect_fitted(self._graph.nodes.values())
+        return Transform(self._graph, self._mask_rate, self._fingerprint())
 
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The batch with the features' columns replaced or added. Nothing is masked."""
@@ -192,3 +226,9 @@ class Features(Mapping[str, Feature]):
         except (KeyError, TypeError, AttributeError, SpecError) as error:
             raise SpecError(f"{Path(folder, storage.DOCUMENT)} can't be loaded: {error}") from None
         return features
+
+
+def _rate(mask_rate: float) -> float:
+    if not (isinstance(mask_rate, int | float) and 0 <= mask_rate <= 1):
+        raise SpecError(f"mask_rate must be from 0 to 1; got {mask_rate!r}")
+    return float(mask_rate)

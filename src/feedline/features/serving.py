@@ -9,13 +9,13 @@ import pyarrow as pa
 from feedline import backends
 from feedline.errors import SpecError
 from feedline.features import requests
-from feedline.features.batch_layout import divided, merged, recommender_layout
+from feedline.features.batch_layout import divided, is_target, merged, recommender_layout
 from feedline.features.caching import Recent
 from feedline.features.exported import Rows, imported
 from feedline.features.graph import Graph
 from feedline.features.kinds.custom import Custom
 from feedline.features.plan import Plan
-from feedline.layouts import Batch, Collator, Label, Layout, Resolved, Stacked, needs
+from feedline.layouts import Batch, Collator, Layout, Resolved, Stacked, needs
 
 Tile = bool | Literal["sparse"]
 Columns: TypeAlias = Mapping[str, Any] | pa.RecordBatch
@@ -86,7 +86,7 @@ class Service:
         """Leaves out the labels, and the plain columns, that the request does not bring."""
         kept: Resolved = {}
         for name, entry in tensors.items():
-            labels = inside or name in ("label", "labels") or isinstance(entry, Label)
+            labels = inside or is_target(name, entry)
             if isinstance(entry, dict):
                 kept |= (
                     {name: inner} if (inner := self._without_labels(entry, given, labels)) else {}

@@ -44,7 +44,7 @@ class Vocabulary(Cached):
     unknown_buckets: Annotated[int, Field(ge=1, lt=2**62)] = 1
     numbering: Literal["distinct", "torcheasyrec", "plain"] = "distinct"
     unknown_id: Annotated[int, Field(ge=-1, lt=2**62)] | None = None
-    capacity: Annotated[int, Field(ge=2, le=2**31)] = 2**24
+    capacity: Annotated[int, Field(ge=2, le=2**31)] = 2**22
 
     def __post_init__(self) -> None:
         if self.file is not None:
@@ -79,6 +79,10 @@ class Vocabulary(Cached):
     @cached_property
     def _after_words(self) -> int:
         return max(self._first_word, int(self.ids.max(initial=-1)) + 1)
+
+    @property
+    def _unknown_follow_words(self) -> bool:
+        return self.numbering == "plain" and self.unknown_id is None
 
     @cached_property
     def _table(self) -> _native.WordTable:

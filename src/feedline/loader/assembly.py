@@ -1,7 +1,7 @@
 """From prepared pieces to what the Loader yields."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,15 @@ from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
 ROW_MASK = "row_mask"
 
 Labels = str | Sequence[str] | Mapping[str, str] | None
+
+
+class Place(NamedTuple):
+    """Which batch comes first in a run. All that is random in a batch depends on this alone."""
+
+    seed: int = 0
+    epoch: int = 0
+    rank: int = 0
+    step: int = 0
 
 
 def label_names(labels: Labels) -> dict[str, str]:
@@ -54,7 +63,7 @@ class Assembler:
         return self._collator.prepare(rows.batch)
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: Place
     ) -> list[Any]:
         """With no rows, one batch that is empty or all padding."""
         pieces = pieces or [self._collator.prepare(empty_batch(self._schema))]
@@ -78,7 +87,7 @@ class ArrowAssembler(Assembler):
         return rows.batch
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: Place
     ) -> list[Any]:
         joined = self._gathered(pieces, rows)
         parts = [

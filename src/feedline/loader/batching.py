@@ -80,6 +80,8 @@ class Run:
     rows: range | Int64s
     cursors: Callable[[int], tuple[Cursor, ...]]
     """Each source's cursor after the batch of that number."""
+    number: int
+    """How many batches the batcher has made before."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Batcher:
 
     def runs(self, drawn: int) -> Iterator[Run]:
         """`drawn` counts the rows before the first. Each run goes out before reading goes on."""
-        count, draws = 0, []
+        count, number, draws = 0, 0, []
         while live := self._live():
             most = self.most_batches * self.batch_size - count
             sources = self._draw(live, drawn + count, most) if len(self.feeds) > 1 else None
@@ -107,10 +109,11 @@ class Batcher:
                 for source in live:
                     self.feeds[source].take(int(np.count_nonzero(draws[-1] == source)))
             if (count := count + rows) >= self.batch_size:
-                yield self._run(count, draws)
+                yield self._run(count, draws, number)
+                number += count // self.batch_size
                 drawn, count, draws = drawn + count, 0, []
         if count:
-            yield self._run(count, draws)
+            yield self._run(count, draws, number)
 
     def _live(self) -> list[int]:
         live = [source for source, feed in enumerate(self.feeds) if feed.available()]
@@ -127,7 +130,7 @@ class Batcher:
                 picks = picks[: uses[rows - 1] + 1]
         return np.array(live)[picks]
 
-    def _run(self, count: int, draws: list[Int64s]) -> Run:
+    def _run(self, count: int, draws: list[Int64s], number: int) -> Run:
         pieces: list[Any] = []
         parts: list[range | Int64s] = []
         functions, first = [], 0
@@ -146,11 +149,11 @@ class Batcher:
             np.arange(self.batch_size, count + self.batch_size, self.batch_size), count
         )
         if not draws:
-            return Run(pieces, _joined(parts), partial(_cursors, functions, [ends]))
+            return Run(pieces, _joined(parts), partial(_cursors, functions, [ends]), number)
         sources, rows = np.concatenate(draws), np.empty(count, np.int64)
         rows[np.argsort(sources, kind="stable")] = _joined(parts)
         used = [np.cumsum(sources == source)[ends - 1] for source in range(len(self.feeds))]
-        return Run(pieces, rows, partial(_cursors, functions, used))
+        return Run(pieces, rows, partial(_cursors, functions, used), number)
 
 
 def _cursors(

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from feedline.dataset.step import Context
 from feedline.dataset.tolerance import warn_of_skips
 from feedline.errors import DataWarning, SpecError
-from feedline.loader.assembly import Finisher
+from feedline.loader.assembly import Finisher, Place
 from feedline.loader.pacing import Pace
 from feedline.loader.production import EpochEnd, Production, Ready
 from feedline.loader.state import Cursor, State
@@ -133,7 +133,9 @@ class Iteration:
             if mine:
                 batch, cursors = mine.batch, mine.cursors
             else:
-                [batch] = assembler.batches([], range(0), pace.batch_size, pace.tail == "pad")
+                place = Place(self.context.seed, start.epoch, pace.ranks.rank, start.step + steps)
+                pad = pace.tail == "pad"
+                [batch] = assembler.batches([], range(0), pace.batch_size, pad, place)
             batch = self.finisher(assembler.hand_over(batch))
             steps, delivered = steps + 1, delivered + rows
             self.progress.add_step(partial(_state_after, start, steps, pace.batch_size, cursors))

@@ -9,14 +9,16 @@ import weakref
 from collections.abc import Generator, Iterator
 from typing import Any, Self
 
+from feedline import backends
 from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset import Dataset, scanning
 from feedline.dataset.chain import compile_all
 from feedline.dataset.step import Context
 from feedline.errors import Error, SpecError
 from feedline.layouts import Tensors
-from feedline.loader.assembly import ROW_MASK, Finisher, Labels, assembler_for, requested
+from feedline.loader.assembly import ROW_MASK, Finisher, Labels, Place, assembler_for, requested
 from feedline.loader.iteration import Iteration, Progress
+from feedline.loader.negatives import Negatives
 from feedline.loader.order import Order
 from feedline.loader.pacing import Pace
 from feedline.loader.plan import Planner
@@ -24,6 +26,7 @@ from feedline.loader.production import Production
 from feedline.loader.ranks import Ranks, refuse_dataloader_worker
 from feedline.loader.report import Report
 from feedline.loader.restoring import restore
+from feedline.loader.sampling import SamplingAssembler
 from feedline.loader.state import Cursor, Saved, State
 from feedline.runtime import Executor, randomness
 from feedline.runtime.pool import thread_count
@@ -71,8 +74,6 @@ class Loader:
     ) -> None:
         if not isinstance(data, Dataset):
             raise SpecError(f"data must be a Dataset, as from read() or from_arrow(); got {data!r}")
-        if negatives is not None:
-            raise SpecError("negatives are not supported")
         self._dataset, self._training, self._repeats = data, training, repeat_first_batch
         self._epochs = None if epochs is None else whole_number("epochs", epochs)
         self._threads = thread_count(threads)
@@ -97,8 +98,16 @@ class Loader:
             label_columns = [name for name in label_columns if name in data.schema.names]
         layouts, wanted = requested(tensors, label_columns)
         branches = data._branches
-        chains = compile_all(branches, wanted)
-        assembler = assembler_for(chains[0].schema, layouts, backend, device)
+        if negatives is None:
+            chains = compile_all(branches, wanted)
+            assembler = assembler_for(chains[0].schema, layouts, backend, device)
+        else:
+            negatives = Negatives._of(negatives)
+            chains = compile_all(branches, negatives._reading(wanted))
+            framework = backends.load(backend, device)
+            assembler = SamplingAssembler(
+                negatives, chains[0], layouts, label_columns, framework, training
+            )
         if not self._finisher.changes_batches:
             self._finisher.check(assembler.outputs)
         if tail == "pad" and ROW_MASK in assembler.outputs:
@@ -211,7 +220,7 @@ class Loader:
         with contextlib.closing(checked):
             pieces = list(itertools.islice(checked, 1))
         [empty] = production.assembler.batches(
-            pieces, range(0), self.batch_size, self._pace.tail == "pad"
+            pieces, range(0), self.batch_size, self._pace.tail == "pad", Place()
         )
         steps = None
         if not self._progress.start.step and self._order.shard != "file":

@@ -12,7 +12,7 @@ from typing import Any
 from feedline.dataset.chain import Chain, SpanJob
 from feedline.dataset.step import Context
 from feedline.formats import Rows
-from feedline.loader.assembly import Assembler
+from feedline.loader.assembly import Assembler, Place
 from feedline.loader.batching import Batcher, Feed, Run
 from feedline.loader.plan import Planner
 from feedline.loader.ranks import Ranks
@@ -77,7 +77,8 @@ class Production:
                 )
                 key = randomness.key(context.seed, "mix", state.epoch, self.ranks.rank)
                 batcher = Batcher(feeds, self.batch_size, most_batches, self.stop, key)
-                yield from map(partial(self._assemble, pool), batcher.runs(state.offered))
+                start = Place(context.seed, state.epoch, self.ranks.rank, state.step)
+                yield from map(partial(self._assemble, pool, start), batcher.runs(state.offered))
                 yield EpochEnd(sum(feed.drain() for feed in feeds))
 
     def _feeds(self, pool: Pool, state: State, context: Context, stack: ExitStack) -> list[Feed]:
@@ -93,14 +94,17 @@ class Production:
             feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
         return feeds
 
-    def _assemble(self, pool: Pool, run: Run) -> Ready:
+    def _assemble(self, pool: Pool, start: Place, run: Run) -> Ready:
+        place = start._replace(step=start.step + run.number)
         if self.tail == "drop" and len(run.rows) < self.batch_size:
             return Ready(None, len(run.rows), run.cursors)
-        return Ready(pool.submit(partial(self._batches, run)), len(run.rows), run.cursors)
+        return Ready(pool.submit(partial(self._batches, run, place)), len(run.rows), run.cursors)
 
-    def _batches(self, run: Run) -> list[Any]:
+    def _batches(self, run: Run, place: Place) -> list[Any]:
         started = time.perf_counter()
-        batches = self.assembler.batches(run.pieces, run.rows, self.batch_size, self.tail == "pad")
+        batches = self.assembler.batches(
+            run.pieces, run.rows, self.batch_size, self.tail == "pad", place
+        )
         self.report.spend("assemble", time.perf_counter() - started)
         return batches
 

@@ -1,5 +1,7 @@
 """From a pipeline file's plain forms to a Dataset and a Loader."""
 
+import dataclasses
+import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping
@@ -10,21 +12,24 @@ from feedline._descriptions import suggest
 from feedline._files import check_header, header
 from feedline.dataset import Dataset, mix, read
 from feedline.errors import SpecError
+from feedline.features import Features
 from feedline.layouts import resolve
-from feedline.loader import Loader
+from feedline.loader import Loader, Negatives
 from feedline.pipeline.document import Node
+from feedline.pipeline.features import features_of
 
 VERSION = 1
 
 _SOURCES = ("read", "mix")
 _DATASET_KEYS = (*_SOURCES, "steps")
-_STEPS = ("select", "filter", "sample", "split", "explode", "join", "cache")
+_STEPS = ("select", "filter", "sample", "split", "explode", "join", "redact", "cache")
+_FEATURE_KEYS = ("features", "fit", "layout", "negatives")
 
 
 def load(path: str | os.PathLike[str], **overrides: Any) -> Loader:
     """Builds the Loader that a YAML file describes; `docs/pipelines.md` has the format.
 
-    `overrides` replace arguments of the Loader, or of `read` (such as `paths`).
+    `overrides` replace arguments of the Loader, or of `read` (such as `paths`), or `features`.
     """
     return Pipeline(path, **overrides).loader()
 
@@ -32,8 +37,11 @@ def load(path: str | os.PathLike[str], **overrides: Any) -> Loader:
 class Pipeline:
     def __init__(self, path: str | os.PathLike[str], /, **overrides: Any) -> None:
         self._root = root = Node.load(Path(path).absolute())
-        version = root.mapping(["version", *_DATASET_KEYS, "loader"]).get("version", VERSION)
+        version = root.mapping(["version", *_DATASET_KEYS, *_FEATURE_KEYS, "loader"]).get(
+            "version", VERSION
+        )
         check_header(header("pipeline", version), "pipeline", VERSION, str(path))
+        given = overrides.pop("features", None)
         of_loader, of_read = (set(_parameters(each)) for each in (Loader, read))
         for name in overrides.keys() - of_loader - of_read:
             raise SpecError(f"unknown override {suggest(name, sorted(of_loader | of_read))}")
@@ -42,7 +50,45 @@ class Pipeline:
         if self._for_read and root["read"].value is None:
             raise root.error(f"there is no key 'read' whose {sorted(self._for_read)} to override")
         self._stages: list[tuple[Node, Dataset]] = []
-        self.dataset = self._dataset(root)
+        self._raw = self._dataset(root)
+        self.features: Features | None = given
+        """As they are described, before any fitting."""
+        if given is None and root["features"].value is not None:
+            self.features = features_of(root["features"])
+        for key in ("fit", "layout") if self.features is None else ():
+            if root[key].value:
+                raise root[key].error("there is no key 'features'")
+
+    @property
+    def fitting_data(self) -> Dataset:
+        node = self._root["fit"]
+        if isinstance(node.value, bool | None):
+            return self._raw
+        node.mapping(_DATASET_KEYS)
+        return self._dataset(node)
+
+    @functools.cached_property
+    def dataset(self) -> Dataset:
+        """The rows after the steps and the features."""
+        if (features := self.features) is None:
+            return self._raw
+        node = self._root["features"]
+        if not features.fitted and self._root["fit"].value:
+            features = node.call(features.fit, self.fitting_data)
+        elif not features.fitted:
+            raise node.error("they are not fitted. Add 'fit: true', or use `feedline fit`")
+        data = node.call(self._raw.transform, features)
+        self._stages.append((node, data))
+        return data
+
+    def tensors(self, features: Features) -> Any:
+        """The Loader's layouts: its own, else those saved with the features, else their usual ones."""
+        node, own = self._root["layout"], self._root["loader"]["tensors"].value
+        if node.value is None:
+            return own or features.tensors or features.layout()
+        if not isinstance(own, Mapping | None):
+            raise node.error("beside this key, the loader's tensors must be a mapping")
+        return node.call(features.layout, **node.arguments(features.layout)) | dict(own or {})
 
     def loader(self) -> Loader:
         node = self._root["loader"]
@@ -52,6 +98,10 @@ class Pipeline:
         ).items():
             with node["tensors"][name].blamed():
                 resolve({name: layout})
+        if self.features is not None:
+            arguments["tensors"] = self.tensors(self.features)
+        if self._root["negatives"].value is not None:
+            arguments["negatives"] = self._negatives(self._root["negatives"])
         sizes = {"batch_size", "global_batch_size"}
         if sizes & self._for_loader.keys():
             arguments = {name: value for name, value in arguments.items() if name not in sizes}
@@ -63,6 +113,10 @@ class Pipeline:
                 with stage.blamed():
                     _ = data.schema
             raise
+
+    def _negatives(self, node: Node) -> Negatives:
+        arguments = node.mapping(field.name for field in dataclasses.fields(Negatives))
+        return node.call(Negatives, **arguments | {"table": self._read(node["table"])})
 
     def _dataset(self, node: Node) -> Dataset:
         sources = [key for key in _SOURCES if key in node.mapping()]

@@ -1,12 +1,13 @@
 """Text as the ids of its tokens."""
 
 import codecs
+import functools
 import hashlib
 import itertools
+import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,20 +46,27 @@ class TokenizerFile:
         """What encodes texts, and how many ids it has."""
         library = require("tokenizers" if self.is_json else "sentencepiece", "text")
         try:
-            if not self.is_json:
-                model = library.SentencePieceProcessor(model_proto=self.content)
-                return (lambda texts: model.encode(texts, num_threads=1)), model.get_piece_size()
-            tokenizer = library.Tokenizer.from_str(self.content.decode("utf-8-sig")).compile()
-        except Exception as error:
-            raise SpecError(
-                f"expected a tokenizer.json or a SentencePiece model: {error}"
-            ) from None
+            return (_hugging_face if self.is_json else _sentencepiece)(library, self.content)
+        except Exception as error:  # Neither library has a class of errors.
+            reason = f"expected a tokenizer.json or a SentencePiece model: {error}"
+            raise SpecError(reason) from None
 
-        def encode(texts: list[str]) -> list[list[int]]:
-            found = tokenizer.encode_batch(texts, add_special_tokens=False, padding=None)
-            return [encoding.ids for encoding in found]
 
-        return encode, max(tokenizer.get_vocab().values()) + 1
+def _sentencepiece(library: Any, content: bytes) -> tuple[Encode, int]:
+    model = library.SentencePieceProcessor(model_proto=content)
+    return functools.partial(model.encode, num_threads=1), model.get_piece_size()
+
+
+def _hugging_face(library: Any, content: bytes) -> tuple[Encode, int]:
+    # Padding would make a row's ids depend on the other rows.
+    tokenizer = library.Tokenizer.from_str(json.dumps(json.loads(content) | {"padding": None}))
+    if hasattr(tokenizer, "compile"):  # From version 1 on.
+        tokenizer = tokenizer.compile()
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        return [found.ids for found in tokenizer.encode_batch(texts, add_special_tokens=False)]
+
+    return encode, max(tokenizer.get_vocab().values()) + 1
 
 
 def _read(given: Any) -> TokenizerFile:
@@ -87,7 +95,7 @@ class Tokenize(Feature):
     tokenizer: Annotated[Any, BeforeValidator(_read)]
     text: TextLike = None
 
-    @cached_property
+    @functools.cached_property
     def _loaded(self) -> tuple[Encode, int]:
         file: TokenizerFile = self.tokenizer
         return file.load()

@@ -1,0 +1,82 @@
+"""Replacing values by their digests."""
+
+import dataclasses
+import hashlib
+import hmac
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feedline._descriptions import one_of
+from feedline.columns.lists import decoded, is_list, unnest
+from feedline.dataset.step import Context, Step, Wanted, with_column
+from feedline.errors import SpecError
+from feedline.formats import Rows
+
+
+@dataclass(frozen=True)
+class Redact(Step):
+    columns: tuple[str, ...]
+    algorithm: str
+    key: bytes | None = field(repr=False)
+    unwanted: frozenset[str] = frozenset()
+    """Those that are dropped, since nothing reads them."""
+
+    @classmethod
+    def of(cls, columns: tuple[str, ...], algorithm: str, key: str | bytes | None) -> "Redact":
+        if not columns:
+            raise SpecError("redact needs at least one column")
+        if key is not None and not (isinstance(key, str | bytes) and key):
+            raise SpecError("key must be text or bytes, and not empty")
+        algorithm = one_of("algorithm", str(algorithm).lower(), ["md5", "sha256", "sha512"])
+        return cls(columns, algorithm, key.encode() if isinstance(key, str) else key)
+
+    def preserves(self, column: str) -> bool:
+        return column not in self.columns
+
+    def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
+        # All are read, so that a slip in a name can't go unnoticed and leave a column exposed.
+        unwanted = frozenset(name for name in self.columns if name not in wanted)
+        needs = {**Wanted.only(self.columns).needs, **wanted.needs}
+        needs |= {name: dataclasses.replace(needs[name], dtype=None) for name in self.columns}
+        return dataclasses.replace(self, unwanted=unwanted), dataclasses.replace(
+            wanted, needs=needs
+        )
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        for name in set(self.columns) - set(rows.batch.schema.names):
+            raise SpecError(f"there is no column {name!r} to redact")
+        return rows.holding(self.of_items(rows.batch))
+
+    def of_items(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Redacts those of the columns that the batch has."""
+        batch = batch.drop_columns(list(self.unwanted.intersection(batch.schema.names)))
+        for old in batch.schema:
+            if old.name in self.columns:
+                try:
+                    digests = self._redacted(batch[old.name])
+                except pa.ArrowNotImplementedError:
+                    raise SpecError(
+                        f"redact takes text, bytes, numbers and lists of them; {old.name!r} holds "
+                        f"{old.type}"
+                    ) from None
+                batch = with_column(batch, pa.field(old.name, digests.type), digests)
+        return batch
+
+    def _redacted(self, column: pa.Array) -> pa.Array:
+        column = decoded(column)
+        if is_list(column.type):
+            splits, values = unnest(column)
+            kind = pa.ListArray if pa.types.is_list(column.type) else pa.LargeListArray
+            return kind.from_arrays(splits, self._redacted(values), mask=column.is_null())
+        if "binary" not in str(column.type):
+            column = column.cast(pa.large_string())
+        distinct = pc.dictionary_encode(column.cast(pa.large_binary()))
+        values = distinct.dictionary.to_pylist()
+        if self.key is None:
+            plain = getattr(hashlib, self.algorithm)
+            digests = [plain(value).hexdigest() for value in values]
+        else:
+            digests = [hmac.digest(self.key, value, self.algorithm).hex() for value in values]
+        return pa.array(digests, pa.string()).take(distinct.indices)

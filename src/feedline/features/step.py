@@ -1,0 +1,93 @@
+"""Features as a step of a Dataset."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.dataset.step import AS_IT_IS, Context, Step, Wanted
+from feedline.features.caching import Recent
+from feedline.features.graph import Graph, Node
+from feedline.features.kinds.custom import Custom
+from feedline.features.kinds.expr import Expr
+from feedline.features.kinds.slices import Part
+from feedline.features.plan import Flags, Plan
+from feedline.formats import Rows
+from feedline.layouts import Need
+from feedline.runtime import randomness
+
+
+@dataclass(frozen=True)
+class Transform(Step):
+    graph: Graph
+    mask_rate: float
+    digest: str
+    wanted: Wanted = field(default_factory=lambda: Wanted.only(None))
+    _plans: Recent[Plan] = field(default_factory=Recent, init=False, repr=False, compare=False)
+
+    @property
+    def varies(self) -> bool:
+        return self.mask_rate > 0 and any(n.feature.mask for n in self.graph.nodes.values())
+
+    def fingerprint(self) -> object:
+        return f"transform({self.digest[:16]})"
+
+    def preserves(self, column: str) -> bool:
+        return column not in self.graph.columns
+
+    def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
+        made = [node.name for column, node in self.graph.columns.items() if column in wanted]
+        upstream = reading(wanted.without(self.graph.columns), self.graph.needed_for(made), wanted)
+        return dataclasses.replace(self, wanted=wanted), upstream
+
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        return self._plan(given, False).schema
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        masked = None
+        if context.training and self.varies:
+            salt = randomness.key("mask", context.seed, context.epoch)
+            masked = randomness.uniform(rows.identities(), salt) < self.mask_rate
+        return rows.holding(self._run(rows.batch, masked))
+
+    def _run(self, batch: pa.RecordBatch, masked: Flags | None) -> pa.RecordBatch:
+        plan = self._plan(batch.schema, masked is not None)
+        return plan.run([batch], batch.num_rows, masked) if plan.schema else batch.select([])
+
+    def _plan(self, schema: pa.Schema, masking: bool) -> Plan:
+        def make() -> Plan:
+            outputs = [name for name in self.graph.outputs(schema) if name in self.wanted]
+            return Plan(self.graph, [schema], outputs, masking=masking)
+
+        return self._plans.get((masking, schema), make)
+
+    def of_items(self, items: pa.RecordBatch, masked: bool) -> pa.RecordBatch:
+        """The wanted columns that can be made from a table which has only some of the inputs."""
+        held = set(items.schema.names)
+        outputs = self.graph.outputs(items.schema)
+        own = [n for n in outputs if n in self.wanted and set() < self.graph.reads(n) <= held]
+        step = dataclasses.replace(self, wanted=Wanted.only(own))
+        return step._run(items, np.ones(items.num_rows, bool) if masked else None)
+
+
+def reading(others: Wanted, nodes: list[Node], later: Wanted) -> Wanted:
+    """`others`, and the raw columns that some features read. `later` wants the features.
+
+    Examples don't say what is a list. A column is asked for as one where a feature or its layout
+    takes several values, unless that would change the meaning for another feature.
+    """
+    needs, typed = dict(others.needs), set()
+    for node in nodes:
+        feature = node.feature
+        sees_types = isinstance(feature, Expr | Custom)
+        sees_types |= bool(feature.sequence and feature.sequence.delimiter)
+        several = isinstance(feature, Part) or bool(feature.sequence)
+        several |= feature.value_dim not in (None, 1)
+        several |= feature._as_it_is and later.needs.get(node.name, AS_IT_IS).as_list
+        for kind, name in node.inputs:
+            if kind == "column":
+                known = needs.get(name, AS_IT_IS)
+                needs[name] = Need(known.as_list or several, known.dtype)
+                typed |= {name} if sees_types else set()
+    return dataclasses.replace(others, needs=needs | dict.fromkeys(sorted(typed), AS_IT_IS))
