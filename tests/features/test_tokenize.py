@@ -1,4 +1,5 @@
 import io
+import json
 
 import pyarrow as pa
 import pytest
@@ -12,13 +13,23 @@ WORDS = {"?": 0, "</s>": 1, "green": 2, "tea": 3, "0": 4, "汉": 5, "语": 6}
 
 @pytest.fixture
 def path(tmp_path):
-    tokenizers = pytest.importorskip("tokenizers")
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(WORDS, unk_token="?"))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
-        single="$A </s>", special_tokens=[("</s>", 1)]
+    pytest.importorskip("tokenizers")
+    text, end = (
+        {"Sequence": {"id": "A", "type_id": 0}},
+        {"SpecialToken": {"id": "</s>", "type_id": 0}},
     )
-    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    tokenizer = {
+        "version": "1.0",
+        "model": {"type": "WordLevel", "vocab": WORDS, "unk_token": "?"},
+        "pre_tokenizer": {"type": "Whitespace"},
+        "post_processor": {
+            "type": "TemplateProcessing",
+            "single": [text, end],
+            "pair": [text, end, {"Sequence": {"id": "B", "type_id": 0}}],
+            "special_tokens": {"</s>": {"id": "</s>", "ids": [1], "tokens": ["</s>"]}},
+        },
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
     return tmp_path / "tokenizer.json"
 
 
