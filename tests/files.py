@@ -71,7 +71,7 @@ def flip(path, offset):
     path.write_bytes(content)
 
 
-FORMATS = ("parquet", "tfrecord", "gzip")
+FORMATS = ("parquet", "tfrecord", "gzip", "csv")
 
 
 def write_ids(folder, sizes, format, first=0, row_group_size=7):
@@ -82,6 +82,8 @@ def write_ids(folder, sizes, format, first=0, row_group_size=7):
         if format == "parquet":
             table = pa.table({"id": pa.array(ids, pa.int64())})
             pq.write_table(table, path, row_group_size=row_group_size)
+        elif format == "csv":
+            path.write_text("id,text\n" + "".join(f'{id},"a\nb"\n' for id in ids))
         else:
             records = (example(id=id) for id in ids)
             write_tfrecord(path, records, gzip.compress if format == "gzip" else None)

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "delimited.h"
 #include "example_decoder.h"
 #include "example_encoder.h"
 #include "example_lists.h"
@@ -101,10 +102,44 @@ void bind_examples(nb::module_& module) {
   });
 }
 
+using DialectTuple = std::tuple<std::string, bool, bool, bool>;
+using Texts = std::vector<std::string>;
+
+Dialect dialect_of(const DialectTuple& tuple) {
+  const auto& [delimiter, quotes, trims, keeps_empty] = tuple;
+  if (delimiter.empty()) throw std::invalid_argument("the delimiter is empty");
+  return {delimiter, quotes, trims, keeps_empty};
+}
+
+void bind_delimited(nb::module_& module) {
+  module.def("scan_rows", [](const Flat<uint8_t>& data, const DialectTuple& dialect, size_t most,
+                             size_t byte_limit, bool final) {
+    return to_numpy<int64_t>(unlocked(
+        [&] { return scan_rows(bytes_of(data), dialect_of(dialect), most, byte_limit, final); }));
+  });
+  module.def("split_rows", [](const RecordArrays& rows, const DialectTuple& dialect,
+                              const std::vector<int>& numbers, const Texts& text_nulls,
+                              const Texts& other_nulls) {
+    std::vector<FieldKind> kinds;
+    for (int number : numbers) kinds.push_back(FieldKind(number));
+    SplitRows split = unlocked([&] {
+      return split_rows(records_of(rows), dialect_of(dialect), kinds, text_nulls, other_nulls);
+    });
+    nb::list columns;
+    for (FieldColumn& column : split.columns) {
+      columns.append(nb::make_tuple(to_numpy<uint8_t>(std::move(column.states)),
+                                    to_numpy<int64_t>(std::move(column.values)),
+                                    to_numpy<uint8_t>(std::move(column.text))));
+    }
+    return nb::make_tuple(to_numpy<int64_t>(std::move(split.counts)), columns);
+  });
+}
+
 const Binding binding([](nb::module_& module) {
   module.def("use_portable_kernels", [](bool portable) { portable_only = portable; });
   bind_frames(module);
   bind_examples(module);
+  bind_delimited(module);
 });
 
 }  // namespace

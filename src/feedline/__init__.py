@@ -5,7 +5,7 @@ from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
 from feedline.dataset import Dataset, from_arrow, mix, read
 from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.features import Features
-from feedline.formats import decode_examples, decode_sequence_examples
+from feedline.formats import Csv, decode_examples, decode_sequence_examples
 from feedline.layouts import (
     Batch,
     Dense,
@@ -29,6 +29,7 @@ from feedline.stats import Statistics, slices, statistics, validate
 
 __all__ = [
     "Batch",
+    "Csv",
     "DataError",
     "DataWarning",
     "Dataset",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+import yaml
 
 from feedline.dataset import Dataset, read
 from feedline.pipeline import Pipeline
@@ -38,6 +39,9 @@ def _given(
         bool, _option("--lists", help="Read every Example feature as a list.")
     ] = False,
     sequence_column: Annotated[str | None, _option(help="A struct for the feature lists.")] = None,
+    csv: Annotated[
+        str | None, _option(help="Arguments of Csv, such as 'header: false, short_rows: pad'.")
+    ] = None,
     on_error: Annotated[str | None, _option(help="raise, skip_record or skip_file.")] = None,
     max_errors: Annotated[int | None, _option(help="How many places may be skipped.")] = None,
 ) -> "Input":
@@ -47,11 +51,19 @@ def _given(
         "schema": schema,
         "scalars": False if lists else None,
         "sequence_column": sequence_column,
+        "csv": None if csv is None else _mapping(csv),
         "on_error": on_error,
         "max_errors": max_errors,
     }
     given = {name: value for name, value in arguments.items() if value is not None}
     return Input(paths, given, None if columns is None else columns.split(","), filter)
+
+
+def _mapping(text: str) -> Any:
+    try:
+        return yaml.safe_load(text if text.startswith("{") else f"{{{text}}}")
+    except yaml.YAMLError as error:
+        raise typer.BadParameter(f"expected 'key: value, key: value' in YAML: {error}") from None
 
 
 class Input:

@@ -118,7 +118,9 @@ class Source:
             as_found, fields = None, self._stored(wanted, added)
             known = {*self._inferred.names, *added.names} if everything else None
         raw_column = self.raw_column if self.raw_column and self.raw_column in wanted else None
-        projection = Projection(pa.schema(fields), known, as_found, raw_column)
+        projection = Projection(
+            pa.schema(fields), known, as_found, raw_column, self.declared is not None
+        )
         added = pa.schema(field for field in added if field.name in wanted)
         return Reading(self.format, projection, added, self.row_id, self.tolerance)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from feedline.dataset.tolerance import Tolerance
 from feedline.errors import SpecError
 from feedline.formats import partitions
 from feedline.formats.choosing import FormatOptions
+from feedline.formats.csv import Csv
 from feedline.formats.decoding import SchemaLike, arrow_schema
 from feedline.formats.examples import MAX_FEATURES
 from feedline.formats.listing import Paths, list_files
@@ -36,7 +37,7 @@ def read(
     raw_column: str | None = None,
     partitioning: str | None = "hive",
     filesystem: Any = None,
-    csv: Any = None,
+    csv: Csv | Mapping[str, Any] | None = None,
     sequence_column: str | None = None,
     max_record_size: int | str = "1GiB",
     max_features: int = MAX_FEATURES,
@@ -48,6 +49,7 @@ def read(
     """
     size_limit = byte_size("max_record_size", max_record_size)
     max_features = whole_number("max_features", max_features)
+    csv = None if csv is None else Csv._of(csv)
     options = FormatOptions(format, record, scalars, sequence_column, csv, size_limit, max_features)
     declared = None if schema is None else arrow_schema(schema)
     tolerance = Tolerance(on_error, max_errors)

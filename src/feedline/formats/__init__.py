@@ -2,12 +2,14 @@
 
 from feedline.formats.base import Format, Projection, Reader
 from feedline.formats.blocks import Block, Mark, Span
+from feedline.formats.csv import Csv
 from feedline.formats.decoding import decode_examples, decode_sequence_examples
 from feedline.formats.files import File
 from feedline.formats.rows import Rows
 
 __all__ = [
     "Block",
+    "Csv",
     "File",
     "Format",
     "Mark",

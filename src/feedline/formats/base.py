@@ -39,6 +39,8 @@ class Projection:
     that goes for all features outside the schema."""
     raw_column: str | None = None
     """The name of one more column, which holds the serialized records."""
+    declared: bool = False
+    """Whether the user gave the schema."""
 
 
 class Format:

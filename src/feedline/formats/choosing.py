@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from feedline._descriptions import one_of
 from feedline.errors import DataError, SpecError
 from feedline.formats.base import Format, spread
 from feedline.formats.content import Content
+from feedline.formats.csv import Csv, Delimited, is_delimited
 from feedline.formats.example_lists import ExampleLists
 from feedline.formats.examples import MAX_FEATURES, Examples
 from feedline.formats.files import File
@@ -27,16 +27,18 @@ class FormatOptions:
     record: str | None = None
     scalars: bool = True
     sequence_column: str | None = None
-    csv: Any = None
+    csv: Csv | None = None
     max_record_size: int = MAX_RECORD_SIZE
     max_features: int = MAX_FEATURES
 
     def __post_init__(self) -> None:
         one_of("format", self.format, [*_FORMATS, None])
         one_of("record", self.record, [*RECORDS, None])
+        if self.csv is not None and self.format not in (None, "csv"):
+            raise SpecError(f"csv= is for CSV files, and format= says {self.format!r}")
 
     def format_for(self, files: Sequence[File]) -> Format:
-        format = _FORMATS[self.format or _recognise(files)](self)
+        format = _FORMATS["csv" if self.csv else self.format or _recognise(files)](self)
         if self.record is not None and not format.has_records:
             raise SpecError(f"record= is for files of records, and these are {format.name} files")
         return format
@@ -53,6 +55,7 @@ class FormatOptions:
 _FORMATS: dict[str, Callable[[FormatOptions], Format]] = {
     "tfrecord": lambda options: TFRecord(options.kind, options.max_record_size),
     "parquet": lambda options: Parquet(),
+    "csv": lambda options: Delimited(options.csv or Csv(), options.max_record_size),
 }
 
 _MAGIC = {b"PAR1": "parquet"}
@@ -70,6 +73,8 @@ def _recognise(files: Sequence[File]) -> str:
         for magic, name in _MAGIC.items():
             if head.startswith(magic):
                 return name
+        if is_delimited(head, file.name):
+            return "csv"
         unknown += [file] if head or content.damage else []
     # A file whose name says so is one with damage at its start, which reading will report.
     if not unknown or "tfrecord" in unknown[0].name.lower():

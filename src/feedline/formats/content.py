@@ -1,5 +1,9 @@
 """A file's bytes from front to back, inflated if they are compressed."""
 
+import bz2
+import codecs
+import lzma
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Self
@@ -9,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
+from feedline.errors import Error
 from feedline.formats.files import File, Stored
 from feedline.runtime import checkpoint
 
@@ -19,6 +24,11 @@ _STORED_STEP = 1 << 18
 _INFLATED_STEP = 1 << 20
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 _ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
+_OPENERS: dict[bytes, Callable[[Any], Any]] = {
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda stored: pa.CompressedInputStream(stored, "zstd"),
+}
 
 
 def is_deflated(head: bytes) -> bool:
@@ -46,9 +56,16 @@ class Content:
         self._stored = Stored(file)
         head = self._stored.read(64)
         self._stored.seek(0)
-        self.compressed = is_deflated(head) and not is_plain(head)
-        self._inflated = self._inflate()
+        opener = next((_OPENERS[magic] for magic in _OPENERS if re.match(magic, head)), None)
+        self.compressed = bool(opener or is_deflated(head)) and not is_plain(head)
+        self._inflated = self._unpack(opener) if opener else self._inflate()
         self._spare = memoryview(b"")
+
+    def recode(self, encoding: str) -> None:
+        """Turns text into UTF-8, which then can't be sought in. Call it before reading."""
+        plain = iter(lambda: self._stored.read(_STORED_STEP), b"")
+        self._inflated = self._recoded(self._inflated if self.compressed else plain, encoding)
+        self.compressed = True
 
     def grow(self, size: int) -> bool:
         """Makes `data` `size` bytes long, or as long as the content allows. Says if it grew."""
@@ -102,6 +119,22 @@ class Content:
             self._spare = memoryview(next(filter(None, self._inflated), b""))
         part, self._spare = self._spare[:most], self._spare[most:]
         return part
+
+    def _recoded(self, parts: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+        try:
+            yield from map(str.encode, codecs.iterdecode(parts, encoding))
+        except UnicodeError as error:
+            self.damage = self.damage or f"the text is not {encoding} ({error}). Give its encoding="
+
+    def _unpack(self, opener: Callable[[Any], Any]) -> Iterator[bytes]:
+        try:
+            stream = opener(self._stored)
+            while part := stream.read(_STORED_STEP):
+                yield part
+        except Error:
+            raise
+        except (OSError, EOFError, lzma.LZMAError) as error:
+            self.damage = f"the compressed stream is damaged or cut short ({error})"
 
     def _inflate(self) -> Iterator[bytes]:
         """Goes through any number of streams, one after another."""

@@ -49,12 +49,14 @@ class Scan:
 class FramedFormat(Format):
     counted = False
     max_record_size = MAX_RECORD_SIZE
+    lookahead = 0
+    """How many bytes after a record usually show that it has ended."""
 
     def open(self, file: File) -> Content:
         """The content, moved on to the first record."""
         raise NotImplementedError
 
-    def scan(self, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
         """Finds up to `most` whole records that start before `byte_limit`.
 
         `final` says that the file ends with `data`.
@@ -129,7 +131,7 @@ class _Cursor:
         block_end = block.place + block.size
 
         def take(most: int, byte_limit: int) -> Chunk:
-            left = block_end - self._content.offset
+            left = block_end - self._content.offset + self._format.lookahead
             size = min(block.size * most // (block.rows or 1), 2 * span.piece_bytes) + _SLACK
             chunk = self.take(most, byte_limit, max(min(size, left), 1))
             if not chunk:
@@ -152,7 +154,7 @@ class _Cursor:
         content.grow(expected_size)
         final = False
         while True:
-            scan = self._format.scan(content.data, most, byte_limit, final)
+            scan = self._format.scan(self._file, content.data, most, byte_limit, final)
             count, size = len(scan.bounds) - 1, int(scan.bounds[-1])
             too_large = scan.next_size > self._format.max_record_size
             if count == most or size >= byte_limit or scan.damage or too_large or final:

@@ -32,7 +32,7 @@ class TFRecord(RecordFormat, FramedFormat):
     def open(self, file: File) -> Content:
         return Content(file, is_plain=is_tfrecord)
 
-    def scan(self, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
         bounds, damaged, next_length = _native.scan_frames(data, most, byte_limit)
         damage = (
             "the checksum of the record's length is wrong, so no later record can be found. "

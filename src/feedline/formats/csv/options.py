@@ -1,0 +1,65 @@
+"""What a user says about delimited text."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+import pydantic
+
+from feedline._descriptions import description, from_plain
+
+
+def _type_name(type: Any) -> str:
+    name = {str: "string", int: "int64", float: "double", "text": "string"}.get(type, str(type))
+    try:
+        pa.type_for_alias(name)
+    except ValueError:
+        raise ValueError(
+            f"expected a type such as 'string', 'int64', 'float32' or 'date32', got {name!r}. "
+            "Other types can be given with schema="
+        ) from None
+    return name
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"Python knows no text encoding {name!r}") from None
+    return name
+
+
+def _delimiter(text: str) -> str:
+    if not text or set(text) & set('"\r\n'):
+        raise ValueError("it must not be empty, or hold a quote or a line break")
+    return "\t" if text == r"\t" else text
+
+
+@description("csv")
+class Csv:
+    """How to read delimited text. What is None is found out from the start of each file.
+
+    `names` replace those of a header; with neither, the columns are `f0`, `f1` and so on. `types`
+    maps some names to Arrow types. `skip_lines` counts the lines above the table.
+
+    >>> Csv("\\t", header=False, types={"f0": "string"}, short_rows="pad").header
+    False
+    """
+
+    delimiter: Annotated[str, pydantic.AfterValidator(_delimiter)] | None = None
+    header: bool | None = None
+    names: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] | None = None
+    types: Mapping[str, Annotated[Any, pydantic.AfterValidator(_type_name)]] | None = None
+    null_values: tuple[str, ...] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, pydantic.AfterValidator(_encoding)] = "utf-8"
+    short_rows: Literal["raise", "pad"] = "raise"
+    _: KW_ONLY
+    skip_lines: pydantic.NonNegativeInt | None = None
+    quotes: bool = True
+    empty_rows: Literal["skip", "keep"] = "skip"
+
+    @staticmethod
+    def _of(given: Any) -> "Csv":
+        return from_plain({"as": "csv", **given} if isinstance(given, Mapping) else given, Csv)
