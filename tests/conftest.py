@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from feedline import _native
+
 # Keep libraries off the network and quiet.
 os.environ.update(
     NO_GCE_CHECK="true",
@@ -37,3 +39,11 @@ def samples():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(params=["fastest", "portable"])
+def kernels(request):
+    """Runs a test with and without the instructions that not every processor has."""
+    _native.use_portable_kernels(request.param == "portable")
+    yield
+    _native.use_portable_kernels(False)

@@ -48,14 +48,14 @@ def sequence_example(context, **lists):
     return example(**context) + field(2, _map(steps.items()))
 
 
-def _checksum(data):
+def checksum(data):
     crc = google_crc32c.value(data)
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 def frame(record):
     length = struct.pack("<Q", len(record))
-    return length + _checksum(length) + record + _checksum(record)
+    return length + checksum(length) + record + checksum(record)
 
 
 def write_tfrecord(path, records, compress=None):

@@ -105,6 +105,7 @@ class Content:
 
     def __exit__(self, *_: object) -> None:
         self._stored.close()
+        self._inflated = iter(())  # It refers to this object, whose memory would linger.
 
     def _fill_inflated(self, out: Bytes) -> int:
         filled = 0

@@ -1,68 +1,64 @@
-"""One `iter()` of a Loader: handing batches over, and keeping track of where that leaves it."""
+"""One `iter()` of a Loader, which hands batches over in step with the other ranks."""
 
 import dataclasses
 import itertools
 import sys
+import threading
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from feedline.dataset.step import Context
 from feedline.dataset.tolerance import warn_of_skips
+<<<<<<< HEAD
 from feedline.errors import DataWarning, SpecError
 from feedline.loader.assembly import Finisher, Place
+=======
+from feedline.errors import DataWarning, Error, SpecError
+from feedline.loader.assembly import Finisher
+>>>>>>> 186e2bc (Test the formats, steps, Loader, pipeline files and commands)
 from feedline.loader.pacing import Pace
 from feedline.loader.production import EpochEnd, Production, Ready
+from feedline.loader.progress import Progress
 from feedline.loader.state import Cursor, State
 from feedline.runtime import Pool
 
-_HISTORY = 1024
 _WARN_OF_DROPPING = 0.05
 
 
-class Progress:
-    """The states after the latest steps of an iteration. Each is worked out only if asked for."""
+class Batches:
+    """Dropping it stops the threads. Once stopped it raises, rather than end an epoch early."""
 
-    def __init__(self, start: State, last_epoch: int | None, epochs: int | None) -> None:
-        self.start = start
-        self.epoch = start.epoch
-        self.steps = 0
-        self.ended = False
-        self.last_epoch = last_epoch
-        if last_epoch is None and epochs is not None:
-            self.last_epoch = start.epoch + epochs - 1
-        self.may_be_spent = last_epoch is None and start.step > 0
-        """Whether the first epoch is not to count if nothing turns out to be left of it."""
-        self._history: deque[Callable[[], State]] = deque([lambda: start], maxlen=_HISTORY + 1)
+    def __init__(self, batches: Generator[Any, None, None]) -> None:
+        self._batches = batches
+        self._stopped = self._finished = False
+        # tf.data fetches on a thread of its own, while the program may start the next iterator.
+        self._lock = threading.RLock()
 
-    @property
-    def begun(self) -> bool:
-        return bool(self.steps) or self.epoch != self.start.epoch
+    def __iter__(self) -> Self:
+        return self
 
-    def fresh(self, epoch: int) -> State:
-        return State(epoch, (Cursor(),) * len(self.start.cursors))
+    def __next__(self) -> Any:
+        with self._lock:
+            if self._stopped and not self._finished:
+                raise Error(
+                    "this iterator has been stopped by an error, by close() or by a newer one. "
+                    "Call iter() on the Loader again"
+                )
+            try:
+                return next(self._batches)
+            except BaseException as end:
+                self._stopped, self._finished = True, isinstance(end, StopIteration)
+                raise
 
-    def add_step(self, state: Callable[[], State]) -> None:
-        self._history.append(state)
-        self.steps += 1
-
-    def state(self, steps: int | None) -> tuple[State, int | None]:
-        """The state after that many steps, or now, and the last epoch if the run goes on."""
-        if steps is None or steps == self.steps:
-            latest = self._history[-1]()
-            state = latest if latest.epoch == self.epoch else self.fresh(self.epoch)
-            return state, None if self.ended else self.last_epoch
-        if not self.steps - len(self._history) < steps < self.steps:
-            oldest = self.steps - len(self._history) + 1
-            raise SpecError(
-                f"steps counts the batches consumed since iter() was last called, and must lie "
-                f"between {oldest} and {self.steps}; got {steps}"
-            )
-        return self._history[steps - self.steps - 1](), self.last_epoch
+    def close(self) -> None:
+        with self._lock:
+            self._stopped = True
+            self._batches.close()
 
 
 class _Own(NamedTuple):

@@ -14,15 +14,16 @@ from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset import Dataset, scanning
 from feedline.dataset.chain import compile_all
 from feedline.dataset.step import Context
-from feedline.errors import Error, SpecError
+from feedline.errors import SpecError
 from feedline.layouts import Tensors
 from feedline.loader.assembly import ROW_MASK, Finisher, Labels, Place, assembler_for, requested
-from feedline.loader.iteration import Iteration, Progress
+from feedline.loader.iteration import Batches, Iteration
 from feedline.loader.negatives import Negatives
 from feedline.loader.order import Order
 from feedline.loader.pacing import Pace
 from feedline.loader.plan import Planner
 from feedline.loader.production import Production
+from feedline.loader.progress import Progress
 from feedline.loader.ranks import Ranks, refuse_dataloader_worker
 from feedline.loader.report import Report
 from feedline.loader.restoring import restore
@@ -136,7 +137,7 @@ class Loader:
             report,
         )
         self._compared = False
-        self._live: weakref.ref[Generator[Any, None, None]] | None = None
+        self._live: weakref.ref[Batches] | None = None
         self._progress = Progress(State(0, (Cursor(),) * len(branches)), None, self._epochs)
 
     @property
@@ -154,9 +155,9 @@ class Loader:
         self._pace.check_possible()
         self.close()
         self._progress = self._next_progress()
-        batches = self._batches(self._progress)
+        batches = Batches(self._batches(self._progress))
         self._live = weakref.ref(batches)
-        return _Batches(batches)
+        return batches
 
     def __len__(self) -> int:
         """The steps of one `iter()`. Files without counts in their metadata are indexed for it."""
@@ -295,32 +296,6 @@ class Loader:
                 own = {f"dataset {number}: {name}": value for name, value in own.items()}
             settings |= own
         return settings
-
-
-class _Batches:
-    """Dropping it stops the threads. Once closed it raises, rather than end an epoch early."""
-
-    def __init__(self, batches: Generator[Any, None, None]) -> None:
-        self._batches = batches
-        self._over = False
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        if not self._over and self._batches.gi_frame is None:  # type: ignore[attr-defined]
-            raise Error(
-                "this iterator has been stopped by an error, by close() or by a newer one. "
-                "Call iter() on the Loader again"
-            )
-        try:
-            return next(self._batches)
-        except StopIteration:
-            self._over = True
-            raise
-
-    def close(self) -> None:
-        self._batches.close()
 
 
 def _size_for_a_rank(batch_size: int | None, global_batch_size: int | None, world: int) -> int:

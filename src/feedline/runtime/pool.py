@@ -80,7 +80,7 @@ class Pool:
     def ahead(self, items: Generator[T, None, None], most: int) -> Iterator[T]:
         """Runs a generator on a thread of its own, at most `most` items ahead of the caller."""
         room = threading.Semaphore(most)
-        ready: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+        ready: queue.SimpleQueue[tuple[Any, BaseException | None] | None] = queue.SimpleQueue()
         self._closed.add_done_callback(lambda _: room.release())
 
         def produce() -> None:
@@ -88,22 +88,24 @@ class Pool:
                 while room.acquire():
                     checkpoint()
                     ready.put((next(items), None))
+            except StopIteration:
+                ready.put(None)
             except BaseException as error:
-                ready.put((None, error))
+                ready.put((None, CancelledError() if self._closed.done() else error))
             finally:
                 items.close()
 
         self._spawn(produce)
         while True:
             self.check_process()
-            item, error = ready.get()
-            if isinstance(error, StopIteration):
+            if (made := ready.get()) is None:
                 return
+            item, error = made
             if error:
                 raise error
             room.release()
             yield item
-            del item
+            del item, made
 
     def check_process(self) -> None:
         if os.getpid() != self._process:
@@ -152,7 +154,8 @@ def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
     try:
         future.set_result(function())
     except BaseException as error:
-        future.set_exception(error)
+        # A traceback would keep the task's buffers until the garbage collector runs.
+        future.set_exception(CancelledError() if _own.closed.done() else error)
 
 
 class _ThreadStream:
