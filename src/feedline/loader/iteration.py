@@ -14,13 +14,8 @@ from typing import Any, NamedTuple, Self
 
 from feedline.dataset.step import Context
 from feedline.dataset.tolerance import warn_of_skips
-<<<<<<< HEAD
-from feedline.errors import DataWarning, SpecError
-from feedline.loader.assembly import Finisher, Place
-=======
 from feedline.errors import DataWarning, Error, SpecError
-from feedline.loader.assembly import Finisher
->>>>>>> 186e2bc (Test the formats, steps, Loader, pipeline files and commands)
+from feedline.loader.assembly import Finisher, Place
 from feedline.loader.pacing import Pace
 from feedline.loader.production import EpochEnd, Production, Ready
 from feedline.loader.progress import Progress
