@@ -154,6 +154,12 @@ class Dataset:
         """The Arrow schema, with tags in its fields' metadata."""
         return self._all_columns[0].schema
 
+    @property
+    def features(self) -> Any:
+        """What `transform` was last given, or None."""
+        given = (getattr(step, "features", None) for step in reversed(self._branches[0].steps))
+        return next((features for features in given if features is not None), None)
+
     def count(self) -> int:
         """The number of rows. Where metadata can't tell, this reads the data."""
         if all(b.keeps_rows and b.source.format.counted for b in self._branches):

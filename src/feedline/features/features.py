@@ -132,7 +132,7 @@ class Features(Mapping[str, Feature]):
 
     def _step(self) -> Transform:
         expect_fitted(self._graph.nodes.values())
-        return Transform(self._graph, self._mask_rate, self._fingerprint())
+        return Transform(self)
 
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The batch with the features' columns replaced or added. Nothing is masked."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,18 +21,25 @@ from feedline.runtime import randomness
 
 @dataclass(frozen=True)
 class Transform(Step):
-    graph: Graph
-    mask_rate: float
-    digest: str
+    features: Any
     wanted: Wanted = field(default_factory=lambda: Wanted.only(None))
     _plans: Recent[Plan] = field(default_factory=Recent, init=False, repr=False, compare=False)
+
+    @property
+    def graph(self) -> Graph:
+        graph: Graph = self.features._graph
+        return graph
+
+    @property
+    def mask_rate(self) -> float:
+        return float(self.features._mask_rate)
 
     @property
     def varies(self) -> bool:
         return self.mask_rate > 0 and any(n.feature.mask for n in self.graph.nodes.values())
 
     def fingerprint(self) -> object:
-        return f"transform({self.digest[:16]})"
+        return f"transform({self.features._fingerprint()[:16]})"
 
     def preserves(self, column: str) -> bool:
         return column not in self.graph.columns

@@ -50,6 +50,10 @@ class Words:
             found = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
         except OSError as error:
             raise SpecError(f"the vocabulary {path} can't be read: {error.strerror}") from None
+        return cls.parse(found, lines, path)
+
+    @classmethod
+    def parse(cls, found: list[bytes], lines: Lines, path: Path) -> "Words":
         columns = {"word": pa.array(found, BYTES)}
         if lines != "word":
             number, pattern = _PATTERNS[lines]
@@ -117,7 +121,7 @@ def word_table(texts: pa.Array, ids: Int64s) -> _native.WordTable:
 
 _PATTERNS = {
     "word id": ("id", r"^(?P<word>.*\S)\s+(?P<id>\d{1,18})\s*$"),
-    "count word": ("count", r"^(?P<count>-?\d+\.?\d*(?:[eE][-+]?\d+)?) (?P<word>.*)$"),
+    "count word": ("count", r"(?s)^(?P<count>-?\d+\.?\d*(?:[eE][-+]?\d+)?) (?P<word>.*)$"),
 }
 
 
