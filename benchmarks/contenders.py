@@ -1,0 +1,153 @@
+"""Each way of doing a workload. Given the files, it returns passes to time, by name.
+
+A pass goes from files to finished tensors and returns the number of rows.
+"""
+
+import functools
+
+import numpy as np
+import pyarrow.parquet as pq
+from workloads import BATCH, FLOATS, IDS, SESSION_LISTS, SESSION_SCALARS, WIDE_READ
+
+import feedline as fl
+
+BUCKETS = 10**6
+
+DENSE_CLICKS = {name: fl.Dense() for name in ["label", *FLOATS, *IDS]}
+RECOMMENDER = {"dense": fl.Stacked(FLOATS), "sparse": fl.Keyed(IDS), "label": fl.Dense()}
+SCALARS = {name: fl.Dense() for name in SESSION_SCALARS}
+TENSORS = {
+    "clicks": DENSE_CLICKS,
+    "clicks_raw": DENSE_CLICKS,
+    "sessions": SCALARS | {name: fl.Ragged() for name in SESSION_LISTS},
+    "sequences": SCALARS | {name: fl.Ragged() for name in SESSION_LISTS},
+    "wide": {name: fl.Dense(default=0) for name in WIDE_READ},
+    "recommender": RECOMMENDER,
+    "padded": SCALARS | {name: fl.Padded(length=50) for name in SESSION_LISTS},
+}
+
+
+def loader(files, work, batch_size=BATCH, **settings):
+    data = fl.read(files)
+    if work == "clicks_raw":
+        from feedline.features import Id, Number
+
+        ids = {name: Id(hash_buckets=BUCKETS) for name in IDS}
+        data = data.transform(
+            fl.Features(ids | {name: Number(normalize="log1p") for name in FLOATS})
+        )
+    return fl.Loader(data, batch_size, tensors=TENSORS[work], **settings)
+
+
+def feedline(files, work, **settings):
+    batches = loader(files, work, **settings)
+    name = WIDE_READ[0] if work == "wide" else "label"
+    return {"": lambda: sum(len(batch[name]) for batch in batches)}
+
+
+def feedline_to_arrow(files):
+    """Records that are in memory already, as tfx_bsl is given them."""
+    records = fl.read(files, record="raw").to_arrow()["record"].to_pylist()
+    batches = [records[start : start + BATCH] for start in range(0, len(records), BATCH)]
+    return {"": lambda: sum(fl.decode_examples(batch).num_rows for batch in batches)}
+
+
+def feedline_statistics(files):
+    return {"": lambda: fl.statistics(fl.read(files), threads=1).num_rows}
+
+
+def read_and_check(files):
+    """The machine's limit: reading, inflating and checksums, with no decoding."""
+    return {"": fl.read(files, record="raw").select([]).count}
+
+
+def _tf_parser(tf, work):
+    def scalar(dtype, **default):
+        return tf.io.FixedLenFeature([], dtype, **default)
+
+    numbers = {"label": scalar(tf.int64)} | dict.fromkeys(FLOATS, scalar(tf.float32))
+    context = dict.fromkeys(SESSION_SCALARS, scalar(tf.int64))
+    lists = {
+        n: tf.io.RaggedFeature(tf.float32 if n == "dwell" else tf.int64) for n in SESSION_LISTS
+    }
+
+    def sequences(records):
+        scalars, steps, _ = tf.io.parse_sequence_example(records, context, lists)
+        return scalars | steps
+
+    def raw(records):
+        found = tf.io.parse_example(records, numbers | dict.fromkeys(IDS, scalar(tf.string)))
+        hashed = {name: tf.strings.to_hash_bucket_fast(found[name], BUCKETS) for name in IDS}
+        return found | hashed | {name: tf.math.log1p(found[name]) for name in FLOATS}
+
+    specs = {
+        "clicks": numbers | dict.fromkeys(IDS, scalar(tf.int64)),
+        "sessions": context | lists,
+        "wide": dict.fromkeys(WIDE_READ, scalar(tf.int64, default_value=0)),
+    }
+    special = {"sequences": sequences, "clicks_raw": raw}
+    return special.get(work) or (lambda records: tf.io.parse_example(records, specs[work]))
+
+
+def tf_data(files, work, compression=None):
+    """Batched before parsing, and read in three ways, of which the best counts."""
+    import tensorflow as tf
+
+    auto, parse = tf.data.AUTOTUNE, _tf_parser(tf, work)
+    records = functools.partial(
+        tf.data.TFRecordDataset, compression_type=compression, buffer_size=8 << 20
+    )
+    ways = {
+        "sequential": records(files).batch(BATCH).map(parse, auto),
+        "parallel reads": records(files, num_parallel_reads=auto).batch(BATCH).map(parse, auto),
+        "interleave": tf.data.Dataset.from_tensor_slices(files).interleave(
+            lambda file: records(file).batch(BATCH).map(parse), len(files), num_parallel_calls=auto
+        ),
+    }
+    name = WIDE_READ[0] if work == "wide" else "label"
+
+    def count(dataset):
+        return sum(batch[name].shape[0] for batch in dataset)
+
+    return {way: functools.partial(count, dataset.prefetch(auto)) for way, dataset in ways.items()}
+
+
+def pyarrow_loop(files):
+    """What one would write by hand, with and without Arrow's threads."""
+    import torch
+    from torchrec import KeyedJaggedTensor
+
+    def count(use_threads):
+        rows = 0
+        for file in files:
+            for batch in pq.ParquetFile(file).iter_batches(BATCH, use_threads=use_threads):
+                values = torch.from_numpy(np.concatenate([batch[name].to_numpy() for name in IDS]))
+                KeyedJaggedTensor(IDS, values, lengths=torch.ones(len(values), dtype=torch.int32))
+                torch.from_numpy(np.stack([batch[name].to_numpy() for name in FLOATS], axis=1))
+                rows += len(torch.from_numpy(batch["label"].to_numpy().copy()))
+        return rows
+
+    return {"threads": lambda: count(True), "no threads": lambda: count(False)}
+
+
+def pandas_rows(files):
+    """A map-style dataset over a DataFrame that pads row by row, as Transformers4Rec's does."""
+    import pandas as pd
+    import torch
+
+    def padded(values):
+        values = torch.tensor(values[:50])
+        return torch.nn.functional.pad(values, (0, 50 - len(values)))
+
+    class Rows(torch.utils.data.Dataset):
+        def __init__(self):
+            self.frame = pd.read_parquet(files[0])  # One file is enough to time it.
+
+        def __len__(self):
+            return len(self.frame)
+
+        def __getitem__(self, index):
+            row = self.frame.loc[index]
+            return {n: row[n] for n in SESSION_SCALARS} | {n: padded(row[n]) for n in SESSION_LISTS}
+
+    return {"": lambda: sum(len(b["label"]) for b in torch.utils.data.DataLoader(Rows(), BATCH))}

@@ -1,0 +1,72 @@
+"""One measurement, in a process of its own: `measures.py NAME JSON` prints a JSON result."""
+
+import itertools
+import json
+import resource
+import sys
+import time
+
+import contenders
+import numpy as np
+from workloads import BATCH
+
+PASSES = 3
+
+
+def timed(function):
+    started = time.perf_counter()
+    return function(), time.perf_counter() - started
+
+
+def peak_bytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def speed(contender, **arguments):
+    """The best of three passes, after a first one that is reported apart."""
+    ways, setup = timed(lambda: getattr(contenders, contender)(**arguments))
+    results = []
+    for way, run in ways.items():
+        (rows, first), *later = (timed(run) for _ in range(1 + PASSES))
+        best = min(seconds for _, seconds in later)
+        results.append({"rows": rows, "seconds": best, "way": way, "first": setup + first - best})
+    return min(results, key=lambda result: result["seconds"]) | {"peak": peak_bytes()}
+
+
+def first_batch(files, **settings):
+    """From `read` on, at the start and at 90% of an epoch."""
+
+    def start(state=None):
+        loader = contenders.loader(files, "clicks", **settings)
+        if state:
+            loader.load_state_dict(state)
+        next(iter(loader))
+        return loader
+
+    loader, cold = timed(start)
+    for _ in itertools.islice(loader, len(loader) * 9 // 10):
+        pass
+    state = loader.state_dict()
+    start_seconds, resume_seconds = (
+        min(timed(lambda saved=saved: start(saved))[1] for _ in range(PASSES))
+        for saved in (None, state)
+    )
+    return {
+        "cold": cold,
+        "start": start_seconds,
+        "resume": resume_seconds,
+        "state": len(json.dumps(state)),
+    }
+
+
+def mixing(files, **settings):
+    """How the share of positive labels varies between batches, and would if rows were random."""
+    loader = contenders.loader(files, "clicks", tail="drop", **settings)
+    shares = np.array([batch.label.mean() for batch in loader])
+    return {"spread": shares.std(), "ideal": np.sqrt(shares.mean() * (1 - shares.mean()) / BATCH)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))

@@ -1,0 +1,207 @@
+"""Runs feedline beside its peers, and prints the ratios as Markdown.
+
+python benchmarks/run.py                 # everything
+python benchmarks/run.py clicks wide     # the rows and sections whose names start so
+"""
+
+import argparse
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from workloads import files
+
+HERE = Path(__file__).parent
+
+
+def script(name, *arguments, python=sys.executable):
+    """Runs a script with an empty index cache, and parses the last line that it prints."""
+    with tempfile.TemporaryDirectory() as cache:
+        quiet = {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true", "XDG_CACHE_HOME": cache}
+        done = subprocess.run(
+            [python, HERE / name, *arguments],
+            env=os.environ | quiet,
+            capture_output=True,
+            text=True,
+        )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def measure(name, data, **arguments):
+    return script("measures.py", name, json.dumps(arguments | {"files": files(data)}))
+
+
+def speed(contender, data, **arguments):
+    return functools.partial(measure, "speed", data, contender=contender, **arguments)
+
+
+def rate(result):
+    return result["rows"] / result["seconds"]
+
+
+def versus_tf(data, work, must, aim, compression=None, **settings):
+    peer = speed("tf_data", data, work=work, compression=compression)
+    ours = speed("feedline", data, work=work, **settings)
+    return ours, "tf.data", peer, must, aim, speed("read_and_check", data)
+
+
+def comparisons(tfx_python):
+    """For each row: feedline, the peer's name, the peer, two targets, and the machine's limit."""
+    to_kjt = functools.partial(
+        speed, "feedline", "clicks_parquet", work="recommender", backend="torchrec"
+    )
+    by_hand = ("a pyarrow loop", speed("pyarrow_loop", "clicks_parquet"))
+    padded = speed("feedline", "sessions_parquet", work="padded", backend="torch")
+    rows = {
+        "clicks": versus_tf("clicks", "clicks", 7, 12),
+        "clicks, shuffled": versus_tf("clicks", "clicks", 5, 10, shuffle=True),
+        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks", 7, 12),
+        "clicks_gz": versus_tf("clicks_gz", "clicks", 4, 8, "GZIP"),
+        "clicks_raw": versus_tf("clicks_raw", "clicks_raw", 5, 10),
+        "sessions": versus_tf("sessions", "sessions", 4, 8),
+        "sequences": versus_tf("sequences", "sequences", 4, 8),
+        "wide": versus_tf("wide", "wide", 4, 7),
+        "Parquet clicks to TorchRec": (to_kjt(), *by_hand, 1, 2, None),
+        "Parquet clicks to TorchRec, shuffled": (to_kjt(shuffle=True), *by_hand, 0.6, 1, None),
+        "Parquet sessions, padded": (
+            padded,
+            "pandas, by row",
+            speed("pandas_rows", "sessions_parquet"),
+            30,
+            50,
+            None,
+        ),
+    }
+
+    def tfx(work):
+        return lambda: script("tfx_peers.py", work, files("clicks")[0], python=tfx_python)
+
+    if tfx_python:
+        rows["records to Arrow, 1 thread"] = (
+            speed("feedline_to_arrow", "clicks"),
+            "tfx_bsl",
+            tfx("decode"),
+            20,
+            50,
+            None,
+        )
+        rows["statistics, 1 thread"] = (
+            speed("feedline_statistics", "clicks"),
+            "TFDV",
+            tfx("statistics"),
+            15,
+            40,
+            None,
+        )
+    return rows
+
+
+def compare(rows):
+    print(
+        "| Work | feedline | Peer | Ratio | Must, aim | Read and CRC alone | First pass | Peak memory |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name, (ours, peer_name, peer, must, aim, limit) in rows.items():
+        mine, theirs = ours(), rate(peer())
+        cells = [
+            name,
+            f"{rate(mine) / 1000:,.0f}",
+            f"{peer_name}: {theirs / 1000:,.0f}",
+            f"**{rate(mine) / theirs:.1f}×**",
+            f"{must}×, {aim}×",
+            f"{rate(limit()) / 1000:,.0f}" if limit else "",
+            f"+{max(mine['first'], 0):.2f} s",
+            f"{mine['peak'] >> 20} MiB",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def batches():
+    small, large = (
+        rate(speed("feedline", "clicks", work="clicks", batch_size=n)()) for n in (256, 4096)
+    )
+    yield f"Batch size 256 gives {small / large:.2f} of the rows a second of 4,096"
+
+
+def threads():
+    counts = [count for count in (1, 2, 4, 8, 16) if count <= (os.cpu_count() or 1)]
+    for data in ("clicks", "clicks_one_file"):
+        one, *more = (rate(speed("feedline", data, work="clicks", threads=n)()) for n in counts)
+        gains = ", ".join(
+            f"{n} threads {each / one:.2f}×" for n, each in zip(counts[1:], more, strict=True)
+        )
+        yield f"{data}: one thread gives {one / 1000:,.0f} thousand rows a second; {gains}"
+
+
+def memory():
+    for pair in (("clicks_x4", "clicks_x40"), ("row_group_x2", "row_group_x20")):
+        for shuffle in (False, True):
+            small, large = (
+                speed("feedline", data, work="clicks", shuffle=shuffle)() for data in pair
+            )
+            yield (
+                f"{pair[1]}{', shuffled' * shuffle}: {large['peak'] >> 20} MiB for {large['rows']:,} "
+                f"rows and {small['peak'] >> 20} MiB for a tenth, in {large['seconds'] / small['seconds']:.1f}× the time"
+            )
+
+
+def start():
+    for shuffle in (False, True):
+        found = measure("first_batch", "clicks_x4", shuffle=shuffle)
+        yield (
+            f"First batch{', shuffled' * shuffle}: {found['cold']:.2f} s with nothing cached, then "
+            f"{found['start']:.2f} s; {found['resume']:.2f} s from 90% of an epoch, with a state of "
+            f"{found['state']} bytes"
+        )
+
+
+def mixing():
+    settings = [
+        {},
+        {"shuffle": True},
+        {"shuffle": True, "open_blocks": 128},
+        {"shuffle": True, "shard": "file"},
+    ]
+    for each in settings:
+        found = measure("mixing", "clicks_sorted", **each)
+        yield f"Label-sorted files, {each}: a batch's share of positives varies by {found['spread']:.3f} (random rows: {found['ideal']:.3f})"
+
+
+def serving():
+    yield f"Serving: {script('serving.py')}"
+
+
+SECTIONS = [batches, threads, memory, start, mixing, serving]
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", default=[""])
+    parser.add_argument(
+        "--tfx-python", help="the interpreter of an environment made from tfx-requirements.txt"
+    )
+    arguments = parser.parse_args()
+    chosen = tuple(arguments.names)
+    if rows := {
+        name: row
+        for name, row in comparisons(arguments.tfx_python).items()
+        if name.startswith(chosen)
+    }:
+        print(f"Thousands of rows a second, on {os.cpu_count()} cores.\n")
+        compare(rows)
+        print()
+    for section in SECTIONS:
+        for line in section() if section.__name__.startswith(chosen) else ():
+            print(f"- {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

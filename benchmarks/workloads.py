@@ -1,0 +1,196 @@
+"""The benchmarks' data, made from a seed on first need."""
+
+import functools
+import gzip
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+FOLDER = Path(__file__).with_name("data")
+FILES = 4
+ROWS = 262_144
+ROW_GROUP = 32_768
+BATCH = 4096
+
+FLOATS = [f"I{n}" for n in range(1, 14)]
+IDS = [f"C{n}" for n in range(1, 27)]
+SESSION_SCALARS = ["user", "day", "label"]
+SESSION_LISTS = ["items", "categories", "dwell"]
+WIDE = [f"feature_{n:03}" for n in range(500)]
+WIDE_READ = WIDE[::10]
+
+
+def clicks():
+    numbers = np.random.default_rng(1)
+    columns = {"label": numbers.binomial(1, 0.25, ROWS)}
+    columns |= {name: numbers.lognormal(1, 1.5, ROWS).astype(np.float32) for name in FLOATS}
+    for salt, name in enumerate(IDS):
+        ranks = numbers.zipf(1.2, ROWS).astype(np.uint64) + np.uint64(salt << 20)
+        columns[name] = (ranks * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)
+    return pa.table(columns)
+
+
+def clicks_raw():
+    table = clicks()
+    for name in IDS:
+        digits = table[name].to_numpy().astype(">u4").tobytes().hex().encode()
+        texts = pa.array(np.frombuffer(digits, "S8"), pa.binary())
+        table = table.set_column(table.schema.get_field_index(name), name, texts)
+    return table
+
+
+def sessions(rows=ROWS):
+    numbers = np.random.default_rng(2)
+    lengths = numbers.geometric(1 / 51, rows).clip(1, 200)
+    offsets, total = np.append(0, lengths.cumsum()), lengths.sum()
+    lists = {
+        "items": numbers.zipf(1.1, total) % 1_000_000,
+        "categories": numbers.integers(0, 500, total),
+        "dwell": numbers.exponential(30, total).astype(np.float32),
+    }
+    scalars = {
+        "user": numbers.integers(0, 10**7, rows),
+        "day": numbers.integers(0, 365, rows),
+        "label": numbers.binomial(1, 0.1, rows),
+    }
+    return pa.table(
+        scalars | {name: pa.ListArray.from_arrays(offsets, lists[name]) for name in lists}
+    )
+
+
+def sequences():
+    table = sessions(ROWS // 4)
+    for name in SESSION_LISTS:
+        column = table[name].combine_chunks()
+        steps = pa.ListArray.from_arrays(np.arange(len(column.values) + 1), column.values)
+        table = table.drop_columns(name).append_column(
+            name, pa.ListArray.from_arrays(column.offsets, steps)
+        )
+    return table
+
+
+def wide():
+    numbers, rows = np.random.default_rng(3), ROWS // 8
+    return pa.table(
+        {
+            name: pa.array(numbers.integers(0, 10**6, rows), mask=numbers.random(rows) > 0.6)
+            for name in WIDE
+        }
+    )
+
+
+def serialized(table):
+    """Records as protobuf writes them. An Example is a SequenceExample with no lists."""
+    from tensorflow.core.example.example_pb2 import SequenceExample
+
+    kinds = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
+
+    def fill(feature, values):
+        getattr(feature, kinds[type(values[0])]).value.extend(values)
+
+    for row in (row for batch in table.to_batches(BATCH) for row in batch.to_pylist()):
+        message = SequenceExample()
+        for key, value in row.items():
+            values = value if isinstance(value, list) else [value]
+            if isinstance(values[0], list):
+                steps = message.feature_lists.feature_list[key].feature
+                for step in values:
+                    fill(steps.add(), step)
+            elif value is not None:
+                fill(message.context.feature[key], values)
+        yield message.SerializeToString()
+
+
+def with_keys_shuffled(records):
+    """Each record's entries in an order of their own. Those of `clicks` have one-byte lengths."""
+    shuffler = random.Random(4)
+    for record in records:
+        at, entries = 3, []
+        while at < len(record):
+            entries.append(record[at : (at := at + 2 + record[at + 1])])
+        shuffler.shuffle(entries)
+        yield record[:3] + b"".join(entries)
+
+
+def write_records(path, records):
+    import tensorflow as tf
+
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for record in records:
+            writer.write(record)
+
+
+def parts(table):
+    size = table.num_rows // FILES
+    return [(f"part-{n}", table.slice(n * size, size)) for n in range(FILES)]
+
+
+def _tfrecord(make, rewrite, folder):
+    for name, part in parts(make()):
+        write_records(folder / name, rewrite(serialized(part)))
+
+
+def _parquet(make, folder):
+    for name, part in parts(make()):
+        pq.write_table(part, folder / name, row_group_size=ROW_GROUP, compression="snappy")
+
+
+def _gzip(folder):
+    for path in files("clicks"):
+        Path(folder, Path(path).name).write_bytes(gzip.compress(Path(path).read_bytes(), 6))
+
+
+def _one_file(folder):
+    (folder / "all").write_bytes(b"".join(Path(path).read_bytes() for path in files("clicks")))
+
+
+def _copies(count, folder):
+    for copy in range(count):
+        for path in map(Path, files("clicks")):
+            (folder / f"{copy:02}-{path.name}").hardlink_to(path)
+
+
+def _one_row_group(copies, folder):
+    table = pa.concat_tables([clicks()] * copies)
+    pq.write_table(table, folder / "all", row_group_size=table.num_rows, compression="snappy")
+
+
+def _sorted_by_label(folder):
+    """Each file holds all its negatives, then all its positives."""
+    for name, part in parts(clicks()):
+        write_records(folder / f"00-{name}", serialized(part.sort_by("label")))
+        for copy in range(1, 10):
+            (folder / f"{copy:02}-{name}").hardlink_to(folder / f"00-{name}")
+
+
+_WRITERS = {
+    **{
+        make.__name__: functools.partial(_tfrecord, make, iter)
+        for make in (clicks, clicks_raw, sessions, sequences, wide)
+    },
+    "clicks_keys_shuffled": functools.partial(_tfrecord, clicks, with_keys_shuffled),
+    "clicks_gz": _gzip,
+    "clicks_one_file": _one_file,
+    "clicks_x4": functools.partial(_copies, 4),
+    "clicks_x40": functools.partial(_copies, 40),
+    "clicks_sorted": _sorted_by_label,
+    "clicks_parquet": functools.partial(_parquet, clicks),
+    "sessions_parquet": functools.partial(_parquet, sessions),
+    "row_group_x2": functools.partial(_one_row_group, 2),
+    "row_group_x20": functools.partial(_one_row_group, 20),
+}
+
+
+def files(name):
+    folder = FOLDER / name
+    if not folder.exists():
+        draft = folder.with_suffix(".tmp")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        _WRITERS[name](draft)
+        draft.rename(folder)
+    return sorted(map(str, folder.glob("[!_]*")))
