@@ -103,9 +103,7 @@ def comparisons(tfx_python):
 
 
 def compare(rows):
-    print(
-        "| Work | feedline | Peer | Ratio | Must, aim | Read and CRC alone | First pass | Peak memory |"
-    )
+    print("| Work | feedline | Peer | Ratio | Must, aim | Read and CRC | First pass | Memory |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, (ours, peer_name, peer, must, aim, limit) in rows.items():
         mine, theirs = ours(), rate(peer())
@@ -146,8 +144,9 @@ def memory():
                 speed("feedline", data, work="clicks", shuffle=shuffle)() for data in pair
             )
             yield (
-                f"{pair[1]}{', shuffled' * shuffle}: {large['peak'] >> 20} MiB for {large['rows']:,} "
-                f"rows and {small['peak'] >> 20} MiB for a tenth, in {large['seconds'] / small['seconds']:.1f}× the time"
+                f"{pair[1]}{', shuffled' * shuffle}: {large['peak'] >> 20} MiB for "
+                f"{large['rows']:,} rows and {small['peak'] >> 20} MiB for a tenth, in "
+                f"{large['seconds'] / small['seconds']:.1f}× the time"
             )
 
 
@@ -155,7 +154,7 @@ def start():
     for shuffle in (False, True):
         found = measure("first_batch", "clicks_x4", shuffle=shuffle)
         yield (
-            f"First batch{', shuffled' * shuffle}: {found['cold']:.2f} s with nothing cached, then "
+            f"First batch{', shuffled' * shuffle}: {found['cold']:.2f} s with no cache, then "
             f"{found['start']:.2f} s; {found['resume']:.2f} s from 90% of an epoch, with a state of "
             f"{found['state']} bytes"
         )
@@ -170,7 +169,10 @@ def mixing():
     ]
     for each in settings:
         found = measure("mixing", "clicks_sorted", **each)
-        yield f"Label-sorted files, {each}: a batch's share of positives varies by {found['spread']:.3f} (random rows: {found['ideal']:.3f})"
+        yield (
+            f"Label-sorted files, {each}: a batch's share of positives varies by "
+            f"{found['spread']:.3f}, and by {found['ideal']:.3f} for random rows"
+        )
 
 
 def serving():

@@ -11,7 +11,7 @@ from feedline.errors import DataError
 from feedline.features.base import IdFeature
 from feedline.features.cells import BYTES, Cells, shown
 
-_FLAGS = pa.array(["0", "1", "false", "true", "False", "True", "FALSE", "TRUE"], BYTES)
+_FLAGS = ["0", "1", "false", "true", "False", "True", "FALSE", "TRUE"]
 
 
 @description("bool_mask")
@@ -33,7 +33,7 @@ class BoolMask(IdFeature):
             reason = f"expected {values.lengths[row]} flags, found {flags.lengths[row]}"
             raise DataError(reason, record=row)
         values, flags = (cells.spans(cells.splits[:-1], lengths) for cells in (values, flags))
-        places = pc.index_in(flags.texts().values, value_set=_FLAGS)
+        places = pc.index_in(flags.texts().values, value_set=pa.array(_FLAGS, BYTES))
         if places.null_count:
             index = places.is_null().index(True).as_py()
             found = shown(flags.values[index].as_py())

@@ -1,0 +1,38 @@
+# Each target sets up all that it needs in a virtual environment of its own.
+
+PYTHON ?= python3
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/python/*.*)
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv-demo/installed
+	.venv-demo/bin/feedline demo
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $$(find native -name '*.cpp' -o -name '*.h')
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+.venv-demo/installed: $(SOURCES)
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/installed: $(SOURCES)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[test]'
+ifeq ($(shell uname),Linux)
+	$(BIN)/pip install --quiet tensordict torchmetrics tqdm pyre-extensions
+	$(BIN)/pip install --quiet --no-deps torchrec==1.8.0 fbgemm-gpu-cpu==1.8.0
+endif
+	touch $@
