@@ -1,4 +1,4 @@
-// An integer's decimal text, made without a branch on its length.
+// An integer's decimal text, made eight digits at a time.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@ class Decimal {
   Decimal() = default;
   explicit Decimal(uint64_t number) {
     const uint64_t upper = number / kEight;
-    const uint64_t words[] = {upper < kEight ? 0 : digits(upper / kEight), digits(upper % kEight),
-                              digits(number % kEight)};
+    const uint64_t words[] = {upper < kEight ? 0 : digits(upper / kEight),
+                              upper ? digits(upper % kEight) : 0, digits(number % kEight)};
     // The last digit counts even if it is 0.
     const int zeros[] = {leading(words[0]), leading(words[1]), leading(words[2] | 1ull << 56)};
     start_ = zeros[0] + (zeros[0] == 8) * (zeros[1] + (zeros[1] == 8) * zeros[2]);

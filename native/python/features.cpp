@@ -9,6 +9,7 @@
 
 #include "arrow_export.h"
 #include "bindings.h"
+#include "delimited_values.h"
 #include "id_encoder.h"
 #include "number_encoder.h"
 #include "term_measures.h"
@@ -86,16 +87,65 @@ auto measure_terms(const std::string& name, Flat<int64_t> query_splits, Flat<int
   return to_numpy<double>(std::move(results));
 }
 
+using TextParts = std::pair<Flat<int64_t>, Flat<uint8_t>>;
+
+TextArray texts_of(const TextParts& parts) {
+  const auto& [offsets, bytes] = parts;
+  const size_t count = std::max<size_t>(offsets.size(), 1) - 1;
+  expect_splits(offsets, count, bytes.size());
+  const char* data = bytes.size() ? reinterpret_cast<const char*>(bytes.data()) : "";
+  return {offsets.data(), data, int64_t(count)};
+}
+
+std::string_view separator_of(const nb::bytes& separator) {
+  if (!separator.size()) throw std::invalid_argument("the separator is empty");
+  return {separator.c_str(), separator.size()};
+}
+
+nb::tuple to_python(TextBuffers& texts) {
+  return nb::make_tuple(to_numpy<int64_t>(std::move(texts.offsets)),
+                        to_numpy<uint8_t>(std::move(texts.bytes)));
+}
+
+void bind_texts(nb::module_& module) {
+  module.def("split_texts", [](const TextParts& texts, nb::bytes separator) {
+    const auto between = separator_of(separator);
+    TextBuffers parts;
+    Buffer splits = unlocked([&] { return split_texts(texts_of(texts), between, parts); });
+    return nb::make_tuple(to_numpy<int64_t>(std::move(splits)), to_python(parts));
+  });
+  module.def("halve_texts", [](const TextParts& texts, nb::bytes separator, bool at_last) {
+    const auto between = separator_of(separator);
+    TextBuffers keys, values;
+    Buffer halved =
+        unlocked([&] { return halve_texts(texts_of(texts), between, at_last, keys, values); });
+    return nb::make_tuple(to_numpy<bool>(std::move(halved)), to_python(keys), to_python(values));
+  });
+  module.def("find_keys", [](const TextParts& wanted, Flat<int64_t> maps, const TextParts& entries,
+                             Flat<int64_t> splits) {
+    return to_numpy<int64_t>(unlocked([&] {
+      const TextArray keys = texts_of(wanted), held = texts_of(entries);
+      const size_t count = std::max<size_t>(splits.size(), 1) - 1;
+      expect_splits(splits, count, held.size);
+      if (int64_t(maps.size()) != keys.size ||
+          std::any_of(maps.data(), maps.data() + keys.size,
+                      [&](size_t map) { return map >= count; })) {
+        throw std::invalid_argument("each key needs one of the maps");
+      }
+      return find_keys(keys, maps.data(), held, splits.data());
+    }));
+  });
+}
+
 void bind_encoders(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<WordTable>(module, "WordTable")
-      .def("__init__",
-           [](WordTable* self, Flat<int64_t> offsets, Flat<uint8_t> bytes, Flat<int64_t> ids) {
-             expect_splits(offsets, ids.size(), bytes.size());
-             nb::gil_scoped_release released;
-             const auto* text = bytes.size() ? reinterpret_cast<const char*>(bytes.data()) : "";
-             new (self) WordTable(text, offsets.data(), ids.data(), ids.size());
-           });
+      .def("__init__", [](WordTable* self, const TextParts& parts, Flat<int64_t> ids) {
+        nb::gil_scoped_release released;
+        const TextArray words = texts_of(parts);
+        if (int64_t(ids.size()) != words.size) throw std::invalid_argument("one id a word");
+        new (self) WordTable(words.bytes, words.offsets, ids.data(), words.size);
+      });
   nb::class_<IdEncoder>(module, "IdEncoder")
       .def(
           "__init__",
@@ -132,6 +182,7 @@ void bind_encoders(nb::module_& module) {
 
 const Binding binding([](nb::module_& module) {
   bind_encoders(module);
+  bind_texts(module);
   module.def("measure_terms", measure_terms);
 });
 

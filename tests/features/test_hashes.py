@@ -71,7 +71,9 @@ def test_every_length_matches_the_references(buckets):
 
 
 def test_integers_hash_as_their_text():
-    for values in [-(2**63), 2**63 - 1, 0], pa.array([2**64 - 1], pa.uint64()):
+    edges = [sign * (10**n - d) for n in range(19) for d in (0, 1) for sign in (1, -1)]
+    wide = np.random.default_rng(0).integers(2**63, size=630) >> np.arange(630) % 63
+    for values in [-(2**63), 2**63 - 1, *edges], wide, pa.array([2**64 - 1], pa.uint64()):
         texts = pa.array(values).cast(pa.string())
         assert hashed(values) == hashed(texts)
 

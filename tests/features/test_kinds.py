@@ -227,6 +227,21 @@ class TestLookup:
         assert computed(feature, m=table, k=[["a", "b"], ["a"]]) == [[2, 4], [0, 0]]
 
 
+@given(
+    st.lists(st.tuples(st.text("ab", min_size=1, max_size=5), st.integers(0, 9)), max_size=60),
+    st.lists(st.text("ab", min_size=1, max_size=5), max_size=30),
+    st.sampled_from([SEP, "<>", "é"]),
+    st.sampled_from([1, 40]),
+)
+def test_lookup_against_a_reference(entries, keys, separator, times):
+    entries, keys = entries * times, keys * times
+    text = separator.join(f"{key}:{value}" for key, value in entries)
+    feature = Lookup("m", "k", buckets=10, separator=separator)
+    found = computed(feature, m=["", text], k=["a", separator.join(keys)])
+    table = dict(entries)
+    assert found == [None, [table[key] for key in keys if key in table] or None]
+
+
 class TestMatch:
     TEXT = "m^a:2,b:6|n^a:9"
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from feedline import _native
 from feedline.columns.lists import Int64s, decoded, is_list, splits_of, unnest
 from feedline.errors import DataError, SpecError
 
@@ -29,6 +30,24 @@ def plain(column: pa.Array) -> pa.Array:
     """A column with no outer encoding, of a type that Arrow can filter."""
     column = decoded(column)
     return column.cast(_VIEWS[column.type]) if column.type in _VIEWS else column
+
+
+def buffers_of(texts: pa.Array) -> tuple[Int64s, NDArray[np.uint8]]:
+    """The offsets and the bytes of texts, for native code. A null is an empty text."""
+    if not len(texts):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    texts = texts if texts.type in (BYTES, pa.large_string()) else texts.cast(BYTES)
+    texts = texts.fill_null("") if texts.null_count else texts
+    _, offsets, data = texts.buffers()
+    return (
+        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset),
+        np.frombuffer(data or b"", np.uint8),
+    )
+
+
+def texts_of(buffers: tuple[Int64s, NDArray[np.uint8]]) -> pa.Array:
+    """Bytes, from what native code has made."""
+    return pa.Array.from_buffers(BYTES, len(buffers[0]) - 1, [None, *map(pa.py_buffer, buffers)])
 
 
 def repeated(column: pa.Array, rows: Int64s) -> pa.Array:
@@ -108,12 +127,11 @@ class Cells:
         """Cuts each text into the values that it holds."""
         if not (separator and is_text(self.values.type)):
             return self
-        texts = self.values.fill_null("") if self.values.null_count else self.values
-        data = texts.buffers()[2]
-        if data is None or separator.encode() not in data.to_pybytes():
+        offsets, data = buffers = buffers_of(self.values)
+        if separator.encode()[0] not in data[offsets[0] : offsets[-1]]:
             return self
-        inner, parts = unnest(pc.split_pattern(texts, separator))
-        return Cells(inner[self.splits], parts)
+        inner, parts = _native.split_texts(buffers, separator.encode())
+        return Cells(inner[self.splits], texts_of(parts))
 
     def present(self, keep_empty: bool = False) -> "Cells":
         """Without nulls and empty texts."""
@@ -151,7 +169,8 @@ class Cells:
         """The values as float64. An empty text is null."""
         values = self.values
         if is_text(values.type):
-            values = pc.if_else(pc.equal(pc.binary_length(values), 0), None, values)
+            if (empty := np.asarray(pc.binary_length(values)) == 0).any():
+                values = pc.if_else(empty, None, values)
             try:
                 return self.holding(values.cast(pa.float64()))
             except pa.ArrowInvalid:
@@ -195,9 +214,3 @@ def tokens(column: pa.Array, separator: str | None, keep_empty: bool = False) ->
     else:
         cells = Cells.of(column, separator)
     return cells.ids().present(keep_empty)
-
-
-def codes(first: pa.Array, second: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Numbers the values of two arrays of bytes, so that equal ones have equal numbers."""
-    numbers = np.asarray(pc.dictionary_encode(pa.concat_arrays([first, second])).indices)
-    return numbers[: len(first)], numbers[len(first) :]

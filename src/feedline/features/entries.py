@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline.columns.lists import Int64s, unnest
+from feedline import _native
+from feedline.columns.lists import Int64s
 from feedline.errors import DataError, SpecError, relocated
-from feedline.features.cells import BYTES, Cells, codes, is_text, plain, shown
+from feedline.features.cells import BYTES, Cells, buffers_of, is_text, plain, shown, texts_of
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,9 @@ class Entries:
 
         Of entries with the same key, the last counts.
         """
-        wanted, held = codes(keys.values, self.keys.values)
         owners = keys.owners if maps is None else maps[keys.owners]
-        last_first = (self.keys.owners << 32 | held)[::-1]
-        found = pc.index_in(pa.array(owners << 32 | wanted), value_set=pa.array(last_first))
-        return len(held) - 1 - np.asarray(found.fill_null(len(held)), np.int64)
+        held = buffers_of(self.keys.values)
+        return _native.find_keys(buffers_of(keys.values), owners, held, self.keys.splits)
 
 
 def distinct_maps(
@@ -82,11 +81,11 @@ def joined(parts: list[pa.Array | bytes], glue: str = "_") -> pa.Array:
 
 
 def _halves(cells: Cells, colon: str, weights: bool) -> tuple[pa.Array, pa.Array]:
-    splits, parts = unnest(pc.split_pattern(cells.values, colon, max_splits=1, reverse=weights))
-    bare = np.diff(splits) == 1
-    if bare.any() and not weights:
-        index = int(bare.argmax())
+    halved, keys, values = _native.halve_texts(buffers_of(cells.values), colon.encode(), weights)
+    if halved.all():
+        return texts_of(keys), texts_of(values)
+    if not weights:
+        index = int(halved.argmin())
         found = shown(cells.values[index].as_py())
         raise cells.error(index, f"expected 'key{colon}value', found {found}")
-    values = parts.take(pa.array(splits[:-1] + 1, mask=bare))
-    return parts.take(splits[:-1]), values.fill_null(b"1")
+    return texts_of(keys), pc.if_else(halved, texts_of(values), pa.scalar(b"1", BYTES))

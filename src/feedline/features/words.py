@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from feedline import _native
 from feedline.columns.lists import Int64s
 from feedline.errors import SpecError
-from feedline.features.cells import BYTES, Cells, is_text, shown
+from feedline.features.cells import BYTES, Cells, buffers_of, is_text, shown
 
 Lines = Literal["word", "word id", "count word"]
 
@@ -106,7 +106,7 @@ class Words:
     @cached_property
     def digest(self) -> str:
         """Of the words and their ids."""
-        offsets, data = _buffers(self.texts)
+        offsets, data = buffers_of(self.texts)
         digest = hashlib.sha256((offsets - offsets[0]).data)
         digest.update(data[offsets[0] : offsets[-1]].data)
         if (ids := self.column("id")) is not None:
@@ -116,7 +116,7 @@ class Words:
 
 def word_table(texts: pa.Array, ids: Int64s) -> _native.WordTable:
     """Finds the id of a word. Of equal words the first counts."""
-    return _native.WordTable(*_buffers(texts), ids)
+    return _native.WordTable(buffers_of(texts), ids)
 
 
 _PATTERNS = {
@@ -137,13 +137,3 @@ def _array(given: Any) -> pa.Array:
     if not (is_text(words.type) or pa.types.is_integer(words.type)):
         raise TypeError(f"found {words.type}")
     return words.combine_chunks()
-
-
-def _buffers(texts: pa.Array) -> tuple[Int64s, np.ndarray]:
-    if not len(texts):
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    _, offsets, data = texts.buffers()
-    return (
-        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset),
-        np.frombuffer(data or b"", np.uint8),
-    )

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
 from feedline import _native
 from feedline._descriptions import description
 from feedline.features.base import NumberFeature
-from feedline.features.cells import codes, tokens
+from feedline.features.cells import tokens
 
 
 @description("overlap")
@@ -37,6 +38,9 @@ class Overlap(NumberFeature):
 
     def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
         query, title = (tokens(column, self.separator).texts() for column in columns)
-        queries, titles = codes(query.values, title.values)
+        terms = pa.concat_arrays([query.values, title.values])
+        queries, titles = np.split(
+            np.asarray(terms.dictionary_encode().indices), [len(query.values)]
+        )
         results = _native.measure_terms(self.method, query.splits, queries, title.splits, titles)
         return pa.array(results, mask=(query.lengths == 0) | (title.lengths == 0))
