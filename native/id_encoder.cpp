@@ -254,7 +254,10 @@ class Pass {
     const Elements elements = rows_.values();
     const size_t per_row = std::max<size_t>(encoder_.defaults.size(), 1);
     size_t most = elements.length + rows_.size() * per_row;
-    if constexpr (kText) most += splits_ ? values_.span(0, elements.length).size() : 0;
+    if constexpr (kText) {
+      const Text all = splits_ ? values_.span(0, elements.length) : "";
+      most += std::count(all.begin(), all.end(), encoder_.separator[0]);
+    }
     int64_t* const ids = out.values.room<int64_t>(most * sizeof(int64_t));
     int64_t* next = ids;
 

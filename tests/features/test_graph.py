@@ -99,8 +99,9 @@ def test_bad_graphs(entries, words):
 )
 def test_mistakes_show_before_any_row_is_read(entries, words):
     data = fl.from_arrow({"age": ["no number"], "id": [1]})
-    with pytest.raises(fl.SpecError, match=words):
-        fl.Loader(data.transform(fl.Features(entries)), 1)
+    for tensors in None, ["a"]:
+        with pytest.raises(fl.SpecError, match=words):
+            fl.Loader(data.transform(fl.Features(entries)), 1, tensors=tensors)
 
 
 def test_only_the_wanted_features_run_and_errors_name_the_file(tmp_path):

@@ -54,6 +54,7 @@ GENERAL = NATIVE | {
     "pair": Cross(["user", "item", "feature:band"], hash_buckets=1000),
     "own": Cross(["user", "seen"], hash_buckets=1000),
     "affinity": Lookup("likes", "tags", combiner="mean"),
+    "liked": Expr("col('column:likes')['a'] * price"),
     "ratio": Expr("price / (age + 1)"),
     "ages": Expr("seen * age", sequence=Sequence(repeat=["age"])),
 }
@@ -110,6 +111,17 @@ def test_tiled_or_left_as_one_row():
     partly = FEATURES.request(*REQUEST, tile="sparse")
     assert partly.sparse_features.lengths.tolist() == [2, 2, 1, 1]
     assert partly.dense_features_user.values.tolist() == [[2]]
+
+
+def test_plain_columns_come_along():
+    tensors = {"age": fl.Dense(), "item": fl.Dense(), "who": fl.Dense(), "rank": fl.Dense()}
+    batch = FEATURES.request(
+        {"age": 2, "who": 7}, {"item": [1, 3], "rank": [5, 6]}, tensors=tensors
+    )
+    assert batch.dump() == [
+        "age:2.0 | item:1 | who:7 | rank:5",
+        "age:2.0 | item:3 | who:7 | rank:6",
+    ]
 
 
 def test_given_tensors_are_divided_by_side():

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import AfterValidator, Field, StrictInt
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
 
 from feedline import _native
 from feedline.errors import DataError, SpecError
@@ -41,7 +41,7 @@ class Feature(Cached):
     """Computes one column from some others. `docs/features.md` explains the options."""
 
     default: Default = None
-    value_dim: Annotated[int, Field(ge=0, le=2**20)] | None = None
+    value_dim: Annotated[int, Field(ge=0, le=2**16)] | None = None
     separator: Annotated[str, Field(min_length=1)] | None = "\x1d"
     sequence: SequenceLike = None
     emit: bool = True
@@ -238,6 +238,10 @@ class IdFeature(Feature):
         return word_table(pa.concat_arrays(texts), np.concatenate(ids)), vocabulary.unknown_ids
 
 
+def _listed(given: Any) -> Any:
+    return given.tolist() if isinstance(given, np.ndarray) else given
+
+
 def _check_boundaries(boundaries: Sequence[float]) -> tuple[float, ...]:
     if np.isnan(boundaries).any() or (np.array(boundaries[1:]) < boundaries[:-1]).any():
         raise ValueError("boundaries must ascend")
@@ -252,7 +256,7 @@ class NumberFeature(Feature):
     clip: tuple[float | None, float | None] | None = None
     normalize: normalizers.Normalize = None
     boundaries: (
-        Annotated[Sequence[float], AfterValidator(_check_boundaries)]
+        Annotated[Sequence[float], BeforeValidator(_listed), AfterValidator(_check_boundaries)]
         | Annotated[StrictInt, Field(ge=2, le=2**16)]
         | None
     ) = None

@@ -32,6 +32,12 @@ def plain(column: pa.Array) -> pa.Array:
     return column.cast(_VIEWS[column.type]) if column.type in _VIEWS else column
 
 
+def takeable(column: pa.Array) -> pa.Array:
+    """As `plain`, but a map stays one."""
+    column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+    return column if isinstance(column, pa.MapArray) else plain(column)
+
+
 def buffers_of(texts: pa.Array) -> tuple[Int64s, NDArray[np.uint8]]:
     """The offsets and the bytes of texts, for native code. A null is an empty text."""
     if not len(texts):
@@ -52,12 +58,12 @@ def texts_of(buffers: tuple[Int64s, NDArray[np.uint8]]) -> pa.Array:
 
 def repeated(column: pa.Array, rows: Int64s) -> pa.Array:
     """The column's values in those rows, not yet copied, so that a map is parsed only once."""
-    return pa.DictionaryArray.from_arrays(rows, plain(column), safe=False)
+    return pa.DictionaryArray.from_arrays(rows, takeable(column), safe=False)
 
 
 def blanked(column: pa.Array, flags: NDArray[np.bool_]) -> pa.Array:
     """The column with nulls in the flagged rows."""
-    return plain(column).take(pa.array(np.arange(len(column)), mask=flags))
+    return takeable(column).take(pa.array(np.arange(len(column)), mask=flags))
 
 
 def ranges(starts: Int64s, lengths: Int64s) -> Int64s:

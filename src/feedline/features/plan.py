@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 
 from feedline._descriptions import suggest
 from feedline.errors import DataError, SpecError, relocated
-from feedline.features.cells import Cells, blanked, plain, repeated
+from feedline.features.cells import Cells, blanked, repeated, takeable
 from feedline.features.encoders import Job, Jobs
 from feedline.features.entries import in_cells
 from feedline.features.exported import Exported, Rows, imported
 from feedline.features.graph import Graph, Input, Node, expect_fitted
 from feedline.features.sequence import Alignment, by_step
+from feedline.formats.rows import empty_batch
 from feedline.schema.tags import TAGS_KEY
 
 Flags = NDArray[np.bool_]
+
+_FEW_COLUMNS = 8
 
 
 class Run:
@@ -70,12 +73,13 @@ class Run:
         return column if len(column) == self.rows else repeated(column, np.zeros(self.rows, int))
 
     def output(self, input: Input) -> pa.Array:
-        column = self.columns[input]
-        return column if len(column) == self.rows else _tiled(column, self.rows)
+        return _tiled(self.columns[input], self.rows)
 
 
 def _tiled(column: pa.Array, rows: int) -> pa.Array:
-    tiled = plain(column).take(np.zeros(rows, np.int64))
+    if len(column) == rows:
+        return column
+    tiled = takeable(column).take(np.zeros(rows, np.int64))
     return tiled if tiled.type == column.type else pa.repeat(column[0], rows)
 
 
@@ -102,7 +106,7 @@ class Plan:
         also: Sequence[Node] = (),
     ) -> None:
         """`also` are features that are not computed, but whose inputs are."""
-        self.schemas = schemas
+        self._schemas = schemas
         self._outputs = [Input("feature" if n in graph.columns else "column", n) for n in outputs]
         names = [graph.columns[name].name for name in outputs if name in graph.columns]
         names += [input.name for node in also for input in node.inputs if input.kind == "feature"]
@@ -112,38 +116,37 @@ class Plan:
             input: self._find(input, node) for node in [*nodes, *also] for input in node.inputs
         }
 
-        # What feeds another feature is not repeated before that needs it.
-        feeders = set(places) if len(schemas) > 1 else set()
-        jobs, self._nodes = [], []
+        jobs, self._nodes = {}, []
         for node in nodes:
-            job = self._job(node, places[node.inputs[0]])
-            if (
-                job
-                and not (masking and node.feature.mask)
-                and ("feature", node.name) not in feeders
-            ):
-                jobs.append(job)
+            own, job = Input("feature", node.name), self._job(node, places[node.inputs[0]])
+            # A job repeats a single row, which is too soon if another feature reads it.
+            too_soon = len(schemas) > 1 and own in places
+            if job and not too_soon and not (masking and node.feature.mask):
+                jobs[own] = job
             else:
                 self._nodes.append(node)
         read = [input for node in [*self._nodes, *also] for input in node.inputs] + self._outputs
         self._read = {input: place for input in read if (place := self._find(input, None))}
-        self._encoded = [Input("feature", job.name) for job in jobs]
-        self._jobs = Jobs(jobs)
+        self._encoded, self._jobs = list(jobs), Jobs(list(jobs.values()))
 
-        empty = self.start([pa.RecordBatch.from_pylist([], schema) for schema in schemas], 0)
+        empty = self.start(list(map(empty_batch, schemas)), 0)
         self.schema = pa.schema(self._field(input, empty.output(input)) for input in self._outputs)
-        self.is_native = not self._nodes and set(self._encoded) == set(self._outputs)
+        fields = dict(zip(self._outputs, self.schema, strict=True))
+        self._kept = [(at, one, fields[one]) for at, one in enumerate(fields) if one not in jobs]
+        self._extends = bool(jobs) and not self._nodes and len(self._kept) <= _FEW_COLUMNS
+        """Whether the jobs' batch needs only a few columns put in, so that it is not taken apart."""
+        self.is_native = self._extends and not self._kept
         """Whether one native call makes all the outputs."""
-        if self.is_native:
-            by_name = {job.name: job for job in jobs}
-            self._encoded = self._outputs
-            self._jobs = Jobs([by_name[name] for name in outputs], self.schema)
+        if self._extends and not also:
+            self._encoded = [output for output in fields if output in jobs]
+            schema = pa.schema(map(fields.get, self._encoded))
+            self._jobs = Jobs([jobs[output] for output in self._encoded], schema)
 
     def _find(self, input: Input, reader: Node | None) -> tuple[int, int] | None:
         """Which batch holds a raw column, and where."""
         found = [
             (batch, index)
-            for batch, schema in enumerate(self.schemas)
+            for batch, schema in enumerate(self._schemas)
             for index in schema.get_all_field_indices(input.name)
         ]
         start = f"feature {reader.name!r}: " if reader else ""
@@ -157,7 +160,7 @@ class Plan:
         if len(found) > 1:
             raise SpecError(f"{start}{len(found)} columns are named {input.name!r}. Keep only one")
         if not found:
-            known = [name for schema in self.schemas for name in schema.names]
+            known = [name for schema in self._schemas for name in schema.names]
             raise SpecError(f"{start}no column {suggest(input.name, known)}")
         return found[0]
 
@@ -166,14 +169,14 @@ class Plan:
         feature = node.feature
         if place is None or not feature._as_it_is or feature.sequence:
             return None
-        encoder, type = feature._encoder, self.schemas[place[0]].field(place[1]).type
+        encoder, type = feature._encoder, self._schemas[place[0]].field(place[1]).type
         return (
             Job(node.name, encoder, *place, encoder.shape(type)) if encoder.accepts(type) else None
         )
 
     def _field(self, output: Input, column: pa.Array) -> pa.Field:
         """A kept column's field. A feature has the tags of the column that it replaces."""
-        old = [s.field(i) for s in self.schemas for i in s.get_all_field_indices(output.name)]
+        old = [s.field(i) for s in self._schemas for i in s.get_all_field_indices(output.name)]
         if output.kind == "column":
             return old[0]
         tags = (old[0].metadata or {}).get(TAGS_KEY) if old else None
@@ -196,8 +199,12 @@ class Plan:
     def run(
         self, batches: Sequence[pa.RecordBatch], rows: int, masked: Flags | None = None
     ) -> pa.RecordBatch:
-        if self.is_native:
-            return imported(self._jobs.run(batches, rows))
+        if self._extends:
+            result = imported(self._jobs.run(batches, rows))
+            for position, output, field in self._kept:
+                batch, index = self._read[output]
+                result = result.add_column(position, field, _tiled(batches[batch][index], rows))
+            return result
         columns = list(map(self.start(batches, rows, masked).output, self._outputs))
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 

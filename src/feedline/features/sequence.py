@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from feedline._descriptions import description, from_plain
 from feedline.columns.lists import Int64s, is_list, splits_of, unnest
 from feedline.errors import DataError
-from feedline.features.cells import Cells, plain, ranges, repeated
+from feedline.features.cells import Cells, plain, ranges, repeated, takeable
 
 
 @description("sequence")
@@ -38,7 +38,7 @@ class Sequence:
         column = plain(column)
         if is_list(column.type):
             splits, steps = unnest(column)
-            return Cells(splits, plain(steps))
+            return Cells(splits, takeable(steps))
         return Cells.of(column, self.delimiter)
 
     def _kept(self, steps: Cells) -> Cells:

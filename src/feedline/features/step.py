@@ -98,4 +98,6 @@ def reading(others: Wanted, nodes: list[Node], later: Wanted) -> Wanted:
                 known = needs.get(name, AS_IT_IS)
                 needs[name] = Need(known.as_list or several, known.dtype)
                 typed |= {name} if sees_types else set()
+            elif kind == "feature" and name in feature._inputs:
+                others = others.if_present(name)  # So that a column of that name is noticed.
     return dataclasses.replace(others, needs=needs | dict.fromkeys(sorted(typed), AS_IT_IS))

@@ -13,6 +13,7 @@ from feedline.columns.lists import decoded, is_list, unnest
 from feedline.dataset.step import Context, Step, Wanted, with_column
 from feedline.errors import SpecError
 from feedline.formats import Rows
+from feedline.schema.tags import TAGS_KEY
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class Redact(Step):
                         f"redact takes text, bytes, numbers and lists of them; {old.name!r} holds "
                         f"{old.type}"
                     ) from None
-                batch = with_column(batch, pa.field(old.name, digests.type), digests)
+                tags = {k: v for k, v in (old.metadata or {}).items() if k == TAGS_KEY}
+                new = pa.field(old.name, digests.type, metadata=tags or None)
+                batch = with_column(batch, new, digests)
         return batch
 
     def _redacted(self, column: pa.Array) -> pa.Array:
