@@ -48,6 +48,7 @@ class TestId:
         feature = Id("x", vocabulary=plain("tea", "jam"), default=f"jam{SEP}tea")
         assert computed(feature, x=["", None, "tea"]) == [[1, 0], [1, 0], [0]]
         assert computed(Id("x", buckets=9, default=3), x=[[], None, [1]]) == [[3], [3], [1]]
+        assert len(set(computed(Id("x", hash_buckets=999, default=3.0), x=[None, 3]))) == 1
         assert computed(Id("x", buckets=9, default=[3, 4]), x=[None, 1]) == [[3, 4], [1]]
 
     def test_one_value_a_row_is_a_plain_column(self):

@@ -20,6 +20,7 @@ from feedline.features.plan import Plan
 from feedline.features.step import Transform
 from feedline.layouts import Batch, Resolved, Tensors, resolve
 from feedline.runtime import Executor
+from feedline.schema import Schema
 from feedline.schema.tags import listed
 
 Learned = Mapping[str, Mapping[str, Any]]
@@ -203,12 +204,13 @@ class Features(Mapping[str, Feature]):
         folder: str | os.PathLike[str],
         *,
         tensors: Tensors = None,
-        schema: pa.Schema | None = None,
+        schema: pa.Schema | Schema | None = None,
     ) -> None:
         """Writes the features, the layouts that requests get, and the types of the raw columns.
 
         `fit` notes those types. For features that need no fitting, `schema` can give them.
         """
+        schema = schema.to_arrow() if isinstance(schema, Schema) else schema
         inputs = self._inputs if schema is None else schema
         wanted = self._tensors if tensors is None else resolve(tensors)
         storage.save(Path(folder), self._content() | {"inputs": inputs, "tensors": wanted})

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from feedline.columns.lists import is_list
 from feedline.errors import SpecError
 from feedline.features import normalizers
-from feedline.features.base import IdFeature, NumberFeature
 from feedline.features.cells import Cells, is_text, plain
+from feedline.features.id_feature import IdFeature
+from feedline.features.number_feature import NumberFeature
 from feedline.features.vocabulary import Vocabulary
 from feedline.features.words import Words
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts

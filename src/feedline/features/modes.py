@@ -5,14 +5,17 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from feedline.features.base import Feature, IdFeature, NumberFeature, takes_ids
+from feedline.features.any_feature import takes_ids
+from feedline.features.base import Feature
 from feedline.features.graph import Graph, weights_column
+from feedline.features.id_feature import IdFeature
 from feedline.features.kinds.cross import Cross
 from feedline.features.kinds.id import Id
 from feedline.features.kinds.number import Number
 from feedline.features.kinds.slices import Part
 from feedline.features.kinds.tokenize import Tokenize
 from feedline.features.kinds.weighted_id import WeightedId
+from feedline.features.number_feature import NumberFeature
 
 Mode = Literal["raw", "bucketize", "encoded"]
 

@@ -22,7 +22,7 @@ Columns: TypeAlias = Mapping[str, Any] | pa.RecordBatch
 
 
 def as_columns(given: Any, what: str) -> Columns:
-    if isinstance(given, dict | pa.RecordBatch | Mapping):
+    if isinstance(given, Mapping | pa.RecordBatch):
         return given
     if isinstance(given, pa.Table):
         return pa.record_batch([c.combine_chunks() for c in given.columns], schema=given.schema)
@@ -88,9 +88,8 @@ class Service:
         for name, entry in tensors.items():
             labels = inside or is_target(name, entry)
             if isinstance(entry, dict):
-                kept |= (
-                    {name: inner} if (inner := self._without_labels(entry, given, labels)) else {}
-                )
+                if inner := self._without_labels(entry, given, labels):
+                    kept[name] = inner
                 continue
             columns = needs({name: entry})
             plain = len(columns) == 1 and self._graph.columns.keys().isdisjoint(columns)
@@ -127,24 +126,20 @@ class _Route:
         trained: Mapping[str, pa.DataType],
         parts: tuple[Resolved, Resolved],
     ) -> None:
-        exact = {
-            n
-            for node in graph.nodes.values()
-            if isinstance(node.feature, Custom)
-            for n in node.reads
-        }
-        self._casts, conformed = [], []
-        for schema in schemas:
-            fields = [
-                field.with_type(
-                    requests.as_trained(field.type, trained[field.name], field.name in exact)
-                )
-                if field.name in trained
-                else field
-                for field in schema
-            ]
-            self._casts.append([(i, new) for i, new in enumerate(fields) if new != schema.field(i)])
-            conformed.append(pa.schema(fields))
+        # A custom function sees every difference between types.
+        customs = [node for node in graph.nodes.values() if isinstance(node.feature, Custom)]
+        exact = {name for node in customs for name in node.reads}
+
+        def conform(field: pa.Field) -> pa.Field:
+            if (goal := trained.get(field.name)) is None:
+                return field
+            return field.with_type(requests.as_trained(field.type, goal, field.name in exact))
+
+        conformed = [pa.schema(map(conform, schema)) for schema in schemas]
+        self._casts = [
+            [(index, field) for index, field in enumerate(new) if field != old.field(index)]
+            for old, new in zip(schemas, conformed, strict=True)
+        ]
         self._parts = []
         for single, tensors in enumerate(parts):
             if tensors:

@@ -62,7 +62,7 @@ def save(folder: Path, content: Mapping[str, Any]) -> None:
             return {"$bytes": base64.b64encode(value).decode()}
         if callable(value):
             return {"$function": _function_name(value)}
-        raise SpecError(f"{value!r} can't be saved. Give a custom function JSON's types only")
+        raise SpecError(f"{value!r} can't be saved, as it is not one of JSON's types")
 
     body = json.loads(json.dumps(to_plain(content), default=stand_in))
     document = header("features", _VERSION) | body | {"files": sorted(files)}

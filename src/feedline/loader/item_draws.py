@@ -21,7 +21,7 @@ def keys_of(column: pa.Array) -> Cells:
 
 
 class Index:
-    """Finds keys among sorted, distinct ones."""
+    """Numbers the distinct keys, and finds keys among them."""
 
     def __init__(self, keys: Int64s) -> None:
         self.keys, self.first, self.places, self.counts = np.unique(
@@ -31,8 +31,11 @@ class Index:
     def find(self, keys: pa.Array) -> Int64s:
         """Each key's place, or -1."""
         wanted = np.asarray(keys)
+        order, found = np.argsort(wanted), np.empty(len(wanted), np.int64)
+        wanted = wanted[order]  # Searches in order find the keys in the cache.
         places = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[places] == wanted, places, -1)
+        found[order] = np.where(self.keys[places] == wanted, places, -1)
+        return found
 
 
 class ItemDraws:
@@ -52,7 +55,8 @@ class ItemDraws:
         """Rows of the table. The lists of kinds in `avoided` take turns, one for each draw."""
         lists, kinds = min(len(splits) - 1, count), len(self._kind_ends)
         owners = np.repeat(np.arange(lists), np.diff(splits[: lists + 1]))
-        owners, cut = np.divmod(np.unique(owners * kinds + avoided[: len(owners)]), kinds)
+        pairs = np.sort(owners * kinds + avoided[: len(owners)])
+        owners, cut = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], kinds)
         removed = splits_of(self._kind_ends[cut + 1] - self._kind_ends[cut])
         firsts = np.searchsorted(owners, np.arange(lists + 1))
         left = self._ends[-1] - np.diff(removed[firsts])

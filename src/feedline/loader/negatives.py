@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
@@ -105,9 +105,8 @@ class Items:
         negatives = self._negatives
         listed = {negatives.positives, negatives.hard} - {None}
         for step in chain.steps:
-            for name in listed.intersection(
-                step.graph.columns if isinstance(step, Transform) else ()
-            ):
+            made = step.graph.columns if isinstance(step, Transform) else ()
+            for name in listed.intersection(made):
                 raise SpecError(f"a feature replaces the raw ids in {name!r}. Give it another name")
             if isinstance(step, Redact) and listed.intersection(step.columns):
                 table = step.of_items(table)
@@ -115,11 +114,8 @@ class Items:
 
     def noted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """For each row, the kinds of item that it avoids and the rows of its hard negatives."""
-        negatives, none = (
-            self._negatives,
-            Cells(np.zeros(len(batch) + 1, np.int64), pa.array([], pa.int64())),
-        )
-        own = positives = hard = none
+        negatives, nothing = self._negatives, pa.array([], pa.int64())
+        own = positives = hard = Cells(np.zeros(len(batch) + 1, np.int64), nothing)
         if negatives.avoid:
             own = _found(keys_of(batch[negatives.id]), self._kinds)
         if negatives.positives:
@@ -192,7 +188,7 @@ def _stepped(table: pa.RecordBatch, chain: Chain, masked: bool) -> pa.RecordBatc
 
 def _typed(table: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """The table's columns that the data has too, in the data's types and order."""
-    fields: Sequence[pa.Field] = [field for field in schema if field.name in table.schema.names]
+    fields = [field for field in schema if field.name in table.schema.names]
     table = table.select([field.name for field in fields])
     for index, (field, column) in enumerate(zip(fields, table.columns, strict=True)):
         if is_list(field.type) and not is_list(column.type):

@@ -1,1 +1,1 @@
-"""The kinds of feature. Each states only its own rule; `base` does the rest."""
+"""The kinds of feature. Each states only its own rule; its base class does the rest."""

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from feedline._descriptions import description
 from feedline.errors import DataError
-from feedline.features.base import IdFeature
 from feedline.features.cells import BYTES, Cells, shown
+from feedline.features.id_feature import IdFeature
 
 _FLAGS = ["0", "1", "false", "true", "False", "True", "FALSE", "TRUE"]
 

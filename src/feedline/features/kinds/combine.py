@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import description
-from feedline.features.base import AnyFeature
+from feedline.features.any_feature import AnyFeature
 from feedline.features.cells import BYTES, Cells, shown, tokens
 from feedline.features.combiners import Combiner, combined
 

@@ -12,10 +12,11 @@ from pydantic import Field
 from feedline._descriptions import description
 from feedline.columns.lists import Int64s, splits_of
 from feedline.errors import DataError
-from feedline.features.base import IdFeature, Names
+from feedline.features.base import Names
 from feedline.features.cells import Cells, is_text, ranges, tokens
 from feedline.features.encoders import fingerprints
 from feedline.features.entries import joined
+from feedline.features.id_feature import IdFeature
 
 _MOST_IN_A_ROW = 2**20
 _MOST_AT_ONCE = 2**28

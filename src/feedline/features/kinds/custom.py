@@ -12,7 +12,8 @@ from feedline import _native
 from feedline._descriptions import description, suggest
 from feedline.columns.lists import decoded, is_list
 from feedline.errors import SpecError
-from feedline.features.base import AnyFeature, Form, Names, takes_ids
+from feedline.features.any_feature import AnyFeature, takes_ids
+from feedline.features.base import Form, Names
 from feedline.features.cells import Cells
 
 

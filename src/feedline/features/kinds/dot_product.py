@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._descriptions import description
-from feedline.features.base import NumberFeature
 from feedline.features.entries import Entries
+from feedline.features.number_feature import NumberFeature
 
 
 @description("dot_product")

@@ -11,7 +11,8 @@ import pyarrow as pa
 from feedline._descriptions import description, suggest
 from feedline.columns.lists import is_list
 from feedline.expressions import Expression
-from feedline.features.base import AnyFeature, Names
+from feedline.features.any_feature import AnyFeature
+from feedline.features.base import Names
 from feedline.features.cells import Cells, is_text, plain
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.errors import DataError
-from feedline.features.base import AnyFeature, takes_ids
+from feedline.features.any_feature import AnyFeature, takes_ids
 from feedline.features.cells import Cells
 from feedline.features.combiners import Combiner, combined
 from feedline.features.entries import in_cells, joined

@@ -1,7 +1,7 @@
 """Each value is one id."""
 
 from feedline._descriptions import description
-from feedline.features.base import IdFeature
+from feedline.features.id_feature import IdFeature
 
 
 @description("id")

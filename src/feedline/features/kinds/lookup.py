@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY
 import pyarrow as pa
 
 from feedline._descriptions import description
-from feedline.features.base import takes_ids
+from feedline.features.any_feature import takes_ids
 from feedline.features.cells import tokens
 from feedline.features.entries import distinct_maps
 from feedline.features.kinds.hits import HitsFeature

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from feedline._descriptions import description
 from feedline.columns.lists import Int64s, splits_of
 from feedline.errors import DataError
-from feedline.features.base import takes_ids
+from feedline.features.any_feature import takes_ids
 from feedline.features.cells import Cells, ranges, tokens
 from feedline.features.entries import Entries, distinct_maps, in_cells
 from feedline.features.kinds.hits import HitsFeature

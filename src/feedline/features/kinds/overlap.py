@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline._descriptions import description
-from feedline.features.base import NumberFeature
 from feedline.features.cells import tokens
+from feedline.features.number_feature import NumberFeature
 
 
 @description("overlap")

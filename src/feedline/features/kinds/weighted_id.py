@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from feedline._descriptions import description
 from feedline.columns.lists import unnest
 from feedline.errors import DataError
-from feedline.features.base import Form, IdFeature
+from feedline.features.base import Form
 from feedline.features.cells import Cells, ranges
 from feedline.features.entries import Entries
+from feedline.features.id_feature import IdFeature
 
 
 @description("weighted_id")
