@@ -6,6 +6,7 @@ import struct
 import google_crc32c
 import pyarrow as pa
 import pyarrow.parquet as pq
+from array_record.python.array_record_module import ArrayRecordWriter
 
 
 def varint(number):
@@ -65,13 +66,29 @@ def write_tfrecord(path, records, compress=None):
     return path
 
 
+def write_array_record(path, records, options=""):
+    writer = ArrayRecordWriter(str(path), options)
+    for record in records:
+        writer.write(record)
+    writer.close()
+    return path
+
+
+def write_ipc(path, batches, schema, stream=False, **options):
+    new = pa.ipc.new_stream if stream else pa.ipc.new_file
+    with new(str(path), schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return path
+
+
 def flip(path, offset):
     content = bytearray(path.read_bytes())
     content[offset] ^= 0x55
     path.write_bytes(content)
 
 
-FORMATS = ("parquet", "tfrecord", "gzip", "csv")
+FORMATS = ("parquet", "tfrecord", "gzip", "csv", "array_record", "ipc", "ipc_stream")
 
 
 def write_ids(folder, sizes, format, first=0, row_group_size=7):
@@ -82,6 +99,11 @@ def write_ids(folder, sizes, format, first=0, row_group_size=7):
         if format == "parquet":
             table = pa.table({"id": pa.array(ids, pa.int64())})
             pq.write_table(table, path, row_group_size=row_group_size)
+        elif format in ("ipc", "ipc_stream"):
+            table = pa.table({"id": pa.array(ids, pa.int64())})
+            write_ipc(path, table.to_batches(row_group_size), table.schema, format == "ipc_stream")
+        elif format == "array_record":
+            write_array_record(path, (example(id=id) for id in ids), f"group_size:{row_group_size}")
         elif format == "csv":
             path.write_text("id,text\n" + "".join(f'{id},"a\nb"\n' for id in ids))
         else:

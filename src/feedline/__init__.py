@@ -5,7 +5,7 @@ from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
 from feedline.dataset import Dataset, from_arrow, mix, read
 from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.features import Features
-from feedline.formats import Csv, decode_examples, decode_sequence_examples
+from feedline.formats import Csv, decode_examples, decode_sequence_examples, encode_examples
 from feedline.layouts import (
     Batch,
     Dense,
@@ -57,6 +57,7 @@ __all__ = [
     "columns",
     "decode_examples",
     "decode_sequence_examples",
+    "encode_examples",
     "from_arrow",
     "load",
     "mix",

@@ -9,6 +9,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.bench import bench
+from feedline.cli.convert import convert
 from feedline.cli.count import count
 from feedline.cli.demo import demo
 from feedline.cli.fit import fit
@@ -25,6 +26,7 @@ COMMANDS = (
     count,
     verify,
     index,
+    convert,
     fit,
     bench,
 )

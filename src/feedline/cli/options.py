@@ -79,6 +79,10 @@ class Input:
         self._paths, self._arguments = paths, arguments
         self._columns, self._filter = columns, filter
 
+    @property
+    def is_raw(self) -> bool:
+        return self._arguments.get("record") == "raw"
+
     def pipeline(self, **overrides: Any) -> Pipeline | None:
         if not is_pipeline(self._paths):
             return None

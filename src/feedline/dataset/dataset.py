@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,8 +10,8 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from feedline._descriptions import byte_size, whole_number
-from feedline.dataset import scanning
+from feedline._descriptions import byte_size, one_of, whole_number
+from feedline.dataset import scanning, writing
 from feedline.dataset.chain import Branch, Chain, compile_all
 from feedline.dataset.step import Step, Wanted, names
 from feedline.dataset.steps.cache import Cache
@@ -26,7 +27,9 @@ from feedline.errors import SpecError
 from feedline.formats import Rows
 from feedline.formats.blocks import PIECE_BYTES
 from feedline.formats.decoding import SchemaLike, arrow_schema
+from feedline.formats.output import Output
 from feedline.formats.rows import empty_batch
+from feedline.formats.writers import WRITERS
 from feedline.runtime import Executor
 from feedline.schema import tagged, tags_of
 
@@ -180,6 +183,30 @@ class Dataset:
     def to_arrow(self) -> pa.Table:
         """All rows, in memory."""
         return pa.Table.from_batches(list(self._batches()), self.schema)
+
+    def write(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        format: str,
+        compression: str | None = None,
+        record: str | None = None,
+        file_size: int | str = "256MiB",
+        overwrite: bool = False,
+        filesystem: Any = None,
+        threads: int | None = None,
+        executor: Executor | None = None,
+    ) -> list[str]:
+        """Writes the rows in order to a new folder, which appears whole or not at all.
+
+        `format` is `tfrecord`, `array_record`, `parquet` or `ipc`. A file ends once it holds
+        `file_size` before compression. Returns the files' paths.
+        """
+        size, output = byte_size("file_size", file_size), Output(folder, filesystem, overwrite)
+        writer = WRITERS[one_of("format", format, WRITERS)](self.schema, compression, record)
+        encode = functools.partial(writing.encode, writer)
+        with closing(scan(self, encode, threads=threads, executor=executor)) as pieces:
+            return writing.write(pieces, writer, output, size)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         reader = pa.RecordBatchReader.from_batches(self.schema, self._batches())

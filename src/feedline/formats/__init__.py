@@ -4,6 +4,7 @@ from feedline.formats.base import Format, Projection, Reader
 from feedline.formats.blocks import Block, Mark, Span
 from feedline.formats.csv import Csv
 from feedline.formats.decoding import decode_examples, decode_sequence_examples
+from feedline.formats.encoding import encode_examples
 from feedline.formats.files import File
 from feedline.formats.rows import Rows
 
@@ -19,4 +20,5 @@ __all__ = [
     "Span",
     "decode_examples",
     "decode_sequence_examples",
+    "encode_examples",
 ]

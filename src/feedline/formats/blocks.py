@@ -11,6 +11,8 @@ from feedline.formats.files import File
 
 PIECE_BYTES = 4 << 20
 PIECE_ROWS = 65_536
+# An index has a grain for about this many bytes: a little under a quarter of the default piece.
+GRAIN_BYTES = 1_000_000
 
 
 class Grains(NamedTuple):
@@ -66,6 +68,22 @@ def one_block_a_grain(file: File, grains: Grains) -> list[Block]:
         for place, (rows, size) in enumerate(zip(grains.rows, grains.sizes, strict=True))
         if rows
     ]
+
+
+def merged_grains(file: File, grains: Grains, piece_bytes: int) -> list[Block]:
+    """Blocks of up to a piece, each placed by the sizes before it. One, if it can't be sought."""
+    if not grains.seekable:
+        return (
+            [Block(file, 0, sum(grains.rows), sum(grains.sizes), 0, grains)] if grains.rows else []
+        )
+    blocks: list[Block] = []
+    first = offset = rows = size = 0
+    for grain_rows, grain_size in zip(grains.rows, grains.sizes, strict=True):
+        if rows and (size + grain_size > piece_bytes or rows + grain_rows > PIECE_ROWS):
+            blocks.append(Block(file, first, rows, size, offset))
+            first, offset, rows, size = first + rows, offset + size, 0, 0
+        rows, size = rows + grain_rows, size + grain_size
+    return [*blocks, Block(file, first, rows, size, offset)] if rows else blocks
 
 
 class Mark(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from feedline._descriptions import one_of
 from feedline.errors import DataError, SpecError
+from feedline.formats.array_record import ArrayRecord
 from feedline.formats.base import Format, spread
 from feedline.formats.content import Content
 from feedline.formats.csv import Csv, Delimited, is_delimited
@@ -12,8 +13,11 @@ from feedline.formats.example_lists import ExampleLists
 from feedline.formats.examples import MAX_FEATURES, Examples
 from feedline.formats.files import File
 from feedline.formats.framed import MAX_RECORD_SIZE
+from feedline.formats.ipc import Ipc
+from feedline.formats.ipc_metadata import FILE_MAGIC, STREAM_MAGIC
 from feedline.formats.parquet import Parquet
 from feedline.formats.records import Kind, Raw
+from feedline.formats.riegeli import SIGNATURE
 from feedline.formats.tfrecord import TFRecord, is_tfrecord
 
 RECORDS = ("example", "sequence_example", "example_list", "raw")
@@ -54,11 +58,13 @@ class FormatOptions:
 
 _FORMATS: dict[str, Callable[[FormatOptions], Format]] = {
     "tfrecord": lambda options: TFRecord(options.kind, options.max_record_size),
+    "array_record": lambda options: ArrayRecord(options.kind),
     "parquet": lambda options: Parquet(),
+    "ipc": lambda options: Ipc(),
     "csv": lambda options: Delimited(options.csv or Csv(), options.max_record_size),
 }
 
-_MAGIC = {b"PAR1": "parquet"}
+_MAGIC = {b"PAR1": "parquet", FILE_MAGIC: "ipc", STREAM_MAGIC: "ipc", SIGNATURE: "array_record"}
 
 
 def _recognise(files: Sequence[File]) -> str:

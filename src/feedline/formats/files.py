@@ -1,11 +1,12 @@
 """A data file, wherever it is stored."""
 
 import io
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
@@ -29,7 +30,7 @@ class Store:
     def is_local(self) -> bool:
         return bool(self.filesystem.type_name == "local")
 
-    def retrying(self, path: str, attempt: Callable[[], T]) -> T:
+    def retrying(self, path: str, attempt: Callable[[], T], verb: str = "read") -> T:
         """Calls `attempt` until it gets past the failures that a network may have."""
         delays = iter(() if self.is_local else _RETRY_DELAYS)
         while True:
@@ -38,9 +39,16 @@ class Store:
             except OSError as error:
                 delay = next(delays, None)
                 if delay is None or isinstance(error, _FINAL):
-                    raise StorageError(f"{self.scheme}{path} can't be read: {error}") from error
+                    raise StorageError(f"{self.scheme}{path} can't be {verb}: {error}") from error
                 time.sleep(delay)
                 checkpoint()
+
+    def upload(self, path: str, open: Callable[[], IO[bytes]]) -> None:
+        def attempt() -> None:
+            with open() as source, self.filesystem.open_output_stream(path, None) as target:
+                shutil.copyfileobj(source, target, 1 << 22)
+
+        self.retrying(path, attempt, "written")
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -8,14 +8,20 @@ from dataclasses import dataclass
 from feedline.columns.lists import Int64s
 from feedline.errors import DataError
 from feedline.formats.base import Format
-from feedline.formats.blocks import PIECE_ROWS, Block, Grains, Mark, Span
+from feedline.formats.blocks import (
+    GRAIN_BYTES,
+    PIECE_ROWS,
+    Block,
+    Grains,
+    Mark,
+    Span,
+    merged_grains,
+)
 from feedline.formats.content import Bytes, Content
 from feedline.formats.files import File
 
 MAX_RECORD_SIZE = 1 << 30
 
-# An index has a grain for about this many bytes: a little under a quarter of the default piece.
-_GRAIN_BYTES = 1_000_000
 # Read beyond a piece's size, so that its last record is most likely there too.
 _SLACK = 1 << 15
 
@@ -71,7 +77,7 @@ class FramedFormat(Format):
                 seekable = not content.compressed
                 cursor = _Cursor(self, file, content, 0)
                 end = 0
-                while chunk := cursor.take(PIECE_ROWS, _GRAIN_BYTES, _GRAIN_BYTES + _SLACK):
+                while chunk := cursor.take(PIECE_ROWS, GRAIN_BYTES, GRAIN_BYTES + _SLACK):
                     rows.append(len(chunk))
                     sizes.append(content.offset - end)
                     end = content.offset
@@ -80,20 +86,7 @@ class FramedFormat(Format):
         return Grains(rows, sizes, seekable)
 
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
-        if not grains.seekable:
-            return (
-                [Block(file, 0, sum(grains.rows), sum(grains.sizes), 0, grains)]
-                if grains.rows
-                else []
-            )
-        blocks: list[Block] = []
-        first = offset = rows = size = 0
-        for grain_rows, grain_size in zip(grains.rows, grains.sizes, strict=True):
-            if rows and (size + grain_size > piece_bytes or rows + grain_rows > PIECE_ROWS):
-                blocks.append(Block(file, first, rows, size, offset))
-                first, offset, rows, size = first + rows, offset + size, 0, 0
-            rows, size = rows + grain_rows, size + grain_size
-        return [*blocks, Block(file, first, rows, size, offset)] if rows else blocks
+        return merged_grains(file, grains, piece_bytes)
 
     def inflation(self, file: File) -> float:
         with self.open(file) as content:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import posixpath
@@ -16,7 +17,7 @@ import platformdirs
 import pydantic
 
 from feedline._files import check_header, header, staged
-from feedline.errors import DataError, SpecError, StorageError
+from feedline.errors import DataError, SpecError
 from feedline.formats.base import Format
 from feedline.formats.blocks import Grains
 from feedline.formats.files import File, Store
@@ -90,14 +91,10 @@ def store(format: Format, grains: dict[File, Grains]) -> list[str]:
         entries = _load_stored(where, folder)
         for file in files:
             entries[posixpath.basename(file.path)] = _Entry.of(format, file, grains[file])
-        try:
-            if where.is_local:
-                _save(Path(path), entries)
-            else:
-                with where.filesystem.open_output_stream(path) as stream:
-                    stream.write(_serialized(entries))
-        except OSError as error:
-            raise StorageError(f"{where.scheme}{path} can't be written: {error}") from None
+        if where.is_local:
+            where.retrying(path, partial(_save, Path(path), entries), "written")
+        else:
+            where.upload(path, partial(io.BytesIO, _serialized(entries)))
         written.append(where.scheme + path)
     return written
 

@@ -16,6 +16,9 @@ from feedline.formats.partitions import partitions_of
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+INCOMPLETE = "_feedline_incomplete"
+"""Marks a folder in object storage while its files are being moved in."""
+
 _MAGIC = re.compile(r"[*?\[]")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 # What Spark, Hadoop, Beam and feedline leave beside the data.
@@ -120,6 +123,11 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
     if segment == "**" and rest:
         yield from _glob(store, folder, rest)
     for info in entries:
+        if info.base_name == INCOMPLETE:
+            raise SpecError(
+                f"{store.scheme}{posixpath.dirname(info.path)} is being written, or its writing "
+                "was cut off. Wait, or write it again with overwrite=True"
+            )
         below = info.path.removeprefix(folder).strip("/").split("/")
         if segment[0] not in "_." and any(map(_HIDDEN.match, below)):
             continue

@@ -1,0 +1,36 @@
+"""`feedline convert`"""
+
+from typing import Annotated
+
+import typer
+
+from feedline.cli import console
+from feedline.cli.options import Input, Threads, reads
+
+
+@reads
+def convert(
+    given: Input,
+    output: Annotated[str, typer.Option("--output", "-o", help="A new or empty folder, or URL.")],
+    to: Annotated[str, typer.Option(help="tfrecord, array_record, parquet or ipc.")],
+    compression: Annotated[str | None, typer.Option(help="Such as gzip, zstd or none.")] = None,
+    file_size: Annotated[str, typer.Option(help="A file's size before compression.")] = "256MiB",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier output.")
+    ] = False,
+    threads: Threads = None,
+) -> None:
+    """Write the rows in another format. The folder appears whole or not at all."""
+    data = given.dataset()
+    keeps_records = to in ("tfrecord", "array_record") and given.is_raw
+    with console.progress("Converting"):
+        paths = data.write(
+            output,
+            format=to,
+            compression=compression,
+            record="raw" if keeps_records else None,
+            file_size=file_size,
+            overwrite=overwrite,
+            threads=threads,
+        )
+    console.say(f"wrote {len(paths):,} file(s) to {output}")
