@@ -11,6 +11,7 @@ os.environ.update(
     NO_GCE_CHECK="true",
     AWS_EC2_METADATA_DISABLED="true",
     RAY_USAGE_STATS_ENABLED="0",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On any system, this keeps Ray to loopback.
     GLOO_SOCKET_IFNAME="lo",
     HF_HUB_OFFLINE="1",
     TF_CPP_MIN_LOG_LEVEL="3",

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import feedline as fl
+from feedline.formats import index
 from feedline.runtime import Pool, randomness
 from tests.files import FORMATS, write_ids
 from tests.loader.ranks import flat, ids_of, on_ranks, run
@@ -166,3 +167,21 @@ def test_ranks_that_differ(tmp_path, aspect):
     for error in on_ranks(2, work):
         assert isinstance(error, fl.SpecError)
         assert f"differ in their {aspect}" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("format", "shard"), [("parquet", "auto"), ("parquet", "file"), ("gzip", "rows")]
+)
+def test_ranks_that_can_agree_measure_each_file_once(tmp_path, monkeypatch, format, shard):
+    measured, measure = [], index._measure
+    monkeypatch.setattr(
+        index, "_measure", lambda *call: measured.append(call[1].name) or measure(*call)
+    )
+    write_ids(tmp_path, [10] * 9, format)
+
+    def work(rank, agree):
+        options = {"rank": rank, "world_size": 3, "agree": agree, "shard": shard, "shuffle": True}
+        return [ids_of(batch) for batch in fl.Loader(fl.read(tmp_path), 5, **options)]
+
+    assert sorted(flat(on_ranks(3, work))) == list(range(90))
+    assert len(measured) == 9

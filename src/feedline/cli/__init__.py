@@ -16,6 +16,8 @@ from feedline.cli.fit import fit
 from feedline.cli.head import head
 from feedline.cli.index import index
 from feedline.cli.schema import schema
+from feedline.cli.stats import stats
+from feedline.cli.validate import validate
 from feedline.cli.verify import verify
 from feedline.errors import Error
 
@@ -28,6 +30,8 @@ COMMANDS = (
     index,
     convert,
     fit,
+    stats,
+    validate,
     bench,
 )
 

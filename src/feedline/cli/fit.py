@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, Threads, reads
+from feedline.cli.options import Input, Ray, Threads, executor_for, reads
 from feedline.errors import SpecError
 from feedline.features import Features
 from feedline.pipeline.document import Node
@@ -25,6 +25,7 @@ def fit(
         bool, typer.Option("--extend", help="Add new words to vocabularies, and keep all ids.")
     ] = False,
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """Learn the vocabularies, means and boundaries of features, and save them."""
     data, pipeline = given.for_fitting()
@@ -34,7 +35,7 @@ def fit(
             "there are no features to fit. Give --features, or a pipeline that has some"
         )
     with console.progress("Fitting"):
-        fitted = described.fit(data, extend=extend, threads=threads)
+        fitted = described.fit(data, extend=extend, threads=threads, executor=executor_for(ray))
     fitted.save(out, tensors=pipeline.tensors(fitted) if pipeline else None)
     rows = [(name, _table_rows(feature), _learned(feature)) for name, feature in fitted.items()]
     console.table(["feature", "table rows", "values"], rows, numeric=["table rows"])

@@ -1,24 +1,21 @@
 """`feedline index`"""
 
 from feedline.cli import console
-from feedline.cli.options import Input, Threads, reads
-from feedline.errors import DataError
-from feedline.formats import index as indexes
+from feedline.cli.options import Input, Ray, Threads, executor_for, reads
+from feedline.formats.index import store
 
 
 @reads
-def index(given: Input, threads: Threads = None) -> None:
+def index(given: Input, threads: Threads = None, ray: Ray = None) -> None:
     """Store row counts beside the data, so that no rank has to take them."""
-    for branch in given.dataset()._branches:
-        source, measured = branch.source, {}
+    for source in (branch.source for branch in given.dataset()._branches):
         with console.progress("Indexing"):
-            for file, grains in indexes.measured(
-                source.format, source.with_content, threads=threads
-            ):
-                if isinstance(grains, DataError):
-                    raise grains
-                measured[file] = grains
-        for path in indexes.store(source.format, measured):
+            for error in source.index.measure(
+                source.with_content, threads, executor_for(ray)
+            ).values():
+                raise error
+        measured = {file: source.index.known[file] for file in source.with_content}
+        for path in store(source.format, measured):
             console.say(f"wrote {path}")
         rows = sum(sum(grains.rows) for grains in measured.values())
         console.say(f"{rows:,} rows in {len(measured):,} file(s)")

@@ -11,10 +11,22 @@ import yaml
 
 from feedline.dataset import Dataset, read
 from feedline.pipeline import Pipeline
+from feedline.runtime import Executor
 
 _option = functools.partial(typer.Option, rich_help_panel="Reading", show_default=False)
 
 Threads = Annotated[int | None, typer.Option(help="By default one for each core, up to 16.")]
+Ray = Annotated[
+    str | None, typer.Option("--ray", metavar="ADDRESS", help="Do the work on this Ray cluster.")
+]
+
+
+def executor_for(address: str | None) -> Executor | None:
+    if address is None:
+        return None
+    from feedline.integrations.ray import RayExecutor
+
+    return RayExecutor(address)
 
 
 def is_pipeline(paths: list[str]) -> bool:
@@ -76,31 +88,33 @@ class Input:
         columns: list[str] | None,
         filter: str | None,
     ) -> None:
-        self._paths, self._arguments = paths, arguments
+        self.paths, self._arguments = paths, arguments
         self._columns, self._filter = columns, filter
 
     @property
     def is_raw(self) -> bool:
         return self._arguments.get("record") == "raw"
 
+    @property
+    def narrows(self) -> bool:
+        return self._columns is not None or self._filter is not None
+
     def pipeline(self, **overrides: Any) -> Pipeline | None:
-        if not is_pipeline(self._paths):
+        if not is_pipeline(self.paths):
             return None
-        pipeline = Pipeline(self._paths[0], **self._arguments | overrides)
+        pipeline = Pipeline(self.paths[0], **self._arguments | overrides)
         pipeline.dataset = self._narrowed(pipeline.dataset)
         return pipeline
 
     def dataset(self) -> Dataset:
         pipeline = self.pipeline()
-        return (
-            pipeline.dataset if pipeline else self._narrowed(read(self._paths, **self._arguments))
-        )
+        return pipeline.dataset if pipeline else self._narrowed(read(self.paths, **self._arguments))
 
     def for_fitting(self) -> tuple[Dataset, Pipeline | None]:
         """The rows that features are fitted on, which have not been through them."""
-        if not is_pipeline(self._paths):
+        if not is_pipeline(self.paths):
             return self.dataset(), None
-        pipeline = Pipeline(self._paths[0], **self._arguments)
+        pipeline = Pipeline(self.paths[0], **self._arguments)
         return self._narrowed(pipeline.fitting_data), pipeline
 
     def _narrowed(self, data: Dataset) -> Dataset:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -84,6 +84,14 @@ class Chain:
     steps: tuple[Step, ...]
     schema: pa.Schema
 
+    @cached_property
+    def before_features(self) -> tuple["Chain", tuple[Step, ...]]:
+        """The chain up to its first features, and the steps from there on."""
+        cut = next(
+            (at for at, s in enumerate(self.steps) if hasattr(s, "features")), len(self.steps)
+        )
+        return dataclasses.replace(self, steps=self.steps[:cut]), self.steps[cut:]
+
     def tasks(self, span: Span, context: Context) -> Iterator[Callable[[], Piece[Rows]]]:
         tasks = self.reading.tasks(span)
         done = 0
@@ -122,6 +130,10 @@ class SpanJob:
     @property
     def expected(self) -> int:
         return self.span.expected
+
+    @property
+    def shared(self) -> Sequence[object]:
+        return self.chain, self.finish, self.span.block.file.store
 
     def tasks(self) -> Iterator[Callable[[], Piece[Any]]]:
         for task in self.chain.tasks(self.span, self.context):

@@ -231,13 +231,14 @@ class Dataset:
         return compile_all(self._branches, Wanted.only(None))
 
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
-        return scanning.values(self._branches, self._all_columns, _batch)
+        return scanning.Scan(_batch).values(self._branches, self._all_columns)
 
 
 def scan(
     data: Dataset,
     function: Callable[[Rows], T],
     *,
+    merge: Callable[[T, T], T] | None = None,
     columns: Iterable[str] | Wanted | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
@@ -245,6 +246,7 @@ def scan(
 ) -> Generator[T, None, None]:
     """`function` of each piece that has rows, in file order, computed in parallel.
 
+    With `merge`, there is one result for each block, which lets a cluster work on many at once.
     With `open_schema`, Examples whose schema is not declared are decoded with whatever features
     each piece has, all as lists, and `columns` need not exist.
     """
@@ -252,7 +254,7 @@ def scan(
     if open_schema:
         wanted = Wanted(rest=wanted.rest, optional=frozenset(wanted.needs), fixed=False)
     chains = compile_all(data._branches, wanted)
-    return scanning.values(data._branches, chains, function, threads, executor)
+    return scanning.Scan(function, merge, threads, executor).values(data._branches, chains)
 
 
 def arrow_table(data: Any) -> pa.Table:

@@ -14,9 +14,9 @@ from feedline.dataset.reading import Reading
 from feedline.dataset.step import Wanted
 from feedline.dataset.tolerance import Tolerance
 from feedline.errors import DataError, DataWarning, SpecError
-from feedline.formats import Block, File, Format, Projection, index, partitions
-from feedline.formats.blocks import Grains
+from feedline.formats import Block, File, Format, Projection, partitions
 from feedline.formats.choosing import FormatOptions
+from feedline.formats.index import Index
 from feedline.runtime import Executor
 from feedline.runtime.randomness import digest
 
@@ -34,7 +34,6 @@ class Source:
     partition_schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
     spare: Sequence[File] = ()
     """Files to take the schema from if pruning has left none."""
-    _grains: dict[File, Grains] = field(default_factory=dict)
 
     @cached_property
     def format(self) -> Format:
@@ -42,7 +41,11 @@ class Source:
             return self.options
         return self.options.format_for(self._evidence)
 
-    @property
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.format)
+
+    @cached_property
     def with_content(self) -> list[File]:
         return [file for file in self.files if file.size]
 
@@ -89,20 +92,14 @@ class Source:
         """Each file's blocks. With `count`, a format whose metadata has no counts is indexed."""
         if not (count or self.format.counted):
             return [[Block(file, 0, None, file.size)] for file in files]
-        unknown = [file for file in files if file not in self._grains]
-        failed = {}
-        for file, found in index.measured(self.format, unknown, threads=threads, executor=executor):
-            if isinstance(found, DataError):
-                failed[file] = found
-            else:
-                self._grains[file] = found
-        if failed and not self.tolerance.skips:
-            raise failed[min(failed, key=lambda file: file.number)]
+        failed = self.index.measure(files, threads, executor)
+        for error in () if self.tolerance.skips else failed.values():
+            raise error
         # A file that can't be measured gets a block of one row, whose reader meets the fault.
         return [
             [Block(file, 0, 1, 1)]
             if file in failed
-            else self.format.blocks(file, self._grains[file], piece_bytes)
+            else self.format.blocks(file, self.index.known[file], piece_bytes)
             for file in files
         ]
 

@@ -1,5 +1,6 @@
 """Learning all that features lack in one parallel pass over the data."""
 
+import functools
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,13 +61,11 @@ def learn(
     survey = _Survey(graph, list(subjects.values()))
     names = [node.name for nodes in survey.subjects for node in nodes]
     wanted = reading(Wanted(), graph.needed_for(names), Wanted())
-    totals = survey.learners()
-    with closing(scan(data, survey, columns=wanted, threads=threads, executor=executor)) as pieces:
-        for learners in pieces:
-            for [node, *_], total, learner in zip(survey.subjects, totals, learners, strict=True):
-                total.merge(learner)
-                if isinstance(total, WordLearner):
-                    _blaming(node, total.check, _vocabulary(node))
+    results = scan(
+        data, survey, merge=survey.merge, columns=wanted, threads=threads, executor=executor
+    )
+    with closing(results):
+        totals = functools.reduce(survey.merge, results, survey.learners())
     learned: dict[str, dict[str, Any]] = {}
     for nodes, total in zip(survey.subjects, totals, strict=True):
         if isinstance(total, WordLearner):
@@ -99,6 +98,13 @@ class _Survey:
     def learners(self) -> list[Any]:
         vocabularies = (_vocabulary(nodes[0]) for nodes in self.subjects)
         return [WordLearner.of(one) if one else NumberLearner() for one in vocabularies]
+
+    def merge(self, totals: list[Any], learners: list[Any]) -> list[Any]:
+        for [node, *_], total, learner in zip(self.subjects, totals, learners, strict=True):
+            total.merge(learner)
+            if isinstance(total, WordLearner):
+                _blaming(node, total.check, _vocabulary(node))
+        return totals
 
     def __call__(self, rows: Rows) -> list[Any]:
         schema, every = rows.batch.schema, [node for nodes in self.subjects for node in nodes]

@@ -116,7 +116,8 @@ class Span:
         """Equal for spans that give the same pieces."""
         by_size = (self.piece_bytes, self.first_piece, self.stop_piece)
         return (
-            self.block.file,
+            self.block.file.url,
+            self.block.file.size,
             self.cuts is None,
             by_size if self.cuts is None else tuple(self.cuts),
         )

@@ -56,31 +56,49 @@ class _Entry(pydantic.BaseModel):
 _Entries = pydantic.TypeAdapter(dict[str, _Entry])
 
 
-def measured(
-    format: Format,
-    files: Sequence[File],
-    *,
-    threads: int | None = None,
-    executor: Executor | None = None,
-) -> Iterator[tuple[File, Grains | DataError]]:
-    """Each file's grains, or why it has none, in any order."""
-    missing = []
-    for folder, held in _by_folder(files).items():
-        stored = _load_stored(held[0].store, folder) if held[0].path else {}
-        for file in held:
-            entry = stored.get(posixpath.basename(file.path))
-            if grains := entry and entry.grains_for(format, file):
-                yield file, grains
+class Index:
+    """The grains of one dataset's files, as far as they have been found out."""
+
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        self._stored: dict[str, dict[str, _Entry]] = {}
+        self.known: dict[File, Grains] = {}
+
+    def lacking(self, files: Sequence[File]) -> list[File]:
+        """The files that would have to be opened."""
+        for folder, held in _by_folder(
+            [f for f in files if f.path and f not in self.known]
+        ).items():
+            if folder not in self._stored:
+                self._stored[folder] = _load_stored(held[0].store, folder)
+            for file in held:
+                entry = self._stored[folder].pop(posixpath.basename(file.path), None)
+                if grains := entry and entry.grains_for(self._format, file):
+                    self.known[file] = grains
+        return [file for file in files if file not in self.known]
+
+    def measure(
+        self, files: Sequence[File], threads: int | None = None, executor: Executor | None = None
+    ) -> dict[File, DataError]:
+        """Makes the files known. Returns those that can't be measured, in order, with the cause."""
+        if not (missing := self.lacking(files)):
+            return {}
+        # Ranks that share a machine start at different files, and so share the work.
+        start = os.getpid() * 7919 % len(missing)
+        missing = missing[start:] + missing[:start]
+        # Reading metadata here is quicker than sending for it.
+        executor = None if self._format.counted else executor
+        found = ordered_map(
+            partial(_measure, self._format), missing, threads=threads, executor=executor
+        )
+        advance, failed = progress.start(sum(file.size for file in missing)), {}
+        for file, grains in zip(missing, found, strict=True):
+            advance(file.size)
+            if isinstance(grains, DataError):
+                failed[file] = grains
             else:
-                missing.append(file)
-    # Ranks that share a machine start at different files, and so share the work.
-    start = os.getpid() * 7919 % max(len(missing), 1)
-    missing = missing[start:] + missing[:start]
-    found = ordered_map(partial(_measure, format), missing, threads=threads, executor=executor)
-    advance = progress.start(sum(file.size for file in missing))
-    for file, grains_or_error in zip(missing, found, strict=True):
-        advance(file.size)
-        yield file, grains_or_error
+                self.known[file] = grains
+        return {file: failed[file] for file in files if file in failed}
 
 
 def store(format: Format, grains: dict[File, Grains]) -> list[str]:

@@ -19,6 +19,7 @@ from feedline.loader.assembly import Finisher, Place
 from feedline.loader.pacing import Pace
 from feedline.loader.production import EpochEnd, Production, Ready
 from feedline.loader.progress import Progress
+from feedline.loader.ranks import attempt
 from feedline.loader.state import Cursor, State
 from feedline.runtime import Pool
 
@@ -116,7 +117,7 @@ class Iteration:
         steps = delivered = 0
         while True:
             offered = start.offered + steps * pace.batch_size
-            mine, error = _attempt(partial(next, own, None))
+            mine, error = attempt(partial(next, own, None))
             rows = mine.rows if mine else 0
             left = extremes and (extremes[0] - offered, extremes[1] - offered)
             if not pace.goes_on(rows, left, error):
@@ -134,7 +135,7 @@ class Iteration:
             yield batch
             del batch, mine
 
-        rest, error = _attempt(lambda: sum(each.rows for each in own))
+        rest, error = attempt(lambda: sum(each.rows for each in own))
         pace.goes_on(0, None, error)
         self._drop(rows + rest + self._unused, delivered + start.offered)
         return steps
@@ -159,14 +160,6 @@ class Iteration:
             progress.last_epoch += 1
         progress.ended = progress.epoch == progress.last_epoch
         progress.epoch += 1
-
-
-def _attempt(function: Callable[[], Any]) -> tuple[Any, Exception | None]:
-    """The other ranks have to hear of an error before it is raised."""
-    try:
-        return function(), None
-    except Exception as error:
-        return None, error
 
 
 def _state_after(

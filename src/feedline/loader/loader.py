@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import time
 import weakref
 from collections.abc import Generator, Iterator
 from typing import Any, Self
@@ -28,6 +27,7 @@ from feedline.loader.ranks import Ranks, refuse_dataloader_worker
 from feedline.loader.report import Report
 from feedline.loader.restoring import restore
 from feedline.loader.sampling import SamplingAssembler
+from feedline.loader.starting import start
 from feedline.loader.state import Cursor, Saved, State
 from feedline.runtime import Executor, randomness
 from feedline.runtime.pool import thread_count
@@ -199,10 +199,10 @@ class Loader:
 
     def load_state_dict(self, state: Any) -> None:
         """Makes the next `iter()` go on from this rank's state, or from a list of all ranks'."""
-        start, saved = restore(state, self._settings, self._pace)
+        restored, saved = restore(state, self._settings, self._pace)
         self.close()
         last_epoch = saved.last_epoch if saved.epochs == self._epochs else None
-        self._progress = Progress(start, last_epoch, self._epochs)
+        self._progress = Progress(restored, last_epoch, self._epochs)
         self._compared = False
 
     def report(self) -> dict[str, Any]:
@@ -215,9 +215,8 @@ class Loader:
 
         production = self._production
         # A layout may take a width from the data.
-        checked = scanning.values(
-            self._dataset._branches, production.chains, production.assembler.prepare
-        )
+        scan = scanning.Scan(production.assembler.prepare)
+        checked = scan.values(self._dataset._branches, production.chains)
         with contextlib.closing(checked):
             pieces = list(itertools.islice(checked, 1))
         [empty] = production.assembler.batches(
@@ -247,7 +246,9 @@ class Loader:
         return progress
 
     def _batches(self, progress: Progress) -> Generator[Any, None, None]:
-        self._start(progress)
+        pace = self._pace
+        start(pace, progress, lambda: self._settings, not (self._compared and pace.by_counts))
+        self._compared = True
         context = Context(self._order.seed, progress.epoch, self._training, self._pace.by_counts)
         iteration = Iteration(self._production, self._pace, self._finisher, progress, context)
         with contextlib.closing(iteration.batches(self._threads)) as batches:
@@ -256,30 +257,6 @@ class Loader:
                 return
             first = list(itertools.islice(batches, 1))
         yield from map(_shallow_copy, itertools.cycle(first))
-
-    def _start(self, progress: Progress) -> None:
-        """Plans, and checks that all ranks are about to do the same."""
-        pace, started, error = self._pace, time.perf_counter(), None
-        compares = pace.agreement and not (self._compared and pace.by_counts)
-        settings: dict[str, Any] = {}
-        try:
-            for planner in pace.planners:
-                planner.prepare(pace.ranks.world)
-            settings = self._settings if compares else {}
-        except Exception as failure:
-            if not compares:
-                raise
-            error = failure
-        if compares:
-            aspects = {
-                "files": [value for name, value in settings.items() if "file" in name],
-                "settings": [value for name, value in settings.items() if "file" not in name],
-                "batch size or tail": [pace.batch_size, pace.tail],
-                "epoch or step": [progress.epoch, progress.last_epoch, progress.start.step],
-            }
-            pace.compare(aspects, error)
-            self._compared = True
-        self._report.spend("plan", time.perf_counter() - started)
 
     @functools.cached_property
     def _settings(self) -> dict[str, Any]:

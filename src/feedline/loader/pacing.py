@@ -1,7 +1,7 @@
 """Keeping all ranks at the same number of steps."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,6 @@ from feedline.loader.plan import Planner
 from feedline.loader.ranks import Agreement, Ranks
 from feedline.loader.report import Report
 from feedline.loader.state import State
-from feedline.runtime import randomness
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,11 @@ class Pace:
 
     @cached_property
     def by_counts(self) -> bool:
-        return self.ranks.world > 1 and not self.obstacle
+        if self.ranks.world == 1 or self.obstacle:
+            return False
+        # Ranks that take whole files need not open each other's, if they have another way.
+        by_file = not all(planner.by_rows(self.ranks.world) for planner in self.planners)
+        return not (by_file and (self.agreement))
 
     def check_possible(self) -> None:
         if not (self.agreement or self.ranks.alone) and self.obstacle:
@@ -69,20 +72,6 @@ class Pace:
     def steps_left(self, state: State) -> int:
         fewest, most = (max(rows - state.offered, 0) for rows in self.extremes(state))
         return fewest // self.batch_size if self.tail == "drop" else -(-most // self.batch_size)
-
-    def compare(self, aspects: Mapping[str, object], error: Exception | None) -> None:
-        """Checks that all ranks are about to do the same."""
-        assert self.agreement
-        own = [randomness.key(value) >> 33 for value in aspects.values()]
-        gathered = self.agreement.exchange(own, error)
-        for rank, theirs in enumerate(gathered):
-            if differing := [
-                a for a, x, y in zip(aspects, theirs, gathered[0], strict=True) if x != y
-            ]:
-                raise SpecError(
-                    f"ranks 0 and {rank} differ in their {' and '.join(differing)}. Give each rank "
-                    "the same files and arguments; the Loader divides the rows itself"
-                )
 
     def goes_on(self, rows: int, left: tuple[int, int] | None, error: Exception | None) -> bool:
         """Whether all ranks take a step, given this rank's next batch or the error in its place.

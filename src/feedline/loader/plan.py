@@ -105,21 +105,24 @@ class Planner:
         needs_index = self.by_rows(world) and (world > 1 or self.order.shuffle)
         return self.source.format.counted or needs_index
 
+    def needs_all_counts(self, world: int) -> bool:
+        return self.counted(world) and self.by_rows(world)
+
     def prepare(self, world: int) -> None:
         """Does the slow part of planning, which is reading metadata or building an index."""
-        self._blocks(self.counted(world))
+        if self.needs_all_counts(world):
+            self._blocks()
 
     def key(self, *parts: object) -> int:
         return randomness.key(self.order.seed, self._number, *parts)
 
     def groups(self, epoch: int, period: int, world: int, share: int) -> list[Group]:
-        if self.counted(world) and self.by_rows(world):
+        if self.needs_all_counts(world):
             parts = self._rows_of(epoch, period, world, share)
         else:
-            blocks = self._blocks(self.counted(world))[0][period]
-            own = [
-                block for file in self._files(epoch, period, world)[share] for block in blocks[file]
-            ]
+            files = [self._periods[period][at] for at in self._files(epoch, period, world)[share]]
+            found = self.source.blocks(files, self.order.piece_bytes, threads=self._threads)
+            own = [block for blocks in found for block in blocks]
             parts = [Part(block) for block in self._permuted(own, "share", epoch, period, share)]
         width = self.order.open_blocks if self.order.shuffle else 1
         count = math.ceil(len(parts) / width)
@@ -132,7 +135,7 @@ class Planner:
 
     def rows(self, epoch: int, world: int, first_period: int = 0) -> Int64s:
         """How many rows each rank has in the periods from `first_period` on."""
-        blocks, starts = self._blocks(True)
+        blocks, starts = self._blocks()
         if self.by_rows(world):
             return _dealt(int(starts[first_period]), int(starts[-1]), world)
         rows = np.zeros(world, np.int64)
@@ -143,14 +146,17 @@ class Planner:
                 )
         return rows
 
-    def _find_blocks(self, count: bool) -> tuple[list[list[list[Block]]], Int64s]:
+    def measure(self, files: Sequence[File]) -> None:
+        self.source.index.measure(files, self._threads, self._executor)
+
+    def _find_blocks(self) -> tuple[list[list[list[Block]]], Int64s]:
         """The blocks of each file of each period, and the rows before each period."""
         files = [file for period in self._periods for file in period]
         found = iter(
             self.source.blocks(
                 files,
                 self.order.piece_bytes,
-                count=count,
+                count=True,
                 threads=self._threads,
                 executor=self._executor,
             )
@@ -161,13 +167,13 @@ class Planner:
 
     def _line_up(self, epoch: int, period: int) -> tuple[list[Block], list[int]]:
         """A period's blocks in their order, and the rows before each."""
-        blocks = [block for blocks in self._blocks(True)[0][period] for block in blocks]
+        blocks = [block for blocks in self._blocks()[0][period] for block in blocks]
         blocks = self._permuted(blocks, "blocks", epoch, period)
         return blocks, [0, *itertools.accumulate(block.rows or 0 for block in blocks)]
 
     def _rows_of(self, epoch: int, period: int, world: int, share: int) -> list[Part]:
         blocks, firsts = self._line(epoch, period)
-        before, after = self._blocks(True)[1][period : period + 2].tolist()
+        before, after = self._blocks()[1][period : period + 2].tolist()
         start, stop = splits_of(_dealt(before, after, world))[share : share + 2].tolist()
         touched = range(bisect.bisect_right(firsts, start) - 1, bisect.bisect_left(firsts, stop))
         return [

@@ -11,15 +11,15 @@ from typing import Any
 
 from feedline.dataset.chain import Chain, SpanJob
 from feedline.dataset.step import Context
-from feedline.formats import Rows
 from feedline.loader.assembly import Assembler, Place
 from feedline.loader.batching import Batcher, Feed, Run
 from feedline.loader.plan import Planner
 from feedline.loader.ranks import Ranks
+from feedline.loader.remote import Remote
 from feedline.loader.report import Report
 from feedline.loader.state import Cursor, State
 from feedline.loader.windows import Windows
-from feedline.runtime import Executor, Job, Pool, Stream, randomness
+from feedline.runtime import Executor, Pool, randomness
 
 # Longer runs gather faster from a shuffled window; shorter ones need less memory and come sooner.
 _RUN_ROWS = 32_768
@@ -82,7 +82,7 @@ class Production:
                 yield EpochEnd(sum(feed.drain() for feed in feeds))
 
     def _feeds(self, pool: Pool, state: State, context: Context, stack: ExitStack) -> list[Feed]:
-        executor = pool if self.executor is None else _CheckedHere(self.executor, pool)
+        executor = pool if self.executor is None else Remote(self.executor, pool)
         rank, world, feeds = self.ranks.rank, self.ranks.world, []
         for planner, chain, weight, cursor in zip(
             self.planners, self.chains, self.weights, state.cursors, strict=True
@@ -107,39 +107,3 @@ class Production:
         )
         self.report.spend("assemble", time.perf_counter() - started)
         return batches
-
-
-@dataclass(frozen=True)
-class _CheckedHere:
-    """Has another executor make the rows, and finishes them here: prepared pieces can't travel."""
-
-    elsewhere: Executor
-    pool: Pool
-
-    @property
-    def parallelism(self) -> int:
-        return self.elsewhere.parallelism
-
-    def open(self, job: Job, order: int) -> Stream:
-        assert isinstance(job, SpanJob)
-        stream = self.elsewhere.open(dataclasses.replace(job, finish=_unchanged), order)
-        return _Finishing(
-            stream, self.pool, lambda piece: piece and piece.then(job.stage, job.finish)
-        )
-
-
-def _unchanged(rows: Rows) -> Rows:
-    return rows
-
-
-@dataclass(frozen=True)
-class _Finishing:
-    stream: Stream
-    pool: Pool
-    finish: Callable[[Any], Any]
-
-    def request(self) -> Future[Any]:
-        return self.pool.after(self.stream.request(), self.finish)
-
-    def close(self) -> None:
-        self.stream.close()

@@ -87,6 +87,21 @@ class Agreement:
             raise (DataError if is_data else Error)(f"rank {rank} failed: {text}")
         return [each[1:] for each in gathered]
 
+    def share(self, content: bytes, error: Exception | None) -> list[bytes]:
+        """Each rank's bytes."""
+        sizes = [size for (size,) in self.exchange([len(content)], error)]
+        words = np.frombuffer(content.ljust(max(sizes) // 4 * 4 + 4), "<i4").tolist()
+        gathered = zip(self.exchange(words, None), sizes, strict=True)
+        return [np.array(each, "<i4").tobytes()[:size] for each, size in gathered]
+
+
+def attempt(function: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    """The other ranks have to hear of an error before it is raised."""
+    try:
+        return function(), None
+    except Exception as error:
+        return None, error
+
 
 def _encoded(error: Exception | None) -> list[int]:
     text = f"{type(error).__name__}: {error}".encode(errors="replace")[:_MESSAGE_BYTES]

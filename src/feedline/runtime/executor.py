@@ -1,6 +1,6 @@
 """What threads and clusters have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol
 
@@ -11,6 +11,10 @@ class Job(Protocol):
     @property
     def expected(self) -> int:
         """About how many tasks it has."""
+
+    @property
+    def shared(self) -> Sequence[object]:
+        """Its parts that other jobs have too. A cluster is sent each of them once."""
 
     def tasks(self) -> Iterator[Callable[[], Any]]:
         """Does the part in order. Each task does the rest, and returns anything but None."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 from feedline.runtime.executor import Executor, Job
@@ -104,14 +103,19 @@ def ordered_map(
     executor: Executor | None = None,
 ) -> Iterator[R]:
     """`map`, in parallel."""
-    jobs = ((None, _Call(partial(function, item))) for item in items)
+    jobs = ((None, _Call(function, item)) for item in items)
     return (result for _, (result,) in results_of(jobs, threads=threads, executor=executor))
 
 
 @dataclass(frozen=True)
 class _Call:
-    function: Callable[[], Any]
+    function: Callable[[Any], Any]
+    item: Any
     expected: int = 1
 
+    @property
+    def shared(self) -> Sequence[object]:
+        return [self.function]
+
     def tasks(self) -> Iterator[Callable[[], Any]]:
-        yield lambda: (self.function(),)
+        yield lambda: (self.function(self.item),)

@@ -52,6 +52,7 @@ def statistics(
     pieces = scan(
         dataset,
         functools.partial(_survey, surveyor),
+        merge=surveyor.merge,
         columns=_needed(surveyor),
         threads=threads,
         executor=executor,

@@ -69,6 +69,19 @@ class Statistics:
         parts = (Statistics._of(survey, settings, state.accumulators) for survey in surveys)
         return dict(zip(keys_of(tables), zip(tables, parts, strict=True), strict=True))
 
+    def _how_computed(self) -> dict[str, Any]:
+        """The arguments of `statistics` that make others comparable with these, where known."""
+        if self._state is None:
+            return {}
+        settings = self._state.settings
+        return {
+            "columns": settings.columns,
+            "weight": settings.weight,
+            "feature_weights": settings.feature_weights,
+            "slices": [slicer.allowed for slicer in settings.slices],
+            "missing_slices": any(slicer.missing for slicer in settings.slices),
+        }
+
     def _mergeable(self) -> _Mergeable:
         if self._state is None:
             raise SpecError(

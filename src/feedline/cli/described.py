@@ -1,0 +1,49 @@
+"""What the commands `stats` and `validate` share."""
+
+import functools
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from feedline.cli import console
+from feedline.cli.options import Input, executor_for
+from feedline.errors import SpecError
+from feedline.stats import Statistics, statistics
+
+_SAVED = (".json", ".pb", ".pbtxt")
+
+Slices = Annotated[
+    list[str] | None,
+    typer.Option("--slice", help="A column to slice by, or 'a,b' to cross two. May be repeated."),
+]
+Weight = Annotated[str | None, typer.Option(help="A column of weights.")]
+Html = Annotated[Path | None, typer.Option(help="Write a report to this file.")]
+
+
+def merged(paths: list[Any] | None) -> Statistics | None:
+    return functools.reduce(Statistics.merge, map(Statistics.load, paths)) if paths else None
+
+
+def described(
+    given: Input,
+    slices: list[str] | None,
+    weight: str | None,
+    baseline: Statistics | None,
+    threads: int | None,
+    ray: str | None,
+    **settings: Any,
+) -> Statistics:
+    """Saved statistics, merged; or those of data, by default computed as the baseline was."""
+    if all(path.lower().endswith(_SAVED) for path in given.paths):
+        if slices or weight or given.narrows:
+            raise SpecError("saved statistics can't be sliced, weighed or filtered. Give the data")
+        return merged(given.paths)  # type: ignore[return-value]
+    if baseline is not None:
+        settings |= baseline._how_computed()
+    if slices:
+        settings["slices"] = [[name.strip() for name in names.split(",")] for names in slices]
+    if weight:
+        settings["weight"] = weight
+    with console.progress("Reading"):
+        return statistics(given.dataset(), threads=threads, executor=executor_for(ray), **settings)

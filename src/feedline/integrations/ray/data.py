@@ -1,0 +1,94 @@
+"""Ray Data: a Dataset as its source, and Features as its step."""
+
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from feedline._extras import require
+from feedline.dataset import Context, Dataset, scanning
+from feedline.dataset.chain import SpanJob
+from feedline.errors import SpecError
+from feedline.features import Features
+from feedline.formats import Span
+from feedline.formats.rows import empty_batch
+from feedline.integrations.ray.connection import connect
+from feedline.integrations.ray.shipping import fetched, put
+
+ray_data = require("ray.data", "ray")
+
+
+class Datasource(ray_data.Datasource):  # type: ignore[misc,name-defined]
+    """A Dataset, with its steps, for `ray.data.read_datasource`."""
+
+    def __init__(self, data: Dataset) -> None:
+        if not isinstance(data, Dataset):
+            raise SpecError(f"expected a feedline Dataset; got {data!r}")
+        connect(None)
+        super().__init__()
+        self._schema = data.schema
+        self._branches = [
+            (put(chain), branch.keeps_rows, [span for span, _ in scanning.spans_of(branch)])
+            for branch, chain in zip(data._branches, data._all_columns, strict=True)
+        ]
+
+    def get_name(self) -> str:
+        return "Feedline"
+
+    def estimate_inmemory_data_size(self) -> int:
+        return sum(span.block.size for _, _, spans in self._branches for span in spans)
+
+    def get_read_tasks(self, parallelism: int, *limits: Any, **context: Any) -> list[Any]:
+        """Each task has consecutive blocks, of about equal bytes."""
+        tasks, task_bytes = [], self.estimate_inmemory_data_size() / max(parallelism, 1) or 1
+        for chain, keeps_rows, spans in self._branches:
+            starts = itertools.accumulate((span.block.size for span in spans), initial=0)
+            placed = zip((start // task_bytes for start in starts), spans, strict=False)
+            for _, group in itertools.groupby(placed, operator.itemgetter(0)):
+                own = [span for _, span in group]
+                tasks.append(self._task(partial(_read, chain, own), own, keeps_rows))
+        return tasks or [self._task(partial(_nothing, self._schema), [], True)]
+
+    def _task(self, read: "partial[Any]", spans: Sequence[Span], keeps_rows: bool | None) -> Any:
+        counts = [span.block.rows for span in spans]
+        metadata = ray_data.block.BlockMetadata(
+            num_rows=sum(count or 0 for count in counts)
+            if keeps_rows and None not in counts
+            else None,
+            size_bytes=sum(span.block.size for span in spans),
+            input_files=list(dict.fromkeys(span.block.file.url for span in spans)),
+            exec_stats=None,
+        )
+        return ray_data.ReadTask(read, metadata, schema=self._schema)
+
+
+def _read(reference: Any, spans: Sequence[Span]) -> Iterator[pa.Table]:
+    chain = fetched(reference)
+    finish = scanning.Scan(operator.attrgetter("batch")).finish(chain)
+    pieces = (task() for span in spans for task in SpanJob(chain, span, Context(), finish).tasks())
+    for batch in scanning.checked(pieces, chain.reading.tolerance):
+        yield pa.Table.from_batches([batch], chain.schema)
+
+
+def _nothing(schema: pa.Schema) -> Iterator[pa.Table]:
+    yield pa.table(empty_batch(schema))
+
+
+def to_ray(data: Dataset, **options: Any) -> Any:
+    """A Ray Dataset of the same rows. `options` are those of `ray.data.read_datasource`."""
+    return ray_data.read_datasource(Datasource(data), **options)
+
+
+def transform(dataset: Any, features: Features, **options: Any) -> Any:
+    """A Ray Dataset with the features' columns. `options` are those of its `map_batches`."""
+    connect(None)
+    reference = put(features)
+
+    def with_features(table: pa.Table) -> pa.Table:
+        return fetched(reference)(table)
+
+    options = {"batch_size": None, "zero_copy_batch": True} | options
+    return dataset.map_batches(with_features, batch_format="pyarrow", **options)

@@ -1,0 +1,154 @@
+"""Running jobs on Ray's actors."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from feedline._descriptions import one_of, whole_number
+from feedline.errors import Error
+from feedline.integrations.ray.connection import connect, ray
+from feedline.integrations.ray.shipping import Parcel, Shipper
+from feedline.runtime import Job, Stream
+
+# Actors that reserve no CPU can always be placed: beside trainers, and again after a node is lost.
+_OPTIONS = {
+    "num_cpus": 0,
+    "scheduling_strategy": "SPREAD",
+    "max_restarts": -1,
+    "max_task_retries": 8,
+}
+
+
+class RayExecutor:
+    """Moves reading, decoding and the row steps to a Ray cluster. The results stay the same.
+
+    Up to `workers` actors are started as they are needed, by default one for each of the cluster's
+    CPUs; `options` are Ray's options for them. With `features="trainer"`, a Loader runs its
+    features, and the steps after them, in its own process.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        workers: int | None = None,
+        features: str = "workers",
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.features = one_of("features", features, ["workers", "trainer"])
+        connect(address)
+        cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        self.parallelism = whole_number("workers", cpus if workers is None else workers)
+        self._remake = partial(
+            RayExecutor, address, workers=workers, features=features, options=options
+        )
+        self._actor_class = ray.remote(_Reader).options(**_OPTIONS | dict(options or {}))
+        self._workers: list[_Worker] = []
+        self._shipper = Shipper()
+        self._stream_numbers = itertools.count()
+        self._lock = threading.Lock()
+
+    def open(self, job: Job, order: int) -> Stream:
+        with self._lock:
+            parcel = self._shipper.pack(job)
+            if len(self._workers) < self.parallelism and all(
+                worker.load for worker in self._workers
+            ):
+                self._workers.append(_Worker(self._actor_class.remote()))
+            worker = min(self._workers, key=lambda worker: worker.load)
+            return _RayStream(worker, next(self._stream_numbers), parcel)
+
+    def close(self) -> None:
+        """Ends the actors. They also end when the executor is dropped."""
+        with self._lock:
+            workers, self._workers, self._shipper = self._workers, [], Shipper()
+        for worker in workers if ray.is_initialized() else ():
+            ray.kill(worker.actor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._remake, ()
+
+
+class _Worker:
+    def __init__(self, actor: Any) -> None:
+        self.actor = actor
+        self.unfinished: set[int] = set()
+
+    @property
+    def load(self) -> int:
+        return len(self.unfinished)
+
+
+class _RayStream:
+    """Nothing is computed before it is requested, which is all the back-pressure that is needed."""
+
+    def __init__(self, worker: _Worker, number: int, parcel: Parcel) -> None:
+        self._worker, self._number, self._parcel = worker, number, parcel
+        self._requested = 0
+        worker.unfinished.add(number)
+
+    def request(self) -> Future[Any]:
+        future: Future[Any] = Future()
+        if self._number not in self._worker.unfinished:
+            future.set_result(None)
+            return future
+        reference = self._worker.actor.result.remote(self._number, self._parcel, self._requested)
+        self._requested += 1
+        reference.future().add_done_callback(partial(self._settle, future))
+        return future
+
+    def _settle(self, future: Future[Any], fetched: Future[Any]) -> None:
+        try:
+            result = fetched.result()
+        except Exception as error:
+            result = _Failed(Error(f"Ray could not do the work: {error}"))
+        if result is None:
+            self._worker.unfinished.discard(self._number)
+        if isinstance(result, _Failed):
+            future.set_exception(result.error)
+        else:
+            future.set_result(result)
+
+    def close(self) -> None:
+        self._worker.unfinished.discard(self._number)
+        if self._requested and ray.is_initialized():
+            self._worker.actor.forget.remote(self._number)
+
+
+@dataclass(frozen=True)
+class _Failed:
+    """An error as a value, since Ray would wrap one that is raised."""
+
+    error: Exception
+
+
+class _Reader:
+    """The actor. What it keeps only saves time, so Ray may restart it and repeat any call."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, tuple[int, Iterator[Callable[[], Any]]]] = {}
+
+    def result(self, stream: int, parcel: Parcel, number: int) -> Any:
+        """The result of a job's task of that number."""
+        try:
+            position, tasks = self._open.pop(stream, (None, iter(())))
+            if position != number:
+                tasks = itertools.islice(parcel.unpack().tasks(), number, None)
+            self._open[stream] = number + 1, tasks
+            task = next(tasks, None)
+            return task and task()
+        except Exception as error:
+            return _Failed(error)
+
+    def forget(self, stream: int) -> None:
+        self._open.pop(stream, None)

@@ -1,0 +1,61 @@
+"""Dividing the work on a piece between a cluster and this process."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from feedline.dataset import Step
+from feedline.dataset.chain import SpanJob
+from feedline.dataset.piece import Piece
+from feedline.formats import Rows
+from feedline.formats.files import IN_MEMORY
+from feedline.runtime import Executor, Job, Pool, Stream
+
+
+@dataclass(frozen=True)
+class Remote:
+    """Has another executor make the rows, and finishes them here: prepared pieces can't travel."""
+
+    elsewhere: Executor
+    pool: Pool
+
+    @property
+    def parallelism(self) -> int:
+        return self.elsewhere.parallelism
+
+    def open(self, job: Job, order: int) -> Stream:
+        assert isinstance(job, SpanJob)
+        keeps_features = getattr(self.elsewhere, "features", None) == "trainer"
+        chain, steps = job.chain.before_features if keeps_features else (job.chain, ())
+        sent = dataclasses.replace(job, chain=chain, finish=_without_file)
+        return _Finishing(self.elsewhere.open(sent, order), self.pool, partial(_finish, job, steps))
+
+
+def _without_file(rows: Rows) -> Rows:
+    """A file carries its file system, which is slow to unpickle."""
+    return dataclasses.replace(rows, file=IN_MEMORY)
+
+
+def _finish(job: SpanJob, steps: Sequence[Step], piece: Piece[Rows] | None) -> Piece[Any] | None:
+    if piece is None:
+        return None
+    piece = piece.then(job.stage, partial(dataclasses.replace, file=job.span.block.file))
+    for step in steps:
+        piece = piece.then("steps", partial(step, context=job.context))
+    return piece.then(job.stage, job.finish)
+
+
+@dataclass(frozen=True)
+class _Finishing:
+    stream: Stream
+    pool: Pool
+    finish: Callable[[Any], Any]
+
+    def request(self) -> Future[Any]:
+        return self.pool.after(self.stream.request(), self.finish)
+
+    def close(self) -> None:
+        self.stream.close()

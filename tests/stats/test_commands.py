@@ -1,0 +1,77 @@
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import feedline as fl
+from tests.cli import run
+
+
+def write_day(path, seed, shift=0.0):
+    random = np.random.default_rng(seed)
+    country = random.choice(["NO", "SE", "[b]\x1b[0m"], 3000, p=[0.1, 0.8, 0.1])
+    price = random.normal(10, 1, 3000) + shift * (country == "NO")
+    shop = random.integers(0, 5, 3000)
+    pq.write_table(pa.table({"country": country, "price": price, "shop": shop}), path)
+    return path
+
+
+@pytest.fixture
+def week(tmp_path):
+    days = [tmp_path / f"{day}.json" for day in range(2)]
+    for seed, day in enumerate(days):
+        assert not run(
+            "stats", write_day(tmp_path / "day", seed), "--slice", "country", "-o", day
+        ).status
+    return run(
+        "stats", *days, "-o", tmp_path / "week.json", "--infer-schema", tmp_path / "schema.json"
+    )
+
+
+def test_stats_merges_days_into_a_table(week, tmp_path):
+    assert (week.status, week.err) == (0, "")
+    assert week.out.startswith("6,000 rows")
+    mean = fl.Statistics.load(tmp_path / "week.json")["price"].mean
+    assert f"price FLOAT 0 {mean:.5g}" in " ".join(week.out.split())
+    assert "country_[b]\\x1b[0m" in week.out
+    assert (
+        "exists"
+        in run("stats", tmp_path / "week.json", "--infer-schema", tmp_path / "schema.json").err
+    )
+    assert "can't be sliced" in run("stats", tmp_path / "week.json", "--slice", "shop").err
+
+
+@pytest.mark.usefixtures("week")
+def test_validate_slices_as_the_baseline_did_and_fails_on_anomalies(tmp_path):
+    against = ("--schema", tmp_path / "schema.json", "--baseline", tmp_path / "week.json")
+    assert run("validate", write_day(tmp_path / "day", 7), *against) == (0, "No anomalies.\n", "")
+    status, out, _ = run(
+        "validate", write_day(tmp_path / "day", 7, 1.0), *against, "--html", tmp_path / "r.html"
+    )
+    assert status == 1
+    assert out.startswith("'price' in slice 'country_NO'")
+    assert "country_NO" in (tmp_path / "r.html").read_text()
+    assert run("validate", tmp_path / "day", *against[2:]).status == 1
+    assert "nothing to check" in run("validate", tmp_path / "day").err
+
+
+@pytest.mark.usefixtures("week")
+def test_a_schema_that_marks_integers_as_categories(tmp_path):
+    schema = fl.Schema.load(tmp_path / "schema.json")
+    schema.update("shop", int_domain={"max": 4, "is_categorical": True}).save(
+        tmp_path / "schema.json"
+    )
+    against = ("--schema", tmp_path / "schema.json", "--baseline", tmp_path / "week.json")
+    result = run(
+        "validate", write_day(tmp_path / "day", 7), *against, "-o", tmp_path / "today.json"
+    )
+    assert result == (0, "No anomalies.\n", "")
+    assert run("stats", tmp_path / "week.json", tmp_path / "today.json").out.startswith(
+        "9,000 rows"
+    )
+
+
+def test_a_corrupt_statistics_file(tmp_path):
+    (tmp_path / "s.json").write_text('{"format": "feedline.statis')
+    status, _, err = run("stats", tmp_path / "s.json")
+    assert (status, err.count("\n")) == (1, 1)
