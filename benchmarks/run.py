@@ -154,7 +154,7 @@ def start():
     for shuffle in (False, True):
         found = measure("first_batch", "clicks_x4", shuffle=shuffle)
         yield (
-            f"First batch{', shuffled' * shuffle}: {found['cold']:.2f} s with no cache, then "
+            f"First batch{', shuffled' * shuffle}: {found['cold']:.2f} s uncached, then "
             f"{found['start']:.2f} s; {found['resume']:.2f} s from 90% of an epoch, with a state of "
             f"{found['state']} bytes"
         )

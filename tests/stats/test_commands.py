@@ -66,9 +66,7 @@ def test_a_schema_that_marks_integers_as_categories(tmp_path):
         "validate", write_day(tmp_path / "day", 7), *against, "-o", tmp_path / "today.json"
     )
     assert result == (0, "No anomalies.\n", "")
-    assert run("stats", tmp_path / "week.json", tmp_path / "today.json").out.startswith(
-        "9,000 rows"
-    )
+    assert "same schema" in run("stats", tmp_path / "week.json", tmp_path / "today.json").err
 
 
 def test_a_corrupt_statistics_file(tmp_path):

@@ -1,6 +1,7 @@
 """Running jobs on Ray's actors."""
 
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -15,12 +16,7 @@ from feedline.integrations.ray.shipping import Parcel, Shipper
 from feedline.runtime import Job, Stream
 
 # Actors that reserve no CPU can always be placed: beside trainers, and again after a node is lost.
-_OPTIONS = {
-    "num_cpus": 0,
-    "scheduling_strategy": "SPREAD",
-    "max_restarts": -1,
-    "max_task_retries": 8,
-}
+_OPTIONS = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 8}
 
 
 class RayExecutor:
@@ -41,12 +37,14 @@ class RayExecutor:
     ) -> None:
         self.features = one_of("features", features, ["workers", "trainer"])
         connect(address)
-        cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        self.parallelism = whole_number("workers", cpus if workers is None else workers)
+        cpus = _nodes_by_cpu()
+        self.parallelism = whole_number("workers", len(cpus) if workers is None else workers)
+        # The ranks of a job start at different nodes.
+        self._nodes = itertools.islice(itertools.cycle(cpus), os.getpid() % len(cpus), None)
         self._remake = partial(
             RayExecutor, address, workers=workers, features=features, options=options
         )
-        self._actor_class = ray.remote(_Reader).options(**_OPTIONS | dict(options or {}))
+        self._options = _OPTIONS | dict(options or {})
         self._workers: list[_Worker] = []
         self._shipper = Shipper()
         self._stream_numbers = itertools.count()
@@ -58,16 +56,20 @@ class RayExecutor:
             if len(self._workers) < self.parallelism and all(
                 worker.load for worker in self._workers
             ):
-                self._workers.append(_Worker(self._actor_class.remote()))
+                self._workers.append(self._start_worker())
             worker = min(self._workers, key=lambda worker: worker.load)
             return _RayStream(worker, next(self._stream_numbers), parcel)
 
+    def _start_worker(self) -> "_Worker":
+        """Ray doesn't spread actors that reserve nothing, so each is given a node to prefer."""
+        place = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(next(self._nodes), soft=True)
+        options = {"scheduling_strategy": place} | self._options
+        return _Worker(ray.remote(_Reader).options(**options).remote())
+
     def close(self) -> None:
-        """Ends the actors. They also end when the executor is dropped."""
+        """Lets the actors end once their work is done, as dropping the executor does."""
         with self._lock:
-            workers, self._workers, self._shipper = self._workers, [], Shipper()
-        for worker in workers if ray.is_initialized() else ():
-            ray.kill(worker.actor)
+            self._workers, self._shipper = [], Shipper()
 
     def __enter__(self) -> Self:
         return self
@@ -77,6 +79,14 @@ class RayExecutor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._remake, ()
+
+
+def _nodes_by_cpu() -> list[str]:
+    """Each node once for each of its CPUs, the nodes taking turns."""
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    each = ([node["NodeID"]] * int(node["Resources"].get("CPU", 0)) for node in nodes)
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*each))
+    return list(filter(None, turns)) or [nodes[0]["NodeID"]]
 
 
 class _Worker:
