@@ -155,7 +155,7 @@ def start():
         found = measure("first_batch", "clicks_x4", shuffle=shuffle)
         yield (
             f"First batch{', shuffled' * shuffle}: {found['cold']:.2f} s uncached, then "
-            f"{found['start']:.2f} s; {found['resume']:.2f} s from 90% of an epoch, with a state of "
+            f"{found['start']:.2f} s; {found['resume']:.2f} s from 90% of an epoch; a state has "
             f"{found['state']} bytes"
         )
 

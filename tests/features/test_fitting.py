@@ -169,7 +169,7 @@ class TestFittedVocabularies:
         values = np.append(np.arange(5000), np.repeat([-1, -2], [900, 600]))
         capped = fitted(Id(vocabulary=Vocabulary(max_size=2, capacity=100)), values)
         assert capped["x"].vocabulary.decode([3, 4]).to_pylist() == [-1, -2]
-        with pytest.raises(fl.SpecError, match="feature 'x'.*over 100 distinct"):
+        with pytest.raises(fl.SpecError, match=r"feature 'x'.*over 100 distinct"):
             fitted(Id(vocabulary=Vocabulary(capacity=100)), values)
 
 
@@ -193,7 +193,7 @@ class TestFittedNumbers:
         np.testing.assert_allclose(np.bincount(run(features, values)), 2000, atol=100)
 
     def test_no_numbers(self):
-        with pytest.raises(fl.SpecError, match="feature 'x'.*no finite number"):
+        with pytest.raises(fl.SpecError, match=r"feature 'x'.*no finite number"):
             fitted(Number(normalize="zscore"), pa.nulls(3))
 
 
@@ -242,7 +242,7 @@ class TestSaving:
         assert loaded["w"].vocabulary.counts == [2, 2]
         assert len(list(tmp_path.glob("saved/vocabulary-*"))) == 1
         assert pickle.loads(pickle.dumps(loaded.replace(mode="encoded"))).mode == "encoded"
-        with pytest.raises(fl.SpecError, match="functions=.'own'"):
+        with pytest.raises(fl.SpecError, match=r"functions=.'own'"):
             fl.Features.load(tmp_path / "saved")
 
     def test_saving_again_replaces_only_its_own_files(self, tmp_path):

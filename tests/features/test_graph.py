@@ -146,7 +146,7 @@ class TestModes:
         feature = Id(hash_buckets=10, sequence=True, value_dim=0)
         found = self.encoded(feature, ["7\x038;9", "", "4"])
         assert found == {"values": [7, 8, 9, 4], "key_lengths": [2, 1, 1], "lengths": [2, 0, 1]}
-        with pytest.raises(fl.DataError, match="record 1.*a step is empty"):
+        with pytest.raises(fl.DataError, match=r"record 1.*a step is empty"):
             self.encoded(feature, ["1;2", "7;;9"])
         feature = Id(hash_buckets=10, sequence=True, encoded_default=3)
         assert self.encoded(feature, [""]) == {"values": [3], "lengths": [1]}

@@ -147,7 +147,7 @@ def test_labels_may_be_left_out_and_inputs_may_not(tmp_path):
     assert features.request({}, {"item": [1]}).dump() == ["item:1"]
     full = features.request({"later": [5]}, {"item": [1], "clicked": [0], "unused": [object()]})
     assert full.dump() == ["item:1 | labels.next:5 | y:0"]
-    with pytest.raises(fl.SpecError, match="no column 'item'. Did you mean 'items'"):
+    with pytest.raises(fl.SpecError, match=r"no column 'item'. Did you mean 'items'"):
         features.request({}, {"items": [1]})
 
 

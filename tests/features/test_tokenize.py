@@ -39,7 +39,7 @@ def test_tokens_with_none_added(path):
     assert feature.num_embeddings == 7
     steps = Tokenize("x", tokenizer=path, sequence=True)
     assert computed(steps, x=["green tea;;tea"]) == [[[2, 3], [4], [3]]]
-    with pytest.raises(fl.DataError, match="record 1.*UTF-8"):
+    with pytest.raises(fl.DataError, match=r"record 1.*UTF-8"):
         computed(feature, x=[b"tea", b"\xff"])
 
 
@@ -69,5 +69,5 @@ def test_text():
 @pytest.mark.parametrize("content", [b"", b"{}", b"words"])
 def test_a_file_that_is_no_tokenizer(tmp_path, content):
     (tmp_path / "file").write_bytes(content)
-    with pytest.raises(fl.SpecError, match="empty|expected a tokenizer"):
+    with pytest.raises(fl.SpecError, match=r"empty|expected a tokenizer"):
         Tokenize(tokenizer=tmp_path / "file")

@@ -45,9 +45,15 @@ def with_states(loader, steps=None):
 
 
 def kill_worker_node(cluster):
-    for node in list(cluster.worker_nodes):
-        cluster.remove_node(node, allow_graceful=False)
-    cluster.add_node(**NODE)
+    [node] = cluster.worker_nodes
+    cluster.remove_node(node, allow_graceful=False)
+
+
+@pytest.fixture
+def two_nodes(cluster):
+    yield cluster
+    if not cluster.worker_nodes:
+        cluster.add_node(**NODE)
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -131,7 +137,7 @@ def test_statistics_and_fitting_equal_the_local_ones(executor, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("victim", ["worker", "node"])
-def test_a_death_mid_epoch_costs_time_only(cluster, tmp_path, victim):
+def test_a_death_mid_epoch_costs_time_only(two_nodes, tmp_path, victim):
     data = fl.read(write_ids(tmp_path, [2000] * 4, "gzip"), row_id="row")
     expected = with_states(fl.Loader(data, 100, **ORDER))
     with RayExecutor(workers=2) as executor:
@@ -147,17 +153,45 @@ def test_a_death_mid_epoch_costs_time_only(cluster, tmp_path, victim):
                 ]
                 processes, nodes = zip(*ray.get(where), strict=True)
                 assert len(set(nodes)) == 2
-                os.kill(processes[0], 9) if victim == "worker" else kill_worker_node(cluster)
+                os.kill(processes[0], 9) if victim == "worker" else kill_worker_node(two_nodes)
     assert found == expected
 
 
-def test_the_commands(cluster, tmp_path):
+def test_writing_while_a_node_dies(two_nodes, tmp_path):
+    def slowly(batch):
+        (tmp_path / "begun").touch()
+        threading.Event().wait(0.3)
+        return batch
+
+    def kill_once_begun():
+        while not (tmp_path / "begun").exists():
+            threading.Event().wait(0.05)
+        kill_worker_node(two_nodes)
+
+    data = fl.read(write_ids(tmp_path / "data", [50] * 12, "tfrecord"))
+    [local] = data.write(tmp_path / "local", format="tfrecord")
+    (killer := threading.Thread(target=kill_once_begun, daemon=True)).start()
+    slow = data.map(slowly, schema=data.schema)
+    [remote] = slow.write(tmp_path / "remote", format="tfrecord", executor=RayExecutor(workers=2))
+    killer.join()
+    assert Path(remote).read_bytes() == Path(local).read_bytes()
+    assert os.listdir(tmp_path / "remote") == os.listdir(tmp_path / "local")
+
+
+def test_the_commands(cluster, executor, tmp_path, monkeypatch):
+    addresses = []  # One executor serves them all, as actors are slow to start.
+    monkeypatch.setattr(
+        "feedline.integrations.ray.RayExecutor", lambda at: addresses.append(at) or executor
+    )
     folder = write_ids(tmp_path / "data", [30, 20], "tfrecord")
     (tmp_path / "features.yaml").write_text("id: {as: number, normalize: standard}")
     fit = ("fit", "--features", tmp_path / "features.yaml", "--out", tmp_path / "fitted")
     for command, *options in [("index",), ("verify",), ("stats",), fit]:
         remote = run(command, folder, *options, "--ray", cluster.address)
         assert (remote.status, remote) == (0, run(command, folder, *options))
+    run("convert", folder, "--to", "parquet", "-o", tmp_path / "out", "--ray", cluster.address)
+    assert fl.read(tmp_path / "out").to_arrow() == fl.read(folder).to_arrow()
+    assert addresses == [cluster.address] * 5
 
 
 def test_an_executor_can_be_sent_to_a_worker(executor):

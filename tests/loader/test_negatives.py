@@ -151,7 +151,7 @@ def test_mistakes():
         loader(table=ITEMS.drop_columns("item"))
     with pytest.raises(fl.DataError, match="several rows"):
         loader(table=pa.concat_tables([ITEMS, ITEMS]))
-    with pytest.raises(fl.DataError, match="table of negatives, record 1.*found 50"):
+    with pytest.raises(fl.DataError, match=r"table of negatives, record 1.*found 50"):
         loader(table={"item": [1, 50]})
     with pytest.raises(fl.SpecError, match="no output reads"):
         loader(tensors=["user"])

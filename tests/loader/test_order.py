@@ -43,7 +43,9 @@ def test_every_permutation_is_equally_likely():
 @pytest.mark.parametrize("format", FORMATS)
 def test_label_sorted_files_are_mixed_in_every_batch(tmp_path, format):
     data = fl.read(write_ids(tmp_path, [3000, 3000], format, first=17_000, row_group_size=3000))
-    shares = [np.mean(np.array(b) < 20_000) for b in batches(data, 500, shuffle=True, window="32KiB")]
+    shares = [
+        np.mean(np.array(b) < 20_000) for b in batches(data, 500, shuffle=True, window="32KiB")
+    ]
     assert shares == pytest.approx([0.5] * 12, abs=0.12)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, Threads, reads
+from feedline.cli.options import Input, Ray, Threads, executor_for, reads
 
 
 @reads
@@ -19,6 +19,7 @@ def convert(
         bool, typer.Option("--overwrite", help="Replace an earlier output.")
     ] = False,
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """Write the rows in another format. The folder appears whole or not at all."""
     data = given.dataset()
@@ -32,5 +33,6 @@ def convert(
             file_size=file_size,
             overwrite=overwrite,
             threads=threads,
+            executor=executor_for(ray),
         )
     console.say(f"wrote {len(paths):,} file(s) to {output}")

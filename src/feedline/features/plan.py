@@ -134,7 +134,7 @@ class Plan:
         fields = dict(zip(self._outputs, self.schema, strict=True))
         self._kept = [(at, one, fields[one]) for at, one in enumerate(fields) if one not in jobs]
         self._extends = bool(jobs) and not self._nodes and len(self._kept) <= _FEW_COLUMNS
-        """Whether the jobs' batch needs only a few columns put in, so that it is not taken apart."""
+        """Whether the jobs' batch needs only a few columns put in, so isn't taken apart."""
         self.is_native = self._extends and not self._kept
         """Whether one native call makes all the outputs."""
         if self._extends and not also:

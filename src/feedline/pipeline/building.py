@@ -82,7 +82,7 @@ class Pipeline:
         return data
 
     def tensors(self, features: Features) -> Any:
-        """The Loader's layouts: its own, else those saved with the features, else their usual ones."""
+        """The Loader's layouts: its own, else the features' saved ones, else their usual ones."""
         node, own = self._root["layout"], self._root["loader"]["tensors"].value
         if node.value is None:
             return own or features.tensors or features.layout()

@@ -9,7 +9,7 @@ from feedline.pipeline.document import Node
 
 
 def features_of(node: Node) -> Features:
-    """From a saved folder, from features by name, or from either with the settings of `Features`."""
+    """From a saved folder or features by name, or either with the settings of `Features`."""
     if isinstance(node.value, str):
         return node.call(Features.load, node.located(node.value))
     if node.mapping().get("as") != "features":

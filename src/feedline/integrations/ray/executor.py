@@ -62,7 +62,9 @@ class RayExecutor:
 
     def _start_worker(self) -> "_Worker":
         """Ray doesn't spread actors that reserve nothing, so each is given a node to prefer."""
-        place = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(next(self._nodes), soft=True)
+        place = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+            next(self._nodes), soft=True
+        )
         options = {"scheduling_strategy": place} | self._options
         return _Worker(ray.remote(_Reader).options(**options).remote())
 
