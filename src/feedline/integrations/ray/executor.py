@@ -16,7 +16,8 @@ from feedline.integrations.ray.shipping import Parcel, Shipper
 from feedline.runtime import Job, Stream
 
 # Actors that reserve no CPU can always be placed: beside trainers, and again after a node is lost.
-_OPTIONS = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": 8}
+# Ray would put those that reserve nothing at all on random nodes.
+_OPTIONS = {"num_cpus": 0, "memory": 1 << 20, "max_restarts": -1, "max_task_retries": 8}
 
 
 class RayExecutor:
@@ -61,7 +62,7 @@ class RayExecutor:
             return _RayStream(worker, next(self._stream_numbers), parcel)
 
     def _start_worker(self) -> "_Worker":
-        """Ray doesn't spread actors that reserve nothing, so each is given a node to prefer."""
+        """Each is given a node to prefer, so that nodes get work in proportion to their CPUs."""
         place = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
             next(self._nodes), soft=True
         )
