@@ -74,6 +74,7 @@ class ExampleDecoder::Run {
       for (FeatureColumn& column : columns_) column.clear_row(row_);
     };
     for (size_t i = 0; i < records.size(); ++i) {
+      if (i == kSampledRecords) reserve_for_the_rest(records);
       try {
         add_record(records.padded(i, scratch));
       } catch (const Malformed&) {
@@ -88,6 +89,21 @@ class ExampleDecoder::Run {
   }
 
  private:
+  static constexpr size_t kSampledRecords = 128;
+
+  // Growing by doubling would copy every list's values once more.
+  void reserve_for_the_rest(const Records& records) {
+    size_t sampled = 1, rest = 0;
+    for (size_t i = 0; i < records.size(); ++i) {
+      (i < kSampledRecords ? sampled : rest) += records[i].size();
+    }
+    for (FeatureColumn* column : with_offsets_) {
+      for (Buffer* buffer : {&column->values, &column->byte_offsets, &column->step_offsets}) {
+        if (buffer->size() > 8) buffer->room(1.15 * buffer->size() * rest / sampled);
+      }
+    }
+  }
+
   void add_record(Bytes record) {
     record_ = record;
     for (Message message(record); message.more();) {
@@ -232,9 +248,38 @@ class ExampleDecoder::Run {
   void set_steps(FeatureColumn& column, Bytes entry) {
     column.clear_row(row_);
     for_each_field(entry, 2, [&](Bytes steps) {
+      if (column.width) steps.begin = add_single_numbers(column, steps);
       for_each_field(steps, 1, [&](Bytes step) { add_step(column, step); });
     });
     column.present |= uint64_t{1} << row_ % 64;
+  }
+
+  // Takes steps of one number, as protobuf writes them, and returns where they end.
+  static const uint8_t* add_single_numbers(FeatureColumn& column, Bytes steps) {
+    // A step is three tags, each followed by a length, and then the number.
+    constexpr size_t kHead = 6;
+    constexpr uint64_t kHeadBits = 0xFFFFFFFFFFFF, kEachLength = 0x010001000100;
+    const uint64_t empty_head = 0x000A0200040A | uint64_t{tag_of(uint32_t(column.kind))} << 16;
+    const size_t most = steps.size() / (kHead + 1), width = column.width;
+    uint8_t* values = column.values.room(8 * most);
+    int64_t* offsets = column.step_offsets.room<int64_t>(8 * most);
+    const int64_t first = column.value_count();
+    const uint8_t* at = steps.begin;
+    size_t count = 0;
+    for (uint64_t value; size_t(steps.end - at) > kHead; ++count) {
+      const size_t size = at[kHead - 1];
+      const uint8_t* end = at + kHead + size;
+      if ((load<uint64_t>(at) & kHeadBits) != empty_head + size * kEachLength || end > steps.end ||
+          !read_one_number<kPext>(column, {at + kHead, end}, value)) {
+        break;
+      }
+      std::memcpy(values + count * width, &value, 8);
+      offsets[count] = first + count + 1;
+      at = end;
+    }
+    column.values.advance(count * width);
+    column.step_offsets.advance(8 * count);
+    return at;
   }
 
   static void add_step(FeatureColumn& column, Bytes step) {

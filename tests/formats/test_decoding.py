@@ -124,6 +124,19 @@ def test_a_changed_or_cut_record_gives_protobufs_values_or_an_error(protobuf):
     assert compared > 200
 
 
+@pytest.mark.usefixtures("kernels")
+@given(
+    st.lists(integers | st.none() | st.lists(integers, min_size=2, max_size=3), max_size=30),
+    st.lists(st.floats(width=32, allow_nan=False) | st.none(), max_size=30),
+)
+def test_steps_of_one_number_between_others(ints, floats):
+    lists = {"i": [1, *ints], "f": [0.5, *floats]}
+    decoded = fl.decode_sequence_examples([sequence_example({}, **lists)] * 130)
+    for key, steps in lists.items():
+        expected = [step if isinstance(step, list | None) else [step] for step in steps]
+        assert decoded[key].to_pylist() == [expected] * 130
+
+
 def test_missing_empty_and_no_kind():
     records = [
         example(a=None, f=float),

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import io
 import lzma
 import re
 from collections.abc import Callable, Iterator
@@ -20,8 +21,10 @@ from feedline.runtime import checkpoint
 Bytes = NDArray[np.uint8]
 
 # Fixed sizes make a damaged stream end at the same byte, however its content is asked for.
-_STORED_STEP = 1 << 18
+# Larger steps are slower: their results are too large for the allocator to reuse.
+_STORED_STEP = 1 << 16
 _INFLATED_STEP = 1 << 20
+_READ_AHEAD = 1 << 20
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 _ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
@@ -53,11 +56,13 @@ class Content:
         self.damage: str | None = None
         """Why the content ended early, once that end has been reached."""
         self._size = file.size
-        self._stored = Stored(file)
+        self._stored: Any = Stored(file)
         head = self._stored.read(64)
         self._stored.seek(0)
         opener = next((_OPENERS[magic] for magic in _OPENERS if re.match(magic, head)), None)
         self.compressed = bool(opener or is_deflated(head)) and not is_plain(head)
+        if self.compressed:
+            self._stored = io.BufferedReader(self._stored, _READ_AHEAD)
         self._inflated = self._unpack(opener) if opener else self._inflate()
         self._spare = memoryview(b"")
 
