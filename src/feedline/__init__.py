@@ -2,7 +2,7 @@
 
 from feedline import columns
 from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
-from feedline.dataset import Dataset, from_arrow, mix, read
+from feedline.dataset import Dataset, from_arrow, mix, read, read_tfds
 from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.features import Features
 from feedline.formats import Csv, decode_examples, decode_sequence_examples, encode_examples
@@ -64,6 +64,7 @@ __all__ = [
     "parse_examples",
     "parse_sequence_examples",
     "read",
+    "read_tfds",
     "slices",
     "statistics",
     "to_tensors",

@@ -21,6 +21,7 @@ from feedline.formats.decoding import SchemaLike, arrow_schema
 from feedline.formats.examples import MAX_FEATURES
 from feedline.formats.listing import Paths, list_files
 from feedline.formats.memory import Memory
+from feedline.formats.tfds import open_folders
 
 
 def read(
@@ -61,6 +62,26 @@ def read(
         raise SpecError("row_id=, raw_column= and the partition keys must have different names")
     data = Dataset([Branch(Source(files, options, declared, tolerance, row_id, raw_column, keys))])
     return data if columns is None else data.select([*names("columns", columns), *added])
+
+
+def read_tfds(
+    folder: Paths,
+    split: str | Sequence[str],
+    *,
+    columns: str | Iterable[str] | None = None,
+    on_error: str = "raise",
+    max_errors: int | None = 100,
+    row_id: str | None = None,
+    filesystem: Any = None,
+) -> Dataset:
+    """A split of a folder that TFDS has prepared, with its declared nesting, shapes and types.
+
+    `split` is as in TFDS: `"train[:80%]+test"`. Several folders take one split, or one each.
+    """
+    tolerance = Tolerance(on_error, max_errors)
+    wanted = None if columns is None else names("columns", columns)
+    files, format = open_folders(folder, split, wanted, filesystem)
+    return Dataset([Branch(Source(files, format, tolerance=tolerance, row_id=row_id))])
 
 
 def from_arrow(data: Any) -> Dataset:

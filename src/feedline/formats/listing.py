@@ -28,7 +28,7 @@ _DESCRIPTIVE = (".crc", ".json", ".pbtxt", ".pb", ".md", ".yaml", ".yml", ".labe
 
 def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> list[File]:
     """The files that the paths name. A path with no match, or a file named twice, is an error."""
-    given = _texts(paths)
+    given = texts(paths)
     store, patterns = locate(given, filesystem)
     found: dict[str, fs.FileInfo] = {}
     roots = []
@@ -90,16 +90,16 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
     return Store(next(iter(opened.values()))[0], scheme), paths
 
 
-def _texts(paths: Paths) -> list[str]:
+def texts(paths: Paths) -> list[str]:
     try:
-        texts = [
+        given = [
             os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
         ]
     except TypeError:
-        texts = []
-    if not texts or not all(text and isinstance(text, str) for text in texts):
+        given = []
+    if not given or not all(text and isinstance(text, str) for text in given):
         raise SpecError(f"expected a file, folder, glob or URL, or a list of them; got {paths!r}")
-    return texts
+    return given
 
 
 def _match(store: Store, pattern: str) -> tuple[str, list[fs.FileInfo]]:

@@ -1,6 +1,7 @@
 """A folder of new files, which appears whole or not at all."""
 
 import contextlib
+import io
 import os
 import posixpath
 import re
@@ -91,7 +92,7 @@ class Output:
         def new_file(name: str) -> Iterator[Path]:
             with tempfile.TemporaryDirectory(prefix="feedline-") as local:
                 yield Path(local, name)
-                self._store.upload(f"{draft}/{name}", partial(Path(local, name).open, "rb"))
+                self._store.upload(f"{draft}/{name}", partial(io.FileIO, Path(local, name)))
             names.append(name)
 
         self._try(lambda files: files.create_dir(draft))
