@@ -195,6 +195,13 @@ def test_counts_need_no_scan_and_a_state_knows_its_slice(tmp_path):
     assert len(fl.Loader(fl.read_tfds(folder, "train"), 5, shuffle=True)) == 5
 
 
+def test_a_pipeline_file(tmp_path):
+    numbered(tmp_path / "shop")
+    pipeline = tmp_path / "pipeline.yaml"
+    pipeline.write_text("read_tfds: {folder: shop, split: 'test[:2]'}\nloader: {batch_size: 9}")
+    assert [batch.id.tolist() for batch in fl.load(pipeline)] == [[25, 26]]
+
+
 def test_several_sources(tmp_path):
     one, two = numbered(tmp_path / "one"), numbered(tmp_path / "two", 100)
     assert ids(fl.read_tfds([one, two], ["train[:2]", "test[-1:]"])) == [0, 1, 129]

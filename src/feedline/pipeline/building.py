@@ -10,7 +10,7 @@ from typing import Any
 
 from feedline._descriptions import suggest
 from feedline._files import check_header, header
-from feedline.dataset import Dataset, mix, read
+from feedline.dataset import Dataset, mix, read, read_tfds
 from feedline.errors import SpecError
 from feedline.features import Features
 from feedline.layouts import resolve
@@ -20,7 +20,7 @@ from feedline.pipeline.features import features_of
 
 VERSION = 1
 
-_SOURCES = ("read", "mix")
+_SOURCES = ("read", "read_tfds", "mix")
 _DATASET_KEYS = (*_SOURCES, "steps")
 _STEPS = ("select", "filter", "sample", "split", "explode", "join", "redact", "cache")
 _FEATURE_KEYS = ("features", "fit", "layout", "negatives")
@@ -136,6 +136,12 @@ class Pipeline:
         for name in arguments.keys() & {"paths", "schema"}:
             arguments[name] = node.located(arguments[name])
         return node.call(read, **arguments | (self._for_read if node.path == "read" else {}))
+
+    def _read_tfds(self, node: Node) -> Dataset:
+        arguments = node.arguments(read_tfds)
+        if "folder" in arguments:
+            arguments["folder"] = node.located(arguments["folder"])
+        return node.call(read_tfds, **arguments)
 
     def _mix(self, node: Node) -> Dataset:
         arguments, parts = node.mapping(_parameters(mix)), node["datasets"].items()
