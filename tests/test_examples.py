@@ -11,7 +11,7 @@ import pytest
 )
 def test_every_epoch_is_whole_and_the_loss_falls(name, library, capsys):
     pytest.importorskip(library)
-    runpy.run_path(Path(__file__).parents[1] / "examples" / f"{name}.py", run_name="__main__")
+    runpy.run_path(f"{Path(__file__).parents[1]}/examples/{name}.py", run_name="__main__")
     printed = capsys.readouterr().out
     steps, losses = zip(*re.findall(r"steps (\d+) loss (\S+)", printed), strict=True)
     assert steps == ("32",) * 3

@@ -1,9 +1,11 @@
 """The Loader under Lightning, the Hugging Face Trainer and Keras."""
 
+import itertools
 
 import pytest
 
 import feedline as fl
+from feedline.integrations.trainers import LightningLoader, Skipping
 
 torch = pytest.importorskip("torch")
 
@@ -61,10 +63,31 @@ def test_lightning_gets_a_new_order_each_epoch(tmp_path, data):
     assert fit_with_lightning(loader(data), tmp_path, max_epochs=3) == expected(3, data)
 
 
-@pytest.mark.parametrize("step", [2, 6, 8])
-def test_lightnings_checkpoints_hold_the_position(tmp_path, step):
-    fit_with_lightning(loader(), tmp_path, max_epochs=2)
-    assert fit_with_lightning(loader(), tmp_path, step, max_epochs=3) == expected(3)[step:]
+@pytest.mark.parametrize("data", [DATA, DATA.filter("id > 0")], ids=["sized", "filtered"])
+def test_lightnings_checkpoints_hold_the_position(tmp_path, data):
+    whole = expected(3, data)
+    assert fit_with_lightning(LightningLoader(loader(data)), tmp_path, max_epochs=3) == whole
+    for step in (2, 5, 6, 7, 12):
+        rest = fit_with_lightning(LightningLoader(loader(data)), tmp_path, step, max_epochs=3)
+        assert rest == whole[step:], step
+
+
+def test_an_epoch_that_lightning_cuts_short_is_not_repeated(tmp_path):
+    seen = fit_with_lightning(
+        LightningLoader(loader()), tmp_path, max_epochs=2, limit_train_batches=1
+    )
+    assert seen == expected(2)[::6]
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "parquet"])
+def test_taking_the_last_batch_finishes_an_epoch(tmp_path, format):
+    DATA.write(tmp_path / "data", format=format)
+    one = loader(fl.read(tmp_path / "data"), shuffle=format == "parquet")
+    for epoch in range(3):
+        assert len(list(itertools.islice(one, len(one) - 1))) == 5
+        batches = iter(one)
+        assert one.state_dict()["epoch"] == epoch
+        assert sum(len(next(batches).id) for _ in range(len(one))) == 22
 
 
 def fit_with_hugging_face(batches, folder, resume=None, **arguments):
@@ -83,6 +106,9 @@ def fit_with_hugging_face(batches, folder, resume=None, **arguments):
     class Trainer(transformers.Trainer):
         def get_train_dataloader(self):
             return batches
+
+        def get_resumed_dataloader(self, dataloader, num_batches):
+            return Skipping(dataloader, num_batches)
 
         def get_eval_dataloader(self, eval_dataset=None):
             return loader(shuffle=False)

@@ -14,6 +14,7 @@ BLOCK = 1 << 16
 
 _BLOCK_HEADER, _CHUNK_HEADER = 24, 40
 _POSTSCRIPT_MAGIC = 0x71930E704FDAE05E
+_FIRST_FIELD = 1 << 3
 _CODECS = {ord("b"): "brotli", ord("z"): "zstd", ord("s"): "snappy"}
 
 
@@ -38,7 +39,9 @@ class Footer:
 def read_tail(file: File) -> bytes:
     """The footer and the postscript. Raises `ValueError` or `IndexError` if there are none."""
     postscript = file.read(max(file.size - BLOCK, 0), 256)
-    *_, offset, _, magic = _varints(_records(postscript, file.size - BLOCK)[0]).tolist()
+    numbers = _varints(_records(postscript, file.size - BLOCK)[0]).tolist()
+    fields = dict(zip(numbers[::2], numbers[1::2], strict=True))
+    offset, magic = fields.get(_FIRST_FIELD, 0), fields.get(_FIRST_FIELD * 2)
     if magic != _POSTSCRIPT_MAGIC or not 0 < offset < file.size:
         raise ValueError("it doesn't end with a postscript")
     return file.read(offset, file.size - offset)
@@ -48,8 +51,9 @@ def parse(tail: bytes, file_size: int) -> Footer:
     """The tail's checksums must have been verified, as its sizes are trusted with memory."""
     end = file_size - len(tail)
     values, sizes = _records(tail, end)
-    # After the metadata, each record is three tagged numbers.
-    offsets, inflated, rows = _varints(values[sizes[0] :]).reshape(-1, 6)[:, 1::2].T
+    # After the metadata, each record is three tagged numbers, in any order.
+    tags, numbers = _varints(values[sizes[0] :]).reshape(-1, 2).T
+    offsets, inflated, rows = np.stack([numbers[tags == _FIRST_FIELD * n] for n in (1, 2, 3)])
     return Footer(np.append(offsets, end), splits_of(rows), splits_of(inflated), tail)
 
 

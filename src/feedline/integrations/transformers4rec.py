@@ -86,6 +86,7 @@ class SchemaLoader(Loader):
         # The trainer passes the local rank as the global one, so a process group overrules it.
         if Ranks.find(None, None, None, backend).world == 1:
             settings = {"rank": global_rank, "world_size": global_size} | settings
+        settings.setdefault("tail", "drop" if drop_last else "keep")
         if not labels:
             given = settings.get("postprocess", ())
             settings["postprocess"] = [*([given] if callable(given) else given), _without_targets]
@@ -95,7 +96,7 @@ class SchemaLoader(Loader):
             tensors={name: layout(name) for name in (*inputs, *labels)},
             labels=labels[0] if len(labels) == 1 else labels or None,
             backend=backend,
-            **{"tail": "drop" if drop_last else "keep"} | settings,
+            **settings,
         )
 
     @property

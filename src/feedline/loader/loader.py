@@ -136,7 +136,7 @@ class Loader:
             executor,
             report,
         )
-        self._compared = False
+        self._compared = self._has_told_length = False
         self._live: weakref.ref[Batches] | None = None
         self._progress = Progress(State(0, (Cursor(),) * len(branches)), None, self._epochs)
 
@@ -168,6 +168,7 @@ class Loader:
             raise TypeError(
                 f"the Loader's numbers of rows are not known beforehand: {pace.obstacle}"
             )
+        self._has_told_length = True
         first = pace.steps_left(progress.start)
         stop = progress.last_epoch + 1 + (progress.may_be_spent and not first)
         return first + sum(
@@ -242,8 +243,18 @@ class Loader:
     def _next_progress(self) -> Progress:
         progress = self._progress
         if progress.begun:
-            return Progress(progress.fresh(progress.epoch), None, self._epochs)
+            epoch = progress.epoch + self._has_given_last_batch()
+            return Progress(progress.fresh(epoch), None, self._epochs)
         return progress
+
+    def _has_given_last_batch(self) -> bool:
+        """A trainer that takes `len()` batches finishes the epoch without asking for one more."""
+        pace = self._pace
+        counted = all(planner.counted(pace.ranks.world) for planner in pace.planners)
+        if pace.obstacle or not (counted or self._has_told_length):
+            return False
+        state, _ = self._progress.state(None)
+        return state.step > 0 and not pace.steps_left(state)
 
     def _batches(self, progress: Progress) -> Generator[Any, None, None]:
         pace = self._pace

@@ -1,0 +1,75 @@
+"""What Lightning and the Hugging Face Trainer need to resume in the middle of an epoch."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from feedline.loader import Loader
+
+
+class LightningLoader:
+    """A Loader of one epoch, as Lightning expects it.
+
+    Its length stays that of a whole epoch after a state is loaded, it follows Lightning's epochs,
+    and its state leaves out the batch that Lightning fetches ahead where there is no length.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+        self._epoch: int | None = None
+        self._fetched: int | None = None
+        self._length: int | None = None
+        with contextlib.suppress(TypeError):
+            self._length = len(loader)
+
+    @property
+    def sampler(self) -> "LightningLoader":
+        """This is where Lightning looks for `set_epoch`."""
+        return self
+
+    def set_epoch(self, epoch: int) -> None:
+        """Lightning has already begun the first epoch's iterator, so this affects the next."""
+        self._epoch = epoch
+
+    def __len__(self) -> int:
+        if self._length is None:
+            raise TypeError("the Loader has no length")
+        return self._length
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._epoch is not None:
+            self.loader.set_epoch(self._epoch)
+        self._fetched = None
+        return self._counted(iter(self.loader))
+
+    def _counted(self, batches: Iterator[Any]) -> Iterator[Any]:
+        for fetched, batch in enumerate(batches, 1):
+            self._fetched = fetched
+            yield batch
+        self._fetched = None
+
+    def state_dict(self) -> dict[str, Any]:
+        if self._length is None and self._fetched:
+            return self.loader.state_dict(self._fetched - 1)
+        return self.loader.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Lightning stores the first rank's state only, so the others count off as many steps."""
+        self._epoch = None
+        self.loader.load_state_dict(state)
+
+
+@dataclass(frozen=True)
+class Skipping:
+    """A Loader without its first batches, for the Hugging Face Trainer's `get_resumed_dataloader`."""
+
+    loader: Loader
+    batches: int
+
+    def set_epoch(self, epoch: int) -> None:
+        self.loader.set_epoch(epoch)
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.islice(self.loader, self.batches, None)
