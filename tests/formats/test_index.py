@@ -80,7 +80,7 @@ def test_it_works_with_no_place_to_write(tmp_path, scans):
 
 @pytest.mark.parametrize("format", ["tfrecord", "gzip"])
 def test_files_of_many_grains(tmp_path, scans, monkeypatch, format):
-    monkeypatch.setattr("feedline.formats.framed._GRAIN_BYTES", 200)
+    monkeypatch.setattr("feedline.formats.framed.GRAIN_BYTES", 200)
     folder = write_ids(tmp_path / "data", [300, 101], format)
     for window in (500, 8000, 10**6):
         ranks = [

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from feedline._extras import require
 from feedline.loader import Loader
 
 
@@ -51,19 +52,25 @@ class LightningLoader:
         self._fetched = None
 
     def state_dict(self) -> dict[str, Any]:
-        if self._length is None and self._fetched:
-            return self.loader.state_dict(self._fetched - 1)
-        return self.loader.state_dict()
+        """The states of all ranks, since Lightning stores only what the first one gives."""
+        ahead = self._length is None and self._fetched
+        states = [self.loader.state_dict((self._fetched or 0) - 1 if ahead else None)]
+        distributed = require("torch.distributed", "torch")
+        if distributed.is_available() and distributed.is_initialized():
+            own, states = states[0], states * distributed.get_world_size()
+            distributed.all_gather_object(states, own)
+        return {"ranks": states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Lightning stores the first rank's state only, so the others count off as many steps."""
         self._epoch = None
-        self.loader.load_state_dict(state)
+        self.loader.load_state_dict(state["ranks"])
+        if self._length and not len(self.loader):
+            self.loader.set_epoch(state["ranks"][0]["epoch"] + 1)
 
 
 @dataclass(frozen=True)
 class Skipping:
-    """A Loader without its first batches, for the Hugging Face Trainer's `get_resumed_dataloader`."""
+    """A Loader without its first batches, for the Trainer's `get_resumed_dataloader`."""
 
     loader: Loader
     batches: int
