@@ -249,3 +249,21 @@ def test_any_text_has_the_same_rows_wherever_it_is_cut(text, delimiter, trims):
     for cut in range(len(data)):
         stops = dialect.rows(data[:cut], False).stops.tolist()
         assert stops == whole.stops[: len(stops)].tolist()
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.sampled_from([*'ab10.,,;" \t\r\n\n', "é", "\0", "sep=;\n"]), max_size=25).map(
+        "".join
+    ),
+    st.sampled_from([{}, {"header": True}, {"header": False}, {"skip_lines": 1}, {"names": ["x"]}]),
+    st.sampled_from([{}, {"short_rows": "pad"}, {"empty_rows": "keep"}]),
+)
+def test_any_text_gives_rows_or_a_data_error(tmp_path_factory, text, options, more):
+    path = tmp_path_factory.mktemp("any") / "data.csv"
+    path.write_bytes(text.encode())
+    try:
+        data = fl.read(path, csv=options | more)
+        assert data.to_arrow().num_rows == data.count()
+    except fl.DataError as error:
+        assert error.path == str(path)

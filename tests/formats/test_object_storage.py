@@ -181,7 +181,7 @@ def test_a_stored_index_saves_the_scan(bucket, tmp_path, monkeypatch):
 def test_an_index_is_stored_through_fsspec(tmp_path, monkeypatch):
     upload(store := Memory(), write_ids(tmp_path / "data", [12, 9], "gzip"))
     source = read(store)._branches[0].source
-    index.store(source.format, dict(index.measured(source.format, source.files)))
+    index.store(source.format, {file: source.format.measure(file) for file in source.files})
     monkeypatch.setattr(index, "_measure", lambda *_: pytest.fail("a file was scanned"))
     assert len(fl.Loader(read(store), 7, shuffle=True)) == 3
 
