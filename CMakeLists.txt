@@ -7,6 +7,12 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
+set(FEEDLINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+if(FEEDLINE_SANITIZE)
+  add_compile_options(-fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all -Og -g1)
+  add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/python/*.cpp)
 # NOMINSIZE: nanobind would otherwise optimise the kernels for size.
 nanobind_add_module(_native NOMINSIZE ${sources})

@@ -1,0 +1,25 @@
+// CSV: rows cover the text, don't depend on where a read ends, and split safely.
+#include "delimited.h"
+#include "harness.h"
+
+void feedline::fuzz(Bytes input) {
+  static const char* const kDelimiters[] = {",", "\t", " ", "::", ";", "\x01", ", ", "¦"};
+  const uint8_t choice = take_choice(input), cut = take_choice(input);
+  const Dialect dialect{kDelimiters[choice & 7], bool(choice & 8), bool(choice & 16),
+                        bool(choice & 32)};
+  const Buffer bounds = scan_rows(input, dialect, SIZE_MAX, SIZE_MAX, true);
+  const Records rows = records_of(input, bounds);
+  assert(size_t(bounds.data<int64_t>()[rows.size()]) == input.size());
+
+  const Exact start(text(input).substr(0, input.size() * cut / 255));
+  const Buffer early = scan_rows(start.bytes(), dialect, SIZE_MAX, SIZE_MAX, false);
+  assert(text(bytes_of(bounds)).substr(0, early.size()) == text(bytes_of(early)));
+
+  using K = FieldKind;
+  const SplitRows split =
+      split_rows(rows, dialect, {K::kText, K::kInteger, K::kSkipped, K::kTrimmedText, K::kPlainInteger},
+                 {"", "\\N"}, {"", "NA", "null"});
+  for (const FieldColumn* column : {&split.columns[0], &split.columns[2]}) {
+    records_of(bytes_of(column->text), column->values);  // Throws for offsets out of bounds.
+  }
+}

@@ -1,0 +1,51 @@
+// Examples and SequenceExamples: the fast and the portable kernels agree, a record means the same
+// alone as among others, and what is decoded survives the encoder.
+#include "decoding.h"
+#include "example_encoder.h"
+#include "example_survey.h"
+
+namespace feedline {
+namespace {
+
+void check_decoder(const Parted& parted, bool strict) {
+  static const auto wanted = wanted_features({Depth::kScalar, Depth::kList, Depth::kSteps}, true);
+  static const ExampleDecoder decoders[] = {{wanted, false, false}, {wanted, true, true}};
+  const Records records = parted.records();
+  portable_only = false;
+  const Decoded together(decoders[strict], records);
+
+  portable_only = true;
+  std::vector<std::string> rows;
+  for (size_t i = 0; i < records.size(); ++i) {
+    const Exact record(text(records[i]));
+    const int64_t start = 0, stop = record.held.size();
+    const Decoded alone(decoders[strict], {record.bytes(), &start, &stop, 1});
+    if (alone.faults.empty()) {
+      rows.push_back(alone.rows(wanted)[0]);
+    } else {
+      const Fault& fault = together.faults.at(i - rows.size());
+      assert(fault.record == int64_t(i) && fault.cause == alone.faults[0].cause);
+    }
+  }
+  assert(rows == together.rows(wanted));
+}
+
+void check_encoder(const Parted& parted) {
+  static const auto wanted = wanted_features({Depth::kList, Depth::kSteps}, false);
+  static const ExampleDecoder decoder(wanted, false, false);
+  const Decoded first(decoder, parted.records());
+  const WrittenRecords written = encode_examples(first.batch, wanted);
+  assert(Decoded(decoder, records_of(written)).rows(wanted) == first.rows(wanted));
+}
+
+}  // namespace
+
+void fuzz(Bytes input) {
+  const bool strict = take_choice(input) & 1;
+  const Parted parted(input);
+  survey_examples(parted.records());
+  check_decoder(parted, strict);
+  check_encoder(parted);
+}
+
+}  // namespace feedline
