@@ -9,7 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(FEEDLINE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 if(FEEDLINE_SANITIZE)
-  add_compile_options(-fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all -Og -g1)
+  set(CMAKE_CXX_FLAGS_DEBUG "-Og -g1")
+  add_compile_options(-fsanitize=${FEEDLINE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
 endif()
 

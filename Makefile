@@ -4,7 +4,7 @@ PYTHON ?= python3
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/python/*.*)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint sanitize sanitize-threads fuzz bench
 
 demo: .venv-demo/installed
 	.venv-demo/bin/feedline demo
@@ -18,6 +18,16 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $$(find native -name '*.cpp' -o -name '*.h')
+
+sanitize: .venv/installed
+	$(BIN)/python tests/sanitize.py address
+
+sanitize-threads: .venv/installed
+	$(BIN)/python tests/sanitize.py thread
+
+fuzz: .venv/installed
+	$(BIN)/pip install --quiet atheris
+	PATH="$(abspath $(BIN)):$$PATH" python fuzz/run.py $(ONLY)
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/run.py $(ONLY)

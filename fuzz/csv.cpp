@@ -16,9 +16,9 @@ void feedline::fuzz(Bytes input) {
   assert(text(bytes_of(bounds)).substr(0, early.size()) == text(bytes_of(early)));
 
   using K = FieldKind;
-  const SplitRows split =
-      split_rows(rows, dialect, {K::kText, K::kInteger, K::kSkipped, K::kTrimmedText, K::kPlainInteger},
-                 {"", "\\N"}, {"", "NA", "null"});
+  const SplitRows split = split_rows(
+      rows, dialect, {K::kText, K::kInteger, K::kSkipped, K::kTrimmedText, K::kPlainInteger},
+      {"", "\\N"}, {"", "NA", "null"});
   for (const FieldColumn* column : {&split.columns[0], &split.columns[2]}) {
     records_of(bytes_of(column->text), column->values);  // Throws for offsets out of bounds.
   }

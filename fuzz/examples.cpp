@@ -43,7 +43,7 @@ void check_encoder(const Parted& parted) {
 void fuzz(Bytes input) {
   const bool strict = take_choice(input) & 1;
   const Parted parted(input);
-  survey_examples(parted.records());
+  survey_examples(parted.records(), 20);
   check_decoder(parted, strict);
   check_encoder(parted);
 }

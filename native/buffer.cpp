@@ -78,6 +78,9 @@ class Pool {
   size_t idle_bytes_ = 0;
 };
 
+// Made on loading, since a fork while another thread is making it would hang the child.
+[[maybe_unused]] const Pool& made_early = Pool::shared();
+
 // Columns that are filled side by side must not all start on the same cache set.
 size_t stagger(size_t bytes) {
   thread_local size_t turn = 0;

@@ -1,5 +1,8 @@
 #include "example_decoder.h"
 
+#include <optional>
+#include <unordered_map>
+
 #include "varints.h"
 
 namespace feedline {
@@ -33,23 +36,25 @@ inline bool read_one_number(const FeatureColumn& column, Bytes run, uint64_t& va
 }
 
 // The last entry for a key wins, so a fault in an earlier one doesn't count.
-bool is_overridden(Bytes record, Scope scope, Bytes entry, Bytes rest_of_map) {
-  std::string_view key = text(key_of(entry));
-  for (Message message({rest_of_map.end, record.end});;) {
-    for (Message map(rest_of_map); map.more();) {
-      uint32_t tag = map.tag();
-      if (tag != tag_of(1)) {
-        map.skip(tag);
-      } else if (text(key_of(map.delimited())) == key) {
-        return true;
-      }
+class LastEntries {
+ public:
+  void forget() { ends_[0].reset(), ends_[1].reset(); }
+
+  bool is_last(Bytes record, Scope scope, Bytes entry) {
+    std::optional<Ends>& ends = ends_[scope == kLists];
+    if (!ends) {
+      ends.emplace();
+      for_each_field(record, scope, [&](Bytes map) {
+        for_each_field(map, 1, [&](Bytes each) { (*ends)[text(key_of(each))] = each.end; });
+      });
     }
-    uint32_t tag = 0;
-    while (message.more() && (tag = message.tag()) != tag_of(scope)) message.skip(tag);
-    if (tag != tag_of(scope)) return false;
-    rest_of_map = message.delimited();
+    return ends->at(text(key_of(entry))) == entry.end;
   }
-}
+
+ private:
+  using Ends = std::unordered_map<std::string_view, const uint8_t*>;
+  std::optional<Ends> ends_[2];  // For each scope, found at its first fault.
+};
 
 }  // namespace
 
@@ -106,6 +111,7 @@ class ExampleDecoder::Run {
 
   void add_record(Bytes record) {
     record_ = record;
+    last_entries_.forget();
     for (Message message(record); message.more();) {
       uint32_t tag = message.tag();
       if (tag == tag_of(kContext)) {
@@ -205,7 +211,7 @@ class ExampleDecoder::Run {
     } catch (Fault& fault) {
       fault.column = index;
       fault.key = text(key);
-      if (!is_overridden(record_, scope, entry, {entry.end, map.end})) throw;
+      if (last_entries_.is_last(record_, scope, entry)) throw;
       if (index != KeyTable::kAbsent) columns_[index].clear_row(row_);
     }
     return entry.end;
@@ -305,6 +311,7 @@ class ExampleDecoder::Run {
   std::vector<FeatureColumn> columns_;
   std::vector<FeatureColumn*> with_offsets_;
   Bytes record_{};
+  LastEntries last_entries_;
   size_t row_ = 0;
 };
 

@@ -55,7 +55,7 @@ struct Tally {
 
 }  // namespace
 
-std::vector<SurveyedFeature> survey_examples(const Records& records) {
+std::vector<SurveyedFeature> survey_examples(const Records& records, size_t most_keys) {
   std::vector<SurveyedFeature> features;
   for (Scope scope : {kContext, kLists}) {
     std::unordered_map<std::string_view, Tally> tallies;
@@ -63,6 +63,7 @@ std::vector<SurveyedFeature> survey_examples(const Records& records) {
       try {
         for_each_field(records[i], scope, [&](Bytes map) {
           for_each_field(map, 1, [&](Bytes entry) {
+            if (tallies.size() > most_keys) return;
             Sighting sighting = sight(entry, scope);
             tallies[text(key_of(entry))].see(i, sighting);
           });

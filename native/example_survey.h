@@ -17,6 +17,7 @@ struct SurveyedFeature {
 };
 
 // A malformed record counts as far as it can be read; decoding it is what reports it.
-std::vector<SurveyedFeature> survey_examples(const Records& records);
+// In each scope it notes one key more than `most_keys`, and none after that.
+std::vector<SurveyedFeature> survey_examples(const Records& records, size_t most_keys);
 
 }  // namespace feedline

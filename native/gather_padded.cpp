@@ -87,8 +87,9 @@ std::vector<Part> PaddedGather::run(const Selection& selection) const {
     if (bytes > most_bytes || all_bytes > kMostFullBatches * most_bytes) {
       std::string shape = std::to_string(selection.rows(batch));
       for (int64_t size : sizes) shape += " x " + std::to_string(size);
-      throw TooLarge("output '" + name + "': padding batches to " + shape +
-                     " would take gigabytes. Give a smaller length=, or use Ragged");
+      throw TooLarge(
+          "output '" + name + "': padding batches to " + shape +
+          " would take gigabytes. Give a smaller length=, use Ragged, or raise max_bytes=");
     }
   }
 

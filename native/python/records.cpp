@@ -82,9 +82,10 @@ void bind_examples(nb::module_& module) {
              new (self) ExampleDecoder(features_of(wanted), features, lists);
            })
       .def("decode", decode);
-  module.def("survey_examples", [](const RecordArrays& records) {
+  module.def("survey_examples", [](const RecordArrays& records, size_t most_keys) {
     nb::list found;
-    for (const auto& feature : unlocked([&] { return survey_examples(records_of(records)); })) {
+    auto survey = [&] { return survey_examples(records_of(records), most_keys); };
+    for (const auto& feature : unlocked(survey)) {
       found.append(nb::make_tuple(to_python(feature.key), feature.scope == kLists,
                                   feature.records_by_kind, feature.records_not_scalar));
     }

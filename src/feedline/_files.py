@@ -4,27 +4,34 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from feedline.errors import SpecError
+from feedline.errors import Error, SpecError, StorageError
 
 
 @contextmanager
 def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a hidden path to write a file or folder to, and renames it to `target` on success."""
     target = Path(target).absolute()
-    target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        # A full disk may show only now, and a power cut must not find the name without the bytes.
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
         os.replace(draft, target)
+    except OSError as error:
+        if isinstance(error, Error):
+            raise
+        raise StorageError(f"{target} was not written: {error}") from error
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def header(kind: str, version: int) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from feedline.dataset.piece import Piece
 from feedline.dataset.tolerance import Tolerance
 from feedline.errors import DataError, relocated
-from feedline.formats import File, Format, Projection, Rows, Span, partitions
+from feedline.formats import Block, File, Format, Projection, Rows, Span, partitions
 from feedline.formats.conform import conformed
 
 # A row's id is its file's number above this many bits, and its record's number below.
@@ -52,12 +52,24 @@ class Reading:
                 yield partial(_faulty, relocated(fault, reason=reason))
             return
         try:
+            self._check_size(span.block)
             started = time.perf_counter()
             for decode in self._reader(span):
                 yield partial(self._piece, decode, time.perf_counter() - started)
                 started = time.perf_counter()
         except DataError as error:
             yield partial(_faulty, error)
+
+    def _check_size(self, block: Block) -> None:
+        """Metadata says what a block inflates to, so a bomb is refused before it is opened."""
+        limit = self._format.max_record_size
+        if self._format.counted and block.rows and block.size > block.rows * limit:
+            raise DataError(
+                f"the {block.rows} record(s) from here on have over {limit} bytes each on average. "
+                "If that is right, raise max_record_size=",
+                path=block.file.url,
+                record=block.first,
+            )
 
     def _piece(self, decode: Callable[[], Rows], read_seconds: float) -> Piece[Rows]:
         started = time.perf_counter()

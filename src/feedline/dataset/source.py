@@ -20,6 +20,8 @@ from feedline.formats.index import Index
 from feedline.runtime import Executor
 from feedline.runtime.randomness import digest
 
+MAX_NESTING = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -165,4 +167,16 @@ class Source:
 
     @cached_property
     def _inferred(self) -> pa.Schema:
-        return self.format.infer(self._evidence, None, self.tolerance.skips)
+        schema = self.format.infer(self._evidence, None, self.tolerance.skips)
+        for column in schema:
+            if _nesting(column.type) > MAX_NESTING:
+                reason = f"its lists and structs are nested over {MAX_NESTING} deep"
+                raise DataError(reason, feature=column.name)
+        return schema
+
+
+def _nesting(type: pa.DataType) -> int:
+    depth, level = 0, [type]
+    while level := [one.field(at).type for one in level for at in range(one.num_fields)]:
+        depth += 1
+    return depth

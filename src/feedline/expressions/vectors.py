@@ -58,6 +58,8 @@ def distance(left: pa.Array, right: pa.Array) -> pa.Array:
 
 
 def correlation(left: pa.Array, right: pa.Array) -> pa.Array:
+    if not (values.is_column(left) and values.is_column(right)):
+        raise TypeError("expected two lists")
     left, right = _centred(left), _centred(right)
     return pc.divide(dot(left, right), pc.sqrt(pc.multiply(dot(left, left), dot(right, right))))
 

@@ -1,5 +1,6 @@
 """What every file format provides."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
@@ -51,6 +52,7 @@ class Format:
     """Whether rows are serialized records, which state no schema."""
     finds_features: bool = False
     """Whether it supports `Projection.as_found`."""
+    max_record_size: int = sys.maxsize
 
     @property
     def index_key(self) -> str:

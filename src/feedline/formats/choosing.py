@@ -45,6 +45,7 @@ class FormatOptions:
         format = _FORMATS["csv" if self.csv else self.format or _recognise(files)](self)
         if self.record is not None and not format.has_records:
             raise SpecError(f"record= is for files of records, and these are {format.name} files")
+        format.max_record_size = self.max_record_size
         return format
 
     @property

@@ -18,6 +18,7 @@ from feedline.layouts import Need
 from feedline.schema import LOOSE_KEY
 
 MAX_FEATURES = 100_000
+_MOST_CELLS = 2**28
 
 _MALFORMED, _WRONG_KIND, _NOT_ONE_VALUE = range(3)
 
@@ -35,23 +36,27 @@ class Examples(Kind):
     def survey(self, records: Records) -> Survey:
         return [
             found
-            for found in _native.survey_examples(records.native)
+            for found in _native.survey_examples(records.native, self.max_features)
             if self.with_lists or not found[1]
         ]
 
     def infer(self, surveys: Sequence[Survey]) -> pa.Schema:
+        self._check_count(len({found[:2] for survey in surveys for found in survey}))
         features = surveyed(surveys, self.scalars)
         context = [feature.to_field() for feature in features if feature.depth != STEPS]
         lists = [feature.to_field() for feature in features if feature.depth == STEPS]
         return self.arranged(context, lists)
 
-    def arranged(self, context: list[pa.Field], lists: list[pa.Field]) -> pa.Schema:
-        """Puts the lists beside the context, or in their struct."""
-        if len(context) + len(lists) > self.max_features:
+    def _check_count(self, features: int) -> None:
+        if features > self.max_features:
             raise DataError(
                 f"the records have over {self.max_features} features. Give a schema= with those "
                 "to read, or raise max_features="
             )
+
+    def arranged(self, context: list[pa.Field], lists: list[pa.Field]) -> pa.Schema:
+        """Puts the lists beside the context, or in their struct."""
+        self._check_count(len(context) + len(lists))
         remedy = "Give sequence_column= to put the lists in a struct"
         if self.sequence_column is not None and lists:
             lists = [pa.field(self.sequence_column, pa.struct(lists))]
@@ -118,6 +123,12 @@ class ExampleDecoder:
         return ExampleDecoder, self._arguments
 
     def __call__(self, records: Records) -> tuple[pa.RecordBatch, list[DataError]]:
+        if len(records) * len(self._features) > max(_MOST_CELLS, len(records.data)):
+            raise SpecError(
+                f"{len(self._features):,} features that are mostly absent would take gigabytes in "
+                f"{len(records):,} records. Select fewer columns, or decode fewer records at once, "
+                "as with a smaller window="
+            )
         capsule, faults = self._native.decode(records.native)
         batch = pa.record_batch(_Exported(self._flat, capsule))
         return self._nested(batch) if self._structs else batch, [self._explain(*f) for f in faults]

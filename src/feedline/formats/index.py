@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import filelock
 import platformdirs
@@ -26,6 +26,8 @@ from feedline.runtime import Executor, checkpoint, ordered_map, progress
 FILE_NAME = "_feedline_index.json"
 VERSION = 1
 
+_Count = Annotated[int, pydantic.Field(ge=0, lt=2**48)]
+
 
 class _Entry(pydantic.BaseModel):
     """The index of one file. It is stale unless the first three fields still hold."""
@@ -33,8 +35,8 @@ class _Entry(pydantic.BaseModel):
     reader: str
     size: int
     modified: int
-    rows: list[pydantic.NonNegativeInt]
-    sizes: list[pydantic.NonNegativeInt]
+    rows: list[_Count]
+    sizes: list[_Count]
     seekable: bool
 
     @classmethod
@@ -110,7 +112,7 @@ def store(format: Format, grains: dict[File, Grains]) -> list[str]:
         for file in files:
             entries[posixpath.basename(file.path)] = _Entry.of(format, file, grains[file])
         if where.is_local:
-            where.retrying(path, partial(_save, Path(path), entries), "written")
+            _save(Path(path), entries)
         else:
             where.upload(path, partial(io.BytesIO, _serialized(entries)))
         written.append(where.scheme + path)

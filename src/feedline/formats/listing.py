@@ -99,6 +99,9 @@ def texts(paths: Paths) -> list[str]:
         given = []
     if not given or not all(text and isinstance(text, str) for text in given):
         raise SpecError(f"expected a file, folder, glob or URL, or a list of them; got {paths!r}")
+    for text in given:
+        if re.search("[\0\ud800-\udfff]", text):
+            raise SpecError(f"a path must be UTF-8 text without NUL; got {text!r}")
     return given
 
 

@@ -70,3 +70,5 @@ DType = Annotated[Any, BeforeValidator(dtypes.name_of)]
 Values = Annotated[Any, BeforeValidator(_plain_values)]
 Size = Annotated[int, Field(ge=0, le=dtypes.MOST_ITEMS)]
 PositiveSize = Annotated[int, Field(ge=1, le=dtypes.MOST_ITEMS)]
+# NumPy 1 allows 32 dimensions, of which rows and steps take two.
+MOST_DIMENSIONS = Field(max_length=30)

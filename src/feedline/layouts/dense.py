@@ -13,7 +13,16 @@ from feedline import _native
 from feedline._descriptions import description
 from feedline.errors import DataError, SpecError
 from feedline.layouts import dtypes
-from feedline.layouts.base import Column, DType, Layout, Need, Size, Values, path_of
+from feedline.layouts.base import (
+    MOST_DIMENSIONS,
+    Column,
+    DType,
+    Layout,
+    Need,
+    Size,
+    Values,
+    path_of,
+)
 from feedline.layouts.dtypes import NumPyType
 from feedline.layouts.jagged import Jagged, counted
 from feedline.layouts.plan import Gather, Outputs, Part, Plan
@@ -31,7 +40,7 @@ class Dense(Layout):
     column: Column | None = None
     _: KW_ONLY
     dtype: DType = None
-    shape: Annotated[Sequence[Size], AfterValidator(tuple)] = ()
+    shape: Annotated[Sequence[Size], MOST_DIMENSIONS, AfterValidator(tuple)] = ()
     default: Values = None
     cast: bool = False
 

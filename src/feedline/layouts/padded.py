@@ -7,13 +7,23 @@ from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from feedline import _native
 from feedline._descriptions import description
 from feedline.errors import SpecError
 from feedline.layouts import dtypes
-from feedline.layouts.base import Column, DType, Layout, Need, PositiveSize, Size, Values, path_of
+from feedline.layouts.base import (
+    MOST_DIMENSIONS,
+    Column,
+    DType,
+    Layout,
+    Need,
+    PositiveSize,
+    Size,
+    Values,
+    path_of,
+)
 from feedline.layouts.jagged import Jagged
 from feedline.layouts.plan import Gather, Outputs, Part, Plan
 from feedline.layouts.source import Source
@@ -31,13 +41,14 @@ class Padded(Layout):
     column: Column | None = None
     _: KW_ONLY
     dtype: DType = None
-    shape: Annotated[Sequence[PositiveSize | None], AfterValidator(tuple)] = ()
+    shape: Annotated[Sequence[PositiveSize | None], MOST_DIMENSIONS, AfterValidator(tuple)] = ()
     pad: Values = None
     length: Size | None = None
     keep: Literal["first", "last"] = "first"
     pad_side: Literal["right", "left"] = "right"
     lengths: str | None = None
     mask: str | None = None
+    max_bytes: Annotated[int, Field(ge=1, le=2**48)] = dtypes.MOST_BYTES
     allow_missing: bool = True
     cast: bool = False
 
@@ -87,7 +98,7 @@ class _Maker:
             keep_last=layout.keep == "last",
             pad_left=layout.pad_side == "left",
             masked=layout.mask is not None,
-            most_bytes=dtypes.MOST_BYTES,
+            most_bytes=layout.max_bytes,
             name=name,
         )
 

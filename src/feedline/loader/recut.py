@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.columns.lists import Int64s, splits_of
 from feedline.dataset.step import Wanted
+from feedline.errors import SpecError
 from feedline.loader.plan import Group, Planner
 from feedline.loader.state import Cursor, Position, Range, State
 
@@ -109,7 +110,10 @@ class _Scale:
                     yield (group, window, size), start, stop
 
     def _measure_windows(self, period: int, world: int, share: int, number: int) -> list[int]:
-        group = self._groups(period, world, share)[number]
+        groups = self._groups(period, world, share)
+        if number >= len(groups):
+            raise SpecError("the state is damaged: its positions lie outside the data")
+        group = groups[number]
         sizes: list[int] = []
         for pieces in self._pieces(group):
             for piece, size in enumerate(pieces):

@@ -50,6 +50,7 @@ class Schema:
             content = file.read_bytes()
             if file.suffix == ".json":
                 document = json.loads(content)
+                json.dumps(document, ensure_ascii=False).encode()  # JSON can spell what is no text.
             else:
                 document = protos.decode(content, text=file.suffix in _TEXT_SUFFIXES)
             if not isinstance(document, dict) or not isinstance(document.get("feature"), list):

@@ -18,7 +18,6 @@ from feedline.features.encoders import fingerprints
 from feedline.features.entries import joined
 from feedline.features.id_feature import IdFeature
 
-_MOST_IN_A_ROW = 2**20
 _MOST_AT_ONCE = 2**28
 _FACTOR = np.uint64(0xC6A4A7935BD1E995)
 _KEY = 0xDECAFCAFFE
@@ -37,6 +36,7 @@ class Cross(IdFeature):
     _: KW_ONLY
     method: Literal["tensorflow", "torcheasyrec"] = "tensorflow"
     hash_key: Annotated[int, Field(ge=0, lt=2**64)] | None = None
+    max_combinations: Annotated[int, Field(ge=1, le=_MOST_AT_ONCE)] = 2**20
 
     _splits = False
 
@@ -71,7 +71,7 @@ class Cross(IdFeature):
     def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
         keep_empty = self.method == "tensorflow" if self.keep_empty is None else self.keep_empty
         parts = [tokens(column, self.separator, keep_empty) for column in columns]
-        splits, picks = _product(parts)
+        splits, picks = _product(parts, self.max_combinations)
         if self._chains:
             hashes = np.full(splits[-1], self.hash_key or _KEY, np.uint64)
             for part, pick in zip(parts, picks, strict=True):
@@ -82,13 +82,14 @@ class Cross(IdFeature):
         return Cells(splits, joined(texts, "_X_" if self.method == "tensorflow" else "_")).column()
 
 
-def _product(parts: list[Cells]) -> tuple[Int64s, list[Int64s]]:
+def _product(parts: list[Cells], most_in_a_row: int) -> tuple[Int64s, list[Int64s]]:
     """The splits of the combinations, and for each part which of its values they take."""
     sizes = np.prod([part.lengths for part in parts], axis=0, dtype=np.float64)
-    if sizes.max(initial=0) > _MOST_IN_A_ROW or sizes.sum() > _MOST_AT_ONCE:
+    if sizes.max(initial=0) > most_in_a_row or sizes.sum() > _MOST_AT_ONCE:
         raise DataError(
-            f"the row has {sizes.max():,.0f} combinations; a row may have {_MOST_IN_A_ROW:,}, and "
-            f"the rows that are computed together {_MOST_AT_ONCE:,}. Cross slices of the lists",
+            f"the row has {sizes.max():,.0f} combinations; a row may have {most_in_a_row:,}, and "
+            f"the rows that are computed together {_MOST_AT_ONCE:,}. Cross slices of the lists, "
+            "or raise max_combinations=",
             record=int(sizes.argmax()),
         )
     lengths = sizes.astype(np.int64)

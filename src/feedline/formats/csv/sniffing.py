@@ -63,9 +63,11 @@ def sniff(content: Content, options: Csv, most_bytes: int) -> Table:
         rows = dialect.rows(head, final and not content.damage, _ROWS)
         if len(rows) >= 16 or final or (size >= 1 << 22 and len(rows) > 1):
             break
-        if not len(rows) and size > most_bytes:
+        if size > most_bytes:
+            if len(rows):
+                break
             raise DataError(f"its first row has over {most_bytes} bytes. Raise max_record_size=")
-        size *= 4
+        size = min(4 * size, most_bytes + _HEAD_BYTES)
     if content.damage and not len(rows):
         raise DataError(content.damage)
     if dialect.split(rows, [])[0].max(initial=0) > MAX_COLUMNS:

@@ -1,0 +1,73 @@
+"""Runs tests on a native module built with gcc's sanitizers: `sanitize.py address|thread`."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import nanobind
+import pytest
+
+SANITIZERS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}
+TESTS = {
+    "address": [
+        *(f"formats/test_{name}.py" for name in ("csv", "decoding", "tfrecord")),
+        *(f"features/test_{name}.py" for name in ("encoders", "hashes", "kinds", "sequences")),
+        "formats/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
+        "layouts",
+        "loader/test_order.py",
+        "stats/test_sketches.py",
+    ],
+    "thread": ["loader/test_order.py", "loader/test_stopping.py", "test_buffer_pool.py"],
+}
+FRAMEWORKS = ("jax", "ray", "tensorflow", "torch", "torchrec")
+
+
+def build(folder, sanitizers):
+    cmake = Path(sys.executable).with_name("cmake")
+    settings = {
+        "CMAKE_BUILD_TYPE": "Debug",
+        "CMAKE_CXX_COMPILER": "g++",
+        "FEEDLINE_SANITIZE": sanitizers,
+        "Python_EXECUTABLE": sys.executable,
+        "nanobind_DIR": nanobind.cmake_dir(),
+    }
+    defines = [f"-D{name}={value}" for name, value in settings.items()]
+    subprocess.run([cmake, "-B", folder, *defines], check=True)
+    subprocess.run([cmake, "--build", folder, "--parallel", str(os.cpu_count())], check=True)
+
+
+def restart_with(runtime):
+    """Python itself is not instrumented, so the runtime must be loaded before it starts."""
+    libraries = (
+        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+        for name in (runtime, "libstdc++.so")
+    )
+    os.environ.update(
+        LD_PRELOAD=" ".join(libraries),
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0",
+        TSAN_OPTIONS="ignore_noninstrumented_modules=1:die_after_fork=0",
+    )
+    os.execv(sys.executable, [sys.executable, *sys.argv])
+
+
+def run_tests(folder, tests):
+    spec = importlib.util.spec_from_file_location("feedline._native", next(folder.glob("*.so")))
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.modules.update(dict.fromkeys(FRAMEWORKS))  # Their tests are skipped.
+    import feedline
+
+    feedline._native = sys.modules[spec.name]
+    # A sanitizer's report would be lost with the captured output.
+    return pytest.main(["-q", "--capture=sys", *(f"tests/{test}" for test in tests), *sys.argv[2:]])
+
+
+if __name__ == "__main__":
+    kind = sys.argv[1]
+    sanitizers, runtime = SANITIZERS[kind]
+    folder = Path("build", kind)
+    if runtime not in os.environ.get("LD_PRELOAD", ""):
+        build(folder, sanitizers)
+        restart_with(runtime)
+    sys.exit(run_tests(folder, TESTS[kind]))
