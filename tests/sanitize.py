@@ -55,6 +55,7 @@ def restart_with(runtime):
 def run_tests(folder, tests):
     spec = importlib.util.spec_from_file_location("feedline._native", next(folder.glob("*.so")))
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
     sys.modules.update(dict.fromkeys(FRAMEWORKS))  # Their tests are skipped.
     import feedline
 

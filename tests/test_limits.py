@@ -20,7 +20,7 @@ pages = int(open("/proc/self/statm").read().split()[0])
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 resource.setrlimit(resource.RLIMIT_DATA, (pages * resource.getpagesize() + (3 << 29),) * 2)
 try:
-    list(fl.Loader(fl.read(sys.argv[1], max_record_size="4MiB"), 4, threads=1))
+    list(fl.Loader(fl.read(sys.argv[1], max_record_size="2MiB"), 4, threads=1))
 except fl.Error as error:
     print(error)
 """
@@ -60,7 +60,7 @@ BOMBS = {
     "open quote": (written(lambda: endless(b'a,b\n1,2\n3,"', b"x")), "max_record_size="),
     "blank lines": (written(lambda: endless(b"a,b\n1,2\n", b"\n")), "max_record_size="),
     "columns": (written(lambda: b"a," * 500_000 + b"\n"), "100000 columns"),
-    "keys": (lambda path: write_tfrecord(path, [field(1, keys(300_000))]), "max_features="),
+    "keys": (lambda path: write_tfrecord(path, [field(1, keys(150_000))]), "max_features="),
     "row group": (wide_row_group, "max_record_size="),
     "footer": (lying_footer, "damaged"),
 }

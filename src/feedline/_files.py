@@ -1,5 +1,6 @@
 """Stored files: they appear whole or not at all, and carry a format version."""
 
+import json
 import os
 import shutil
 import uuid
@@ -32,6 +33,13 @@ def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             draft.unlink()
+
+
+def parse_json(content: bytes) -> Any:
+    """Raises ValueError also for half a surrogate pair, which JSON can spell and Arrow can't."""
+    document = json.loads(content)
+    json.dumps(document, ensure_ascii=False).encode()
+    return document
 
 
 def header(kind: str, version: int) -> dict[str, Any]:

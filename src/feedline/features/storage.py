@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline._descriptions import to_plain
-from feedline._files import check_header, header, staged
-from feedline.errors import SpecError
+from feedline._files import check_header, header, parse_json, staged
+from feedline.errors import Error, SpecError
 from feedline.features.kinds.tokenize import TokenizerFile
 from feedline.features.words import Words
 
@@ -118,9 +118,13 @@ def load(folder: Path, functions: Functions) -> dict[str, Any]:
         for name, feature in content["features"].items():
             if isinstance(feature.get("function"), dict):
                 feature["function"] = _function(name, feature["function"]["$function"], functions)
+        if not isinstance(content["inputs"], pa.Schema | None):
+            raise TypeError("the inputs are no schema")
+    except Error:
+        raise
     except OSError as error:
         raise SpecError(f"{error.filename} can't be read: {error.strerror}") from None
-    except (KeyError, AttributeError) as error:
+    except (KeyError, AttributeError, TypeError, ValueError, RecursionError) as error:
         raise SpecError(f"{folder / DOCUMENT} is damaged: {error!r}") from None
     return content
 
@@ -137,7 +141,7 @@ def _function(feature: str, saved_as: str, functions: Functions) -> Callable[...
 def _document(folder: Path) -> dict[str, Any]:
     path = folder / DOCUMENT
     try:
-        document: dict[str, Any] = json.loads(path.read_bytes())
+        document: dict[str, Any] = parse_json(path.read_bytes())
     except OSError as error:
         raise SpecError(f"{folder} holds no saved features: {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

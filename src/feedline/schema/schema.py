@@ -10,7 +10,7 @@ import pyarrow as pa
 import pydantic
 
 from feedline._descriptions import explain, suggest
-from feedline._files import staged
+from feedline._files import parse_json, staged
 from feedline.errors import SpecError
 from feedline.schema import arrow, protos, tensors
 from feedline.schema.model import Document, Feature, IntDomain
@@ -49,8 +49,7 @@ class Schema:
         try:
             content = file.read_bytes()
             if file.suffix == ".json":
-                document = json.loads(content)
-                json.dumps(document, ensure_ascii=False).encode()  # JSON can spell what is no text.
+                document = parse_json(content)
             else:
                 document = protos.decode(content, text=file.suffix in _TEXT_SUFFIXES)
             if not isinstance(document, dict) or not isinstance(document.get("feature"), list):

@@ -1,0 +1,70 @@
+"""Inputs with which the harnesses in fuzz/ once got out something other than `fl.Error`."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+import feedline as fl
+from feedline.expressions import Expression
+from feedline.features import Id
+from feedline.formats import index
+from tests.files import write_ids
+
+
+def edit(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+@pytest.mark.parametrize("text", ["corr(0, a)", "corr(a, 0)"])
+def test_an_expression(text):
+    with pytest.raises(fl.SpecError):
+        Expression(text)(pa.record_batch({"a": [[1, 2]]}))
+
+
+@pytest.mark.parametrize("path", ["\ud800", "a\0b"])
+def test_a_path_that_is_no_text(path):
+    with pytest.raises(fl.SpecError, match="UTF-8"):
+        fl.read(path)
+
+
+def test_a_state_that_ends_beyond_the_data(tmp_path):
+    data = fl.read(write_ids(tmp_path, [20], "tfrecord"))
+    loader = fl.Loader(data, 4)
+    next(batches := iter(loader))
+    state = loader.state_dict()
+    state["cursors"][0]["ranges"][0]["stop"] = [7, 0, 0, 1]
+    batches.close()
+    with pytest.raises(fl.SpecError, match="outside the data"):
+        fl.Loader(data, 4, rank=0, world_size=2).load_state_dict(state)
+
+
+def test_an_index_with_a_huge_count_is_ignored(tmp_path):
+    source = fl.read(write_ids(tmp_path, [20], "tfrecord"))._branches[0].source
+    index.store(source.format, {file: source.format.measure(file) for file in source.files})
+    edit(tmp_path / index.FILE_NAME, lambda d: d["files"]["part-000"].update(rows=[10**30]))
+    assert len(list(fl.Loader(fl.read(tmp_path), 5, rank=0, world_size=2))) == 2
+
+
+def test_a_schema_with_half_a_surrogate_pair(tmp_path):
+    (tmp_path / "schema.json").write_text('{"feature": [{"name": "\\ud800"}]}')
+    with pytest.raises(fl.SpecError, match="surrogate"):
+        fl.Schema.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document: document.update(inputs={"x": 1}),
+        lambda document: document.update(inputs={"$schema": "\ud800"}),
+        lambda document: document.update(inputs={"$schema": max(document["files"])}),
+        lambda document: document["features"]["id"].update(column="\ud800"),
+    ],
+)
+def test_saved_features(tmp_path, change):
+    fl.Features({"id": Id(vocabulary=True)}).fit(pa.table({"id": ["a"]})).save(tmp_path)
+    edit(tmp_path / "features.json", change)
+    with pytest.raises(fl.SpecError, match=r"features\.json"):
+        fl.Features.load(tmp_path)
