@@ -83,7 +83,10 @@ def several(seed: Seed, *, choices: int = 0, parting: bytes = PARTING) -> Seed:
 
 SEEDS: dict[str, Seed] = {
     "frames": several(lambda rng: frame(example(rng)), parting=b""),
-    "examples": several(example, choices=1),
+    # Some have enough records to fill a word of validity bits, and to make the decoder reserve.
+    "examples": lambda rng: several(example, choices=1, parting=PARTING * rng.choice([1, 1, 64]))(
+        rng
+    ),
     "lists": several(ranking_list),
     "csv": several(csv_row, choices=2, parting=b""),
     "texts": several(text_map, choices=1),

@@ -30,14 +30,15 @@ def test_a_path_that_is_no_text(path):
         fl.read(path)
 
 
-def test_a_state_that_ends_beyond_the_data(tmp_path):
+@pytest.mark.parametrize("change", [{"stop": [7, 0, 0, 1]}, {"world": 2**31}])
+def test_a_state(tmp_path, change):
     data = fl.read(write_ids(tmp_path, [20], "tfrecord"))
     loader = fl.Loader(data, 4)
     next(batches := iter(loader))
     state = loader.state_dict()
-    state["cursors"][0]["ranges"][0]["stop"] = [7, 0, 0, 1]
+    state["cursors"][0]["ranges"][0].update(change)
     batches.close()
-    with pytest.raises(fl.SpecError, match="outside the data"):
+    with pytest.raises(fl.SpecError, match="the state is damaged"):
         fl.Loader(data, 4, rank=0, world_size=2).load_state_dict(state)
 
 

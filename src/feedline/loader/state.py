@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import pydantic
 from pydantic import NonNegativeInt as Count
@@ -14,6 +14,7 @@ from feedline.errors import SpecError
 from feedline.loader.plan import Marks
 
 VERSION = 1
+MOST_RANKS = 2**20
 
 
 class Position(NamedTuple):
@@ -39,7 +40,7 @@ class Range:
     """Rows that are yet to come, from one share of a period as it was planned for `world` ranks."""
 
     period: Count
-    world: PositiveInt
+    world: Annotated[PositiveInt, pydantic.Field(le=MOST_RANKS)]
     share: Count
     start: Position
     stop: Position
@@ -75,7 +76,7 @@ class Saved:
 
     state: State
     rank: Count
-    world_size: PositiveInt
+    world_size: Annotated[PositiveInt, pydantic.Field(le=MOST_RANKS)]
     epochs: PositiveInt | None
     last_epoch: Count | None
     """The last epoch of the iterator that it was taken from, if that has one."""
