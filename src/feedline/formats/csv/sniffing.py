@@ -147,34 +147,39 @@ def _dialect(head: Bytes, final: bool, options: Csv) -> Dialect:
 
 def _top(cells: Cells, options: Csv) -> tuple[int, bool]:
     """The table's first row, and whether that is a header. Only a header can have a title."""
-    filled = [sum(map(bool, row)) for row in cells]
     first = 0
-    while options.empty_rows == "skip" and cells[first] and not filled[first]:
+    while options.empty_rows == "skip" and cells[first] and not any(cells[first]):
         first += 1
     if options.header is False:
         return first, False
-    if options.skip_lines is None:
-        usual = Counter(map(len, reversed(cells))).most_common(1)[0][0]
-        full = (
-            at
-            for at, row in enumerate(cells)
-            if filled[at] > max(filled) / 2 and len(row) >= usual - 1
-        )
-        below = next(full, first)
-        if below > first:
-            values_above = any(
-                row and all(map(_is_value, row)) for row in cells[first:below] if any(row)
-            )
-            for_header, against = _votes(cells[below], cells[below + 1 :])
-            lone = max(filled[:below]) <= 1 < filled[below]
-            untyped = (
-                lone
-                and not any(_votes(cells[first], cells[first + 1 :])[1:])
-                and len(cells[below]) > 2
-            )
-            if not against and not values_above and (for_header or untyped):
-                return below, True
+    if options.skip_lines is None and (title := _title_rows(cells[first:])):
+        return first + title, True
     return first, options.header or _is_header(cells[first], cells[first + 1 :], options)
+
+
+def _title_rows(cells: Cells) -> int:
+    """How many short or sparse rows stand above a header."""
+    filled = [sum(map(bool, row)) for row in cells]
+    width = Counter(map(len, reversed(cells))).most_common(1)[0][0]
+    width -= not any(any(row[width - 1 :]) for row in cells)  # Rows may end in a delimiter.
+    full = (
+        at for at, row in enumerate(cells) if filled[at] > max(filled) / 2 and len(row) >= width
+    )
+    count = next(full, 0)
+    above, top = cells[:count], cells[count]
+    if not count or any(any(row) and all(map(_is_value, row)) for row in above):
+        return 0
+    for_header, against = _votes(top, cells[count + 1 :])
+    if for_header or against:
+        return 0 if against else count
+    if max(filled[:count]) > 1 or len(top) < 3:
+        return 0
+    if any(len(row) == len(top) for row in above):
+        raise DataError(
+            f"{above[0][:4]} could be a title or values. Say how many lines stand above the "
+            "table with csv=fl.Csv(skip_lines=), and give header="
+        )
+    return count
 
 
 def _is_value(cell: str) -> bool:
