@@ -109,7 +109,7 @@ def test_names_with_and_without_a_header(read):
         ('a\tb\n1\t"Al" Y\n', "line 2 has a quoted field"),
         ("a,b\n1,2\na,b\n3,4\n", "line 3 repeats the header"),
         ("a,b\n1,1\n2,2\n3,3\n4,4\nTotal,10\n", "'a': line 6 has 'Total'; expected int64"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (bz2.compress(CLEAN.encode())[:-12], "cut short|damaged"),
     ],
 )
