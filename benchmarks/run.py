@@ -179,7 +179,17 @@ def serving():
     yield f"Serving: {script('serving.py')}"
 
 
-SECTIONS = [batches, threads, memory, start, mixing, serving]
+def ray():
+    yield f"Rows a second on Ray: {script('on_ray.py')}"
+
+
+def planning():
+    for format in ("tfrecord", "parquet"):
+        script("planning.py", format)  # This makes the files.
+        yield f"Planning, {format}: {script('planning.py', format)}"
+
+
+SECTIONS = [batches, threads, memory, start, mixing, serving, ray, planning]
 
 
 def main():

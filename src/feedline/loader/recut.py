@@ -10,7 +10,8 @@ import numpy as np
 from feedline.columns.lists import Int64s, splits_of
 from feedline.dataset.step import Wanted
 from feedline.errors import SpecError
-from feedline.loader.plan import Group, Planner
+from feedline.formats import Block
+from feedline.loader.plan import Group, Part, Planner
 from feedline.loader.state import Cursor, Position, Range, State
 
 
@@ -55,6 +56,10 @@ def _evenly(amount: int, loads: Int64s) -> Int64s:
     return parts
 
 
+def _touched(whole: Range) -> range:
+    return range(whole.start.group, whole.stop.group + any(whole.stop[1:3]))
+
+
 class _Scale:
     """Measures ranges: in rows if `exact`, else in bytes."""
 
@@ -71,7 +76,7 @@ class _Scale:
             yield Range(period, world, share, Position(0), Position(len(groups)))
 
     def size(self, whole: Range) -> int:
-        return sum(stop - start for _, start, stop in self._stretches(whole))
+        return sum(self._size_in(whole, group) for group in _touched(whole))
 
     def between(
         self, ranges: Sequence[Range], sizes: Sequence[int], start: int, stop: float
@@ -92,28 +97,45 @@ class _Scale:
             first += size
 
     def _locate(self, whole: Range, amount: int) -> Position:
-        for (group, window, size), start, stop in self._stretches(whole):
-            if amount < stop - start:
-                return Position(group, window, start + amount, size)
-            amount -= stop - start
+        for group in _touched(whole):
+            if amount >= (size := self._size_in(whole, group)):
+                amount -= size
+                continue
+            for window, (size, start, stop) in enumerate(self._stretches(whole, group)):
+                if amount < stop - start:
+                    return Position(group, window, start + amount, size)
+                amount -= stop - start
         raise AssertionError("the amount lies beyond the range")
 
-    def _stretches(self, whole: Range) -> Iterator[tuple[tuple[int, int, int], int, int]]:
-        """Each window that a range touches, with its size and the part of that in the range."""
-        plan = (whole.period, whole.world, whole.share)
-        for group in range(whole.start.group, whole.stop.group + any(whole.stop[1:3])):
-            for window, size in enumerate(self._windows(*plan, group)):
-                start, stop = (
-                    end.rows_before(group, window, size) for end in (whole.start, whole.stop)
-                )
-                if start < stop:
-                    yield (group, window, size), start, stop
-
-    def _measure_windows(self, period: int, world: int, share: int, number: int) -> list[int]:
-        groups = self._groups(period, world, share)
+    def _size_in(self, whole: Range, number: int) -> int:
+        """The part of a range in one group. Most groups lie wholly within, and need no cutting."""
+        groups = self._groups(whole.period, whole.world, whole.share)
         if number >= len(groups):
             raise SpecError("the state is damaged: its positions lie outside the data")
         group = groups[number]
+        if whole.start.group < number < whole.stop.group and (group.counted or not self._exact):
+            return sum(map(self._part_size, group.parts))
+        return sum(stop - start for _, start, stop in self._stretches(whole, number))
+
+    def _stretches(self, whole: Range, group: int) -> Iterator[tuple[int, int, int]]:
+        """For each window of a group: its size, and where the range starts and stops in it."""
+        for window, size in enumerate(self._windows(whole.period, whole.world, whole.share, group)):
+            start, stop = (
+                end.rows_before(group, window, size) for end in (whole.start, whole.stop)
+            )
+            yield size, start, max(start, stop)
+
+    def _part_size(self, part: Part) -> int:
+        block = part.block
+        if block.rows is None:
+            return int(block.size * self._inflation)
+        return len(part.rows or range(block.rows)) * self._row_size(block)
+
+    def _row_size(self, block: Block) -> int:
+        return 1 if self._exact else max(block.size // (block.rows or 1), 1)
+
+    def _measure_windows(self, period: int, world: int, share: int, number: int) -> list[int]:
+        group = self._groups(period, world, share)[number]
         sizes: list[int] = []
         for pieces in self._pieces(group):
             for piece, size in enumerate(pieces):
@@ -126,13 +148,12 @@ class _Scale:
         for span in group.spans():
             block = span.block
             if span.cuts is not None:
-                row_size = 1 if self._exact else max(block.size // (block.rows or 1), 1)
-                yield (np.diff(span.cuts) * row_size).tolist()
+                yield (np.diff(span.cuts) * self._row_size(block)).tolist()
             elif self._exact:
                 reading = self._planner.source.reading(Wanted())
                 yield [task().decoded for task in reading.tasks(span)]
             else:
-                whole, rest = divmod(int(block.size * self._inflation), span.piece_bytes)
+                whole, rest = divmod(self._part_size(Part(block)), span.piece_bytes)
                 yield [span.piece_bytes] * whole + [rest]
 
     @functools.cached_property
