@@ -1,4 +1,4 @@
-"""Times the Ray datasource and executor on a cluster of this one machine. Prints one JSON object."""
+"""Times the Ray datasource and executor on a cluster of one machine. Prints one JSON object."""
 
 import json
 import os

@@ -268,6 +268,12 @@ def test_cache_spares_reading_up_to_its_limit(tmp_path, monkeypatch):
         assert len(opened) == reads
 
 
+def test_a_cached_mix_keeps_its_datasets_apart():
+    data = fl.from_arrow({"id": [1, 2, 3]})
+    mixed = fl.mix([data.filter("id < 2"), data.filter("id > 2")]).cache("1MiB")
+    assert values(mixed) == values(mixed) == [1, 3]
+
+
 def test_mix_needs_like_datasets_and_sound_weights():
     one, two = (
         fl.from_arrow({"a": [1], "b": [2]}),

@@ -14,7 +14,7 @@ from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset import scanning, writing
 from feedline.dataset.chain import Branch, Chain, compile_all
 from feedline.dataset.step import Step, Wanted, names
-from feedline.dataset.steps.cache import Cache
+from feedline.dataset.steps.cache import Cache, Store
 from feedline.dataset.steps.explode import Explode
 from feedline.dataset.steps.filter import Condition, Filter
 from feedline.dataset.steps.join import Join
@@ -150,7 +150,9 @@ class Dataset:
 
     def cache(self, limit: int | str) -> "Dataset":
         """Keeps rows as they are at this point in memory, up to `limit`. The rest is read again."""
-        return self._then(Cache(byte_size("limit", limit)))
+        store = Store(byte_size("limit", limit))
+        cached = (branch.then(Cache(store, at)) for at, branch in enumerate(self._branches))
+        return Dataset(cached, self._stop)
 
     @property
     def schema(self) -> pa.Schema:

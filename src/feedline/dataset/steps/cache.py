@@ -18,8 +18,9 @@ Task = Callable[[], Piece[Rows]]
 class Cache(Step):
     """Remembers whole spans, until the limit is reached. It changes no row."""
 
-    def __init__(self, limit: int) -> None:
-        self._store = _Store(limit)
+    def __init__(self, store: "Store", branch: int) -> None:
+        """The branches of a mix share the limit, but may make other rows of the same file."""
+        self._store, self._branch = store, branch
         self._columns = ""
 
     def preserves(self, column: str) -> bool:
@@ -38,7 +39,7 @@ class Cache(Step):
 
     def replay(self, key: Hashable, tasks: Iterator[Task]) -> Iterator[Task]:
         """Stands in for tasks that have run before under this key."""
-        key = (self._columns, key)
+        key = (self._branch, self._columns, key)
         if (pieces := self._store.spans.get(key)) is not None:
             yield from (piece.again for piece in pieces)
             return
@@ -48,20 +49,20 @@ class Cache(Step):
         recording.finish(count)
 
 
-class _Store:
+class Store:
     def __init__(self, limit: int) -> None:
         self.limit = self.room = limit
         self.spans: dict[Hashable, list[Piece[Rows]]] = {}
         self.lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Store, (self.limit,)
+        return Store, (self.limit,)
 
 
 class _Recording:
     """Collects the pieces of one span, which finish in any order."""
 
-    def __init__(self, store: _Store, key: Hashable) -> None:
+    def __init__(self, store: Store, key: Hashable) -> None:
         self._store, self._key = store, key
         self._pieces: dict[int, Piece[Rows]] = {}
         self._size = 0
