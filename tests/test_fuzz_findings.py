@@ -9,6 +9,7 @@ import feedline as fl
 from feedline.expressions import Expression
 from feedline.features import Id
 from feedline.formats import index
+from feedline.stats import storage
 from tests.files import write_ids
 
 
@@ -30,13 +31,20 @@ def test_a_path_that_is_no_text(path):
         fl.read(path)
 
 
-@pytest.mark.parametrize("change", [{"stop": [7, 0, 0, 1]}, {"world": 2**31}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda state: state["cursors"][0]["ranges"][0].update(stop=[7, 0, 0, 1]),
+        lambda state: state["cursors"][0]["ranges"][0].update(world=2**31),
+        lambda state: state.update(world_size=2**31),
+    ],
+)
 def test_a_state(tmp_path, change):
     data = fl.read(write_ids(tmp_path, [20], "tfrecord"))
     loader = fl.Loader(data, 4)
     next(batches := iter(loader))
     state = loader.state_dict()
-    state["cursors"][0]["ranges"][0].update(change)
+    change(state)
     batches.close()
     with pytest.raises(fl.SpecError, match="the state is damaged"):
         fl.Loader(data, 4, rank=0, world_size=2).load_state_dict(state)
@@ -47,6 +55,18 @@ def test_an_index_with_a_huge_count_is_ignored(tmp_path):
     index.store(source.format, {file: source.format.measure(file) for file in source.files})
     edit(tmp_path / index.FILE_NAME, lambda d: d["files"]["part-000"].update(rows=[10**30]))
     assert len(list(fl.Loader(fl.read(tmp_path), 5, rank=0, world_size=2))) == 2
+
+
+def test_statistics_with_a_negative_variance(tmp_path):
+    def change(document):
+        state = json.dumps(document["state"]).replace('deviations": ', 'deviations": -')
+        content = {"results": {}, "state": json.loads(state)}
+        document.update(content, sha256=storage._digest(content))
+
+    fl.statistics(fl.from_arrow({"x": [1.0, 2.0]})).save(tmp_path / "s.json")
+    edit(tmp_path / "s.json", change)
+    with pytest.raises(fl.DataError, match="damaged"):
+        fl.Statistics.load(tmp_path / "s.json")
 
 
 def test_a_schema_with_half_a_surrogate_pair(tmp_path):

@@ -14,6 +14,7 @@ from feedline.stats.accumulators import Accumulator
 from feedline.stats.plain import from_plain, to_plain
 from feedline.stats.results import TOP_VALUES, Evidence, Summary
 from feedline.stats.slicing import ALL_ROWS
+from feedline.stats.summarize import summarize
 from feedline.stats.survey import Settings, Survey, TableTally
 
 VERSION = 1
@@ -62,7 +63,8 @@ def decode(content: bytes, path: str, accumulators: Named) -> tuple[Survey, Sett
     try:
         settings = from_plain(Settings, document["state"]["settings"])
         survey = from_plain(Survey, document["state"]["survey"])
-    except (ValueError, TypeError, KeyError) as error:
+        summarize(survey.whole, settings, survey.files)  # Shows numbers that can't belong together.
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise DataError(f"the statistics are damaged: {error}", path=path) from None
     if unknown := [name for name in accumulators if name not in settings.accumulators]:
         raise SpecError(f"{path} holds no state of the accumulators {unknown}")
