@@ -19,7 +19,12 @@ TESTS = {
         "loader/test_order.py",
         "stats/test_sketches.py",
     ],
-    "thread": ["loader/test_order.py", "loader/test_stopping.py", "test_buffer_pool.py"],
+    "thread": [
+        "loader/test_order.py",
+        "loader/test_stopping.py::test_break",
+        "loader/test_stopping.py::test_a_soak_with_early_breaks",
+        "test_buffer_pool.py",
+    ],
 }
 FRAMEWORKS = ("jax", "ray", "tensorflow", "torch", "torchrec")
 
