@@ -131,3 +131,9 @@ def test_the_size_of_a_cross_is_adjustable():
     with pytest.raises(fl.DataError, match="max_combinations="):
         crossed()
     assert len(crossed(max_combinations=1025**2)[0]) == 1025**2
+
+
+def test_a_column_beyond_32_bit_offsets_is_refused():
+    half = pa.ListArray.from_arrays([0, 2**30], pa.nulls(2**30))  # Nulls take no memory.
+    with pytest.raises(fl.SpecError, match="large_list"):
+        fl.to_tensors(pa.table({"a": pa.chunked_array([half] * 3)}))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from feedline import backends
+from feedline.columns.joining import one_array
 from feedline.errors import SpecError
 from feedline.formats import decode_examples, decode_sequence_examples
 from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
@@ -28,7 +29,7 @@ def to_tensors(
     [[1, 2], []]
     """
     if isinstance(record_batch, pa.Table):
-        columns = [column.combine_chunks() for column in record_batch.columns]
+        columns = [one_array(column) for column in record_batch.columns]
         record_batch = pa.record_batch(columns, schema=record_batch.schema)
     if not isinstance(record_batch, pa.RecordBatch):
         raise SpecError(f"expected a pyarrow RecordBatch or Table; got {type(record_batch)}")

@@ -114,6 +114,7 @@ def test_exit_with_a_live_iterator(tmp_path):
 
 def test_ctrl_c_while_waiting_for_a_batch(tmp_path):
     body = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
         slow = data.filter(lambda batch: time.sleep(0.01) or [False] * len(batch))
         try:

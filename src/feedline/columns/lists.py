@@ -5,6 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from feedline.columns.joining import one_array
+
 Int64s = NDArray[np.int64]
 
 _LISTS = (
@@ -31,7 +33,7 @@ def decoded_type(type: pa.DataType) -> pa.DataType:
 def decoded(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One array with no outer encoding. A map becomes a list of structs."""
     if isinstance(array, pa.ChunkedArray):
-        return decoded(array.combine_chunks())
+        return decoded(one_array(array))
     if isinstance(array, pa.DictionaryArray):
         return decoded(array.dictionary_decode())
     if isinstance(array, pa.RunEndEncodedArray):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import backends
+from feedline.columns.joining import one_array
 from feedline.errors import SpecError
 from feedline.features import requests
 from feedline.features.batch_layout import divided, is_target, merged, recommender_layout
@@ -25,7 +26,7 @@ def as_columns(given: Any, what: str) -> Columns:
     if isinstance(given, Mapping | pa.RecordBatch):
         return given
     if isinstance(given, pa.Table):
-        return pa.record_batch([c.combine_chunks() for c in given.columns], schema=given.schema)
+        return pa.record_batch([one_array(c) for c in given.columns], schema=given.schema)
     raise SpecError(f"{what} must be a dict or a RecordBatch; got {type(given).__name__}")
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from feedline.columns.joining import one_batch
 from feedline.formats.base import Projection, unseen_column
 from feedline.formats.blocks import Span
 from feedline.formats.files import File
@@ -50,5 +51,5 @@ def _sliced(batch: pa.RecordBatch, start: int, stop: int) -> pa.RecordBatch:
 def _joined(file: File, start: int, stop: int, parts: list[pa.RecordBatch]) -> Rows:
     if not parts[0].num_columns:
         parts = [no_columns(stop - start)]
-    batch = parts[0] if len(parts) == 1 else pa.concat_batches(parts)
+    batch = one_batch(parts)
     return Rows(batch, file, np.arange(start, stop))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from feedline import backends
 from feedline._descriptions import one_of, suggest
+from feedline.columns.joining import one_batch
 from feedline.columns.lists import Int64s
 from feedline.dataset.step import Wanted, names
 from feedline.errors import SpecError
@@ -103,7 +104,7 @@ class ArrowAssembler(Assembler):
             return empty_batch(self._schema)
         if isinstance(rows, range):
             pieces = pa.Table.from_batches(pieces).slice(rows.start, len(rows)).to_batches()
-        joined = pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
+        joined = one_batch(pieces)
         return joined if isinstance(rows, range) else take(joined, rows)
 
     def hand_over(self, batch: Any) -> Any:

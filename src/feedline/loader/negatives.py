@@ -12,6 +12,7 @@ from pydantic import Field
 
 from feedline import columns
 from feedline._descriptions import description, from_plain, suggest
+from feedline.columns.joining import one_array
 from feedline.columns.lists import Int64s, is_list
 from feedline.dataset import read
 from feedline.dataset.chain import Chain
@@ -147,7 +148,7 @@ class Items:
 
 def _batch(source: Any) -> pa.RecordBatch:
     table = arrow_table(read(source) if isinstance(source, str | os.PathLike) else source)
-    return batch_of([column.combine_chunks() for column in table.columns], table.schema, len(table))
+    return batch_of([one_array(column) for column in table.columns], table.schema, len(table))
 
 
 def _found(keys: Cells, index: Index) -> Cells:

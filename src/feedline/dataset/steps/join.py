@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import suggest
+from feedline.columns.joining import one_array
 from feedline.dataset.step import Context, Step, Wanted
 from feedline.dataset.steps.keys import hashes, key_column
 from feedline.errors import SpecError
@@ -20,7 +21,7 @@ class Join(Step):
     def __init__(self, table: pa.Table, on: tuple[str, ...]) -> None:
         for name in set(on) - set(table.schema.names):
             raise SpecError(f"the table to join has no column {suggest(name, table.schema.names)}")
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [one_array(column) for column in table.columns]
         batch = batch_of(columns, table.schema, table.num_rows)
         self._on = on
         self._keys = [key_column(batch, name) for name in on]

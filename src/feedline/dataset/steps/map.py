@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._descriptions import suggest
+from feedline.columns.joining import one_array
 from feedline.dataset.step import Context, Step, Wanted, name_of
 from feedline.errors import DataError, SpecError
 from feedline.formats import Rows
@@ -74,7 +75,7 @@ def applied(function: Function, batch: pa.RecordBatch) -> pa.RecordBatch:
     if isinstance(result, Mapping):
         result = pa.table(dict(result))
     if isinstance(result, pa.Table):
-        columns = [column.combine_chunks() for column in result.columns]
+        columns = [one_array(column) for column in result.columns]
         result = batch_of(columns, result.schema, result.num_rows)
     if not isinstance(result, pa.RecordBatch):
         raise SpecError(
