@@ -56,6 +56,7 @@ def width() -> int:
 def bar() -> Progress:
     """It is shown on a terminal only, and vanishes when done."""
     console, columns = _console(stderr=True), (*Progress.get_default_columns(), TimeElapsedColumn())
+    console.quiet = not console.is_terminal  # Some versions end even a disabled bar with a newline.
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 

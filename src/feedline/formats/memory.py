@@ -27,7 +27,11 @@ class Memory(Format):
 
     def measure(self, file: File) -> Grains:
         rows = self._table.num_rows
-        row_size = 1 << math.ceil(math.log2(max(self._table.nbytes / max(rows, 1), 8)))
+        try:
+            size = self._table.nbytes
+        except pa.ArrowTypeError:  # Older versions of pyarrow can't measure view types.
+            size = self._table.get_total_buffer_size()
+        row_size = 1 << math.ceil(math.log2(max(size / max(rows, 1), 8)))
         return Grains([rows], [rows * row_size])
 
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
