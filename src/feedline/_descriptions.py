@@ -16,6 +16,11 @@ T = TypeVar("T")
 _CONFIG = pydantic.ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 _KINDS: dict[type, str] = {}
 
+OR_JUST_ONE = pydantic.BeforeValidator(
+    lambda given: [given] if isinstance(given, str | numbers.Integral) else given
+)
+"""Lets one name or number stand for a list of it."""
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def description(kind: str) -> Callable[[type[T]], type[T]]:

@@ -1,6 +1,7 @@
 """The Dataset: which rows, and what is done to each."""
 
 import functools
+import importlib
 import operator
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -91,6 +92,8 @@ class Dataset:
 
     def transform(self, features: Any) -> "Dataset":
         """Adds or replaces the columns of some `Features`, and keeps the others."""
+        if isinstance(features, dict):  # Features lie above this layer, so they are found late.
+            features = importlib.import_module("feedline.features").Features._of(features)
         if not hasattr(features, "_step"):
             raise SpecError(f"transform needs Features; got {features!r}. For a function, use map")
         return self._then(features._step())

@@ -49,6 +49,16 @@ class Features(Mapping[str, Feature]):
         self._tensors: Resolved | None = None
         self._compile({}, mode)
 
+    @classmethod
+    def _of(cls, plain: Mapping[str, Any]) -> "Features":
+        """From features by name, or from `{"as": "features", ...}` with the arguments."""
+        if plain.get("as") != "features":
+            return cls(plain)
+        arguments = {key: plain[key] for key in plain if key != "as"}
+        for key in arguments:
+            one_of("a key of features", key, ["features", "mode", "mask_rate"])
+        return cls(arguments.pop("features", {}), **arguments)
+
     def _compile(self, learned: Learned, mode: Mode) -> None:
         self._learned, self._mode = learned, one_of("mode", mode, ("raw", "bucketize", "encoded"))
         self._described = Graph({n: updated(f, learned.get(n)) for n, f in self._declared.items()})
@@ -179,6 +189,7 @@ class Features(Mapping[str, Feature]):
         `tensors` defaults to the saved layouts, else to `layout()`. Labels may be left out. The
         user's features are computed once. They are repeated for each candidate unless `tile` is
         false; with `"sparse"`, only the dense ones stay one row. Any thread may call this.
+        With `items={}` the batch is the user's one row.
         """
         user, items = serving.as_columns(user, "user"), serving.as_columns(items, "items")
         names = serving.names_of(user), serving.names_of(items)

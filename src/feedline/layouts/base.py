@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from feedline._descriptions import OR_JUST_ONE
 from feedline.layouts import dtypes
 from feedline.layouts.plan import Plan
 
@@ -65,7 +66,9 @@ def _plain_values(given: Any) -> Any:
 
 
 Column = str | Annotated[Sequence[str], Field(min_length=1), AfterValidator(tuple)]
-Columns = Annotated[Sequence[str] | Mapping[str, Column], AfterValidator(_check_columns)]
+Columns = Annotated[
+    Sequence[str] | Mapping[str, Column], OR_JUST_ONE, AfterValidator(_check_columns)
+]
 DType = Annotated[Any, BeforeValidator(dtypes.name_of)]
 Values = Annotated[Any, BeforeValidator(_plain_values)]
 Size = Annotated[int, Field(ge=0, le=dtypes.MOST_ITEMS)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import AfterValidator
 
 from feedline import _native
-from feedline._descriptions import description
+from feedline._descriptions import OR_JUST_ONE, description
 from feedline.errors import DataError, SpecError
 from feedline.layouts import dtypes
 from feedline.layouts.base import (
@@ -40,7 +40,7 @@ class Dense(Layout):
     column: Column | None = None
     _: KW_ONLY
     dtype: DType = None
-    shape: Annotated[Sequence[Size], MOST_DIMENSIONS, AfterValidator(tuple)] = ()
+    shape: Annotated[Sequence[Size], MOST_DIMENSIONS, OR_JUST_ONE, AfterValidator(tuple)] = ()
     default: Values = None
     cast: bool = False
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 
 from feedline import _native
-from feedline._descriptions import description, suggest
+from feedline._descriptions import OR_JUST_ONE, description, suggest
 from feedline.layouts.arrays import KeyedArray
 from feedline.layouts.base import Column, Columns, Layout, Need, Size, by_key, path_of
 from feedline.layouts.capacity import Overflow, capacity_of
@@ -22,28 +23,39 @@ class Keyed(Layout):
     """A `KeyedArray` of int64 ids: TorchRec's KeyedJaggedTensor.
 
     `columns` are names, or map keys to columns. Nested lists are flattened in each row.
-    `weights` maps keys to columns with a weight for each id; the other keys' ids weigh 1.
+    `weights` maps keys to columns with a weight for each id, or lists them in the keys' order.
+    The other keys' ids weigh 1.
     With `step_lengths`, the columns are lists of lists, and the values are the inner lengths.
     """
 
     columns: Columns
     _: KW_ONLY
-    weights: Mapping[str, Column] | None = None
+    weights: Annotated[Mapping[str, Column] | Sequence[Column | None] | None, OR_JUST_ONE] = None
     capacity: Size | None = None
     overflow: Overflow = "raise"
     step_lengths: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(self.weights, Sequence):
+            if len(self.weights) != len(self.columns):
+                raise ValueError("weights: give a column or None for each key, or a mapping by key")
+            pairs = zip(self.columns, self.weights, strict=True)
+            self.__dict__["weights"] = {key: column for key, column in pairs if column is not None}
         if self.weights and self.step_lengths:
             raise ValueError("step lengths have no weights")
-        for key in self.weights or ():
+        for key in self._weights:
             if key not in self.columns:
                 raise ValueError(f"weights: no key {suggest(key, self.columns)}")
+
+    @property
+    def _weights(self) -> Mapping[str, Column]:
+        assert not isinstance(self.weights, Sequence)
+        return self.weights or {}
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
         for column in by_key(self.columns).values():
             yield column, Need(True, pa.int64())
-        for column in (self.weights or {}).values():
+        for column in self._weights.values():
             yield column, Need(True, pa.float32(), guessed=True)
 
     def _compile(self, name: str, plan: Plan) -> None:
@@ -81,8 +93,8 @@ class _Maker:
             ids = Source.of_kinds(
                 plan.schema, path_of(column), "int64", ["integers", "bools"], remedy
             )
-            if layout.weights and key in layout.weights:
-                path, kinds = path_of(layout.weights[key]), ["numbers", "integers", "floats"]
+            if key in layout._weights:
+                path, kinds = path_of(layout._weights[key]), ["numbers", "integers", "floats"]
                 weights = Source.of_kinds(plan.schema, path, "float32", kinds, "Parse it first")
                 slots.append(plan.add_inputs(name, partial(_read_weighted, ids, weights), 2))
                 weight_slots.append(slots[-1] + 1)

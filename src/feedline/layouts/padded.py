@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import AfterValidator, Field
 
 from feedline import _native
-from feedline._descriptions import description
+from feedline._descriptions import OR_JUST_ONE, description
 from feedline.errors import SpecError
 from feedline.layouts import dtypes
 from feedline.layouts.base import (
@@ -41,7 +41,9 @@ class Padded(Layout):
     column: Column | None = None
     _: KW_ONLY
     dtype: DType = None
-    shape: Annotated[Sequence[PositiveSize | None], MOST_DIMENSIONS, AfterValidator(tuple)] = ()
+    shape: Annotated[
+        Sequence[PositiveSize | None], MOST_DIMENSIONS, OR_JUST_ONE, AfterValidator(tuple)
+    ] = ()
     pad: Values = None
     length: Size | None = None
     keep: Literal["first", "last"] = "first"

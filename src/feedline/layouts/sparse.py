@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic import AfterValidator, Field
 
 from feedline import _native
-from feedline._descriptions import description
+from feedline._descriptions import OR_JUST_ONE, description
 from feedline.errors import SpecError
 from feedline.layouts import dtypes
 from feedline.layouts.arrays import SparseArray
@@ -54,8 +54,12 @@ class Sparse(Layout):
 
     column: Column | None = None
     _: KW_ONLY
-    index_columns: Annotated[Sequence[Column], Field(min_length=1), AfterValidator(tuple)]
-    shape: Annotated[Sequence[Annotated[int, Field(ge=-1, lt=2**63)]], AfterValidator(tuple)]
+    index_columns: Annotated[
+        Sequence[Column], Field(min_length=1), OR_JUST_ONE, AfterValidator(tuple)
+    ]
+    shape: Annotated[
+        Sequence[Annotated[int, Field(ge=-1, lt=2**63)]], OR_JUST_ONE, AfterValidator(tuple)
+    ]
     dtype: DType = None
     already_sorted: bool = False
     cast: bool = False

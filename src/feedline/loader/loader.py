@@ -74,7 +74,8 @@ class Loader:
         repeat_first_batch: bool = False,
     ) -> None:
         if not isinstance(data, Dataset):
-            raise SpecError(f"data must be a Dataset, as from read() or from_arrow(); got {data!r}")
+            got = type(data).__name__
+            raise SpecError(f"data must be a Dataset, as from read() or from_arrow(); got {got}")
         self._dataset, self._training, self._repeats = data, training, repeat_first_batch
         self._epochs = None if epochs is None else whole_number("epochs", epochs)
         self._threads = thread_count(threads)

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pydantic
 
-from feedline._descriptions import description, from_plain
+from feedline._descriptions import OR_JUST_ONE, description, from_plain
 
 
-def _type_name(type: Any) -> str:
-    name = {str: "string", int: "int64", float: "double", "text": "string"}.get(type, str(type))
+def _type_name(given: Any) -> str:
+    if isinstance(given, type | np.dtype) and np.dtype(given).kind in "biufSU":
+        given = pa.from_numpy_dtype(given)
+    name = "string" if given == "text" else str(given)
     try:
         pa.type_for_alias(name)
     except ValueError:
@@ -20,6 +23,13 @@ def _type_name(type: Any) -> str:
             "Other types can be given with schema="
         ) from None
     return name
+
+
+def _by_name(types: Any) -> Any:
+    return {field.name: field.type for field in types} if isinstance(types, pa.Schema) else types
+
+
+_Types = Mapping[str, Annotated[Any, pydantic.AfterValidator(_type_name)]]
 
 
 def _encoding(name: str) -> str:
@@ -50,8 +60,8 @@ class Csv:
     delimiter: Annotated[str, pydantic.AfterValidator(_delimiter)] | None = None
     header: bool | None = None
     names: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] | None = None
-    types: Mapping[str, Annotated[Any, pydantic.AfterValidator(_type_name)]] | None = None
-    null_values: tuple[str, ...] | None = None
+    types: Annotated[_Types, pydantic.BeforeValidator(_by_name)] | None = None
+    null_values: Annotated[tuple[str, ...], OR_JUST_ONE] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, pydantic.AfterValidator(_encoding)] = "utf-8"
     short_rows: Literal["raise", "pad"] = "raise"

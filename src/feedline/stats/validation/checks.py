@@ -1,6 +1,7 @@
 """Which checks apply to which feature and slice."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Iterator
 
 from feedline._descriptions import suggest
@@ -15,7 +16,7 @@ from feedline.stats.validation.findings import Anomaly, Finding, Unjudged, Valid
 
 def validate(
     statistics: Statistics,
-    schema: Schema,
+    schema: Schema | str | os.PathLike[str],
     *,
     baseline: Statistics | None = None,
     environment: str | None = None,
@@ -27,12 +28,14 @@ def validate(
     `threshold` limits the distance to the baseline for features whose schema sets no comparator;
     None compares only those that have one. Fewer than `min_rows` rows are not compared.
     """
+    if isinstance(schema, str | os.PathLike):
+        schema = Schema.load(schema)
     given = [("statistics", statistics, Statistics), ("schema", schema, Schema)]
     for name, value, kind in given + (
         [] if baseline is None else [("baseline", baseline, Statistics)]
     ):
         if not isinstance(value, kind):
-            raise SpecError(f"{name} must be a fl.{kind.__name__}; got {type(value).__name__}")
+            raise SpecError(f"{name} must be a fl.{kind.__name__}; got {type(value)}")
     if min_rows < 1 or not (threshold is None or 0 <= threshold <= 1):
         raise SpecError("threshold must be from 0 to 1 or None, and min_rows at least 1")
     columns = statistics._state.settings.columns if statistics._state else None
