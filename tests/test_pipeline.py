@@ -82,6 +82,7 @@ def test_a_mix(pipeline):
     ("old", "new", "cause"),
     [
         ("version: 1", "version: 2", "Upgrade feedline"),
+        ("version: 1", "version: '1'", "must be a number such as 1"),
         ("steps:", "step:", "unknown key 'step'. Did you mean 'steps'"),
         ("paths: data", "paths: nowhere", "read: no data file matches"),
         ("row_id: row", "on_error: never", "read.on_error: on_error must be"),

@@ -52,7 +52,9 @@ def check_header(document: object, kind: str, newest: int, origin: str) -> int:
     if not isinstance(document, Mapping) or document.get("format") != f"feedline.{kind}":
         raise SpecError(f"{origin} is not in the format 'feedline.{kind}'")
     version = document.get("version")
-    if not isinstance(version, int) or not 1 <= version <= newest:
+    if not isinstance(version, int) or version < 1:
+        raise SpecError(f"{origin}: the version must be a number such as {newest}; got {version!r}")
+    if version > newest:
         raise SpecError(
             f"{origin} has format version {version!r}, and this feedline reads up to version "
             f"{newest}. Upgrade feedline to open it"

@@ -140,6 +140,13 @@ def test_the_user_is_computed_once():
     assert (sizes, batch.dense_features.values.tolist()) == ([1], [[2, 3], [2, 5]])
 
 
+@pytest.mark.parametrize("history", [Id(buckets=9), Id(buckets=9, sequence=True)])
+def test_without_candidates_the_user_is_one_row(history):
+    features = fl.Features({"history": history})
+    assert features.request({"history": [3, 4]}, {}).dump() == ["history:3,4"]
+    assert features.request({"history": [3, 4]}, {"item": []}).dump() == []
+
+
 def test_labels_may_be_left_out_and_inputs_may_not(tmp_path):
     features = fl.Features({"item": Id(buckets=20), "next": Element("later")})
     features.save(tmp_path, tensors=features.layout(labels=["next"]) | {"y": fl.Dense("clicked")})

@@ -73,3 +73,12 @@ def test_a_corrupt_statistics_file(tmp_path):
     (tmp_path / "s.json").write_text('{"format": "feedline.statis')
     status, _, err = run("stats", tmp_path / "s.json")
     assert (status, err.count("\n")) == (1, 1)
+
+
+def test_a_day_is_checked_against_earlier_partitions(tmp_path):
+    for day in 1, 2, 3:
+        fl.from_arrow({"x": list(range(100))}).write(tmp_path / f"day={day}", format="parquet")
+    week, schema = tmp_path / "week.json", tmp_path / "schema.json"
+    saving = ["--output", week, "--infer-schema", schema]
+    assert run("stats", tmp_path / "day=[12]", "--no-partitions", *saving).status == 0
+    assert run("validate", tmp_path / "day=3", "--schema", schema, "--baseline", week).status == 0

@@ -50,6 +50,9 @@ def _given(
     lists: Annotated[
         bool, _option("--lists", help="Read every Example feature as a list.")
     ] = False,
+    no_partitions: Annotated[
+        bool, _option("--no-partitions", help="Make no columns of folders such as day=9.")
+    ] = False,
     sequence_column: Annotated[str | None, _option(help="A struct for the feature lists.")] = None,
     csv: Annotated[
         str | None, _option(help="Arguments of Csv, such as 'header: false, short_rows: pad'.")
@@ -68,6 +71,8 @@ def _given(
         "max_errors": max_errors,
     }
     given = {name: value for name, value in arguments.items() if value is not None}
+    if no_partitions:
+        given["partitioning"] = None
     return Input(paths, given, None if columns is None else columns.split(","), filter)
 
 

@@ -50,7 +50,7 @@ class Side:
             return columns
         values = [columns[name] for name in self._names]
         first = self._names[0] if values else next(iter(columns), None)
-        rows = 0 if first is None else len(_checked(first, columns[first]))
+        rows = 1 if first is None else len(_checked(first, columns[first]))
         plain = [_viewed(column) if type(column) is np.ndarray else column for column in values]
         return self._natively(plain, rows, False) or self._by_arrow(values, rows)
 
