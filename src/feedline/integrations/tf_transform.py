@@ -24,6 +24,8 @@ from feedline.formats import Rows
 from feedline.layouts import Collator, Dense, Layout, Ragged, Resolved, VarLen, needs, resolve
 from feedline.schema import Schema
 
+__all__ = ["TransformOutput"]
+
 _RECORDS = ".tfrecord.gz"
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from feedline._extras import require
 from feedline.loader import Loader
 
+__all__ = ["LightningLoader", "Skipping"]
+
 
 class LightningLoader:
     """A Loader of one epoch, as Lightning expects it.
@@ -18,7 +20,7 @@ class LightningLoader:
     """
 
     def __init__(self, loader: Loader) -> None:
-        self.loader = loader
+        self._loader = loader
         self._epoch: int | None = None
         self._fetched: int | None = None
         self._length: int | None = None
@@ -41,9 +43,9 @@ class LightningLoader:
 
     def __iter__(self) -> Iterator[Any]:
         if self._epoch is not None:
-            self.loader.set_epoch(self._epoch)
+            self._loader.set_epoch(self._epoch)
         self._fetched = None
-        return self._counted(iter(self.loader))
+        return self._counted(iter(self._loader))
 
     def _counted(self, batches: Iterator[Any]) -> Iterator[Any]:
         for fetched, batch in enumerate(batches, 1):
@@ -54,7 +56,7 @@ class LightningLoader:
     def state_dict(self) -> dict[str, Any]:
         """The states of all ranks, since Lightning stores only what the first one gives."""
         ahead = self._length is None and self._fetched
-        states = [self.loader.state_dict((self._fetched or 0) - 1 if ahead else None)]
+        states = [self._loader.state_dict((self._fetched or 0) - 1 if ahead else None)]
         distributed = require("torch.distributed", "torch")
         if distributed.is_available() and distributed.is_initialized():
             own, states = states[0], states * distributed.get_world_size()
@@ -63,9 +65,9 @@ class LightningLoader:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._epoch = None
-        self.loader.load_state_dict(state["ranks"])
-        if self._length and not len(self.loader):
-            self.loader.set_epoch(state["ranks"][0]["epoch"] + 1)
+        self._loader.load_state_dict(state["ranks"])
+        if self._length and not len(self._loader):
+            self._loader.set_epoch(state["ranks"][0]["epoch"] + 1)
 
 
 @dataclass(frozen=True)

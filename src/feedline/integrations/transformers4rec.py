@@ -18,6 +18,8 @@ from feedline.loader import Loader
 from feedline.loader.ranks import Ranks
 from feedline.schema import Schema
 
+__all__ = ["SchemaLoader", "register"]
+
 Names = str | Iterable[str] | None
 
 

@@ -1,0 +1,68 @@
+"""The public names and signatures are those in public_api.txt, and must be kept.
+
+After adding to them, run `python -m tests.test_public_api` to write the file anew.
+"""
+
+import dataclasses
+import importlib
+import inspect
+from pathlib import Path
+
+PINNED = Path(__file__).with_name("public_api.txt")
+MODULES = [
+    "feedline",
+    "feedline.columns",
+    "feedline.features",
+    "feedline.stats",
+    "feedline.integrations.ray",
+    "feedline.integrations.tf_transform",
+    "feedline.integrations.trainers",
+    "feedline.integrations.transformers4rec",
+]
+PROTOCOLS = {
+    f"__{name}__"
+    for name in ["arrow_c_stream", "call", "contains", "enter", "getattr", "getitem", "iter", "len"]
+}
+
+
+def parameters(function):
+    signature = inspect.signature(function)
+    bare = [
+        parameter.replace(annotation=parameter.empty)
+        for name, parameter in signature.parameters.items()
+        if name != "self" and not name.startswith("_")
+    ]
+    return str(inspect.Signature(bare))
+
+
+def members(cls):
+    own = [base for base in cls.__mro__ if base.__module__.startswith("feedline")]
+    names = {name for base in own for name in [*vars(base), *inspect.get_annotations(base)]}
+    if dataclasses.is_dataclass(cls):  # The signature shows these.
+        names -= {field.name for field in dataclasses.fields(cls) if field.init}
+    for name in sorted(names):
+        if name in PROTOCOLS or not name.startswith("_"):
+            member = getattr(cls, name, None)
+            is_method = inspect.isfunction(member) or inspect.ismethod(member)
+            yield f"    .{name}{parameters(member) if is_method else ''}"
+
+
+def describe():
+    for module in map(importlib.import_module, MODULES):
+        for name in sorted(module.__all__):
+            value = getattr(module, name)
+            if inspect.isclass(value):
+                has_own = getattr(value.__init__, "__module__", "").startswith("feedline")
+                has_own = has_own or dataclasses.is_dataclass(value)
+                yield f"{module.__name__}.{name}{parameters(value) if has_own else ''}"
+                yield from members(value)
+            else:
+                yield f"{module.__name__}.{name}{parameters(value) if callable(value) else ''}"
+
+
+def test_the_public_api_is_the_pinned_one():
+    assert list(describe()) == PINNED.read_text().splitlines()
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in describe()))
