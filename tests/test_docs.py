@@ -25,6 +25,7 @@ BLOCK = re.compile(
     r"^(?P<marker><!-- not run: [^\n]+ -->\s+)?```(?P<language>\w*)\n(?P<code>.*?)^```$",
     re.MULTILINE | re.DOTALL,
 )
+ELSEWHERE = re.compile(r"://|integrations\.ray|RayExecutor")
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -81,6 +82,8 @@ def test_a_page(page, made_up, tmp_path, monkeypatch):
     text, names = page.read_text(), {"fl": fl, "pa": pa, "data": fl.read("clicks")}
     for block in BLOCK.finditer(text):
         code, line = block["code"], text.count("\n", 0, block.start("code"))
+        if block["language"] in ("python", "pycon", "yaml") and ELSEWHERE.search(code):
+            assert block["marker"], f"line {line} reaches other machines: mark it as not run"
         if block["language"] == "yaml":
             assert yaml.safe_load(code)
             if not block["marker"]:

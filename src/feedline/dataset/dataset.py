@@ -46,8 +46,8 @@ class Dataset:
     Make one with `read`, `read_tfds`, `from_arrow` or `mix`.
     """
 
-    def __init__(self, branches: Iterable[Branch], stop: str = "all") -> None:
-        self._branches, self._stop = tuple(branches), stop
+    def __init__(self, _branches: Iterable[Branch], _stop: str = "all") -> None:
+        self._branches, self._stop = tuple(_branches), _stop
 
     def select(self, columns: Names | None = None, *, tags: Names | None = None) -> "Dataset":
         """The named columns in the order given, then those with any of the schema's tags."""

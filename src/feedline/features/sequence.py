@@ -32,6 +32,7 @@ class Sequence:
     repeat: Annotated[List[str], AfterValidator(tuple)] | None = None
     missing: Literal["empty", "default"] = "empty"
     group: str | None = None
+    """The name of the group that a member came from. `Features` fills it in."""
 
     def _cut(self, column: pa.Array) -> Cells:
         """Each row's steps."""

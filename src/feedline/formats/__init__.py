@@ -1,6 +1,6 @@
 """File formats, each of which gives blocks that can be read alone."""
 
-from feedline.formats.base import Format, Projection, Reader
+from feedline.formats.base import Format, Projection
 from feedline.formats.blocks import Block, Mark, Span
 from feedline.formats.csv import Csv
 from feedline.formats.decoding import decode_examples, decode_sequence_examples
@@ -15,7 +15,6 @@ __all__ = [
     "Format",
     "Mark",
     "Projection",
-    "Reader",
     "Rows",
     "Span",
     "decode_examples",

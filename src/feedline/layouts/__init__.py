@@ -3,7 +3,7 @@
 from feedline.layouts.arrays import KeyedArray, RaggedArray, SparseArray, StackedArray
 from feedline.layouts.base import Layout, Need
 from feedline.layouts.batch import Batch
-from feedline.layouts.collator import Collator, Prepared
+from feedline.layouts.collator import Collator
 from feedline.layouts.dense import Dense
 from feedline.layouts.flat import Flat
 from feedline.layouts.keyed import Keyed
@@ -25,7 +25,6 @@ __all__ = [
     "Layout",
     "Need",
     "Padded",
-    "Prepared",
     "Ragged",
     "RaggedArray",
     "Resolved",

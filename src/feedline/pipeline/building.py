@@ -122,7 +122,8 @@ class Pipeline:
         sources = [key for key in _SOURCES if key in node.mapping()]
         if len(sources) != 1:
             raise node.error(f"expected exactly one of the keys {', '.join(_SOURCES)}")
-        data: Dataset = getattr(self, f"_{sources[0]}")(node[sources[0]])
+        readers = {"read": self._read, "read_tfds": self._read_tfds, "mix": self._mix}
+        data = readers[sources[0]](node[sources[0]])
         self._stages.append((node[sources[0]], data))
         for step in node["steps"].items():
             if len(names := list(step.mapping(_STEPS))) != 1:

@@ -2,7 +2,7 @@
 
 from feedline.runtime.executor import Executor, Job, Stream
 from feedline.runtime.ordered import in_step, ordered_map, results_of
-from feedline.runtime.pool import Pool, checkpoint, wait
+from feedline.runtime.pool import Pool, checkpoint
 
 __all__ = [
     "Executor",
@@ -13,5 +13,4 @@ __all__ = [
     "in_step",
     "ordered_map",
     "results_of",
-    "wait",
 ]

@@ -1,6 +1,6 @@
 """Schemas with tags, and their TF Metadata and Merlin files."""
 
 from feedline.schema.schema import Schema
-from feedline.schema.tags import LOOSE_KEY, TAGS_KEY, tagged, tags_of
+from feedline.schema.tags import LOOSE_KEY, tagged, tags_of
 
-__all__ = ["LOOSE_KEY", "TAGS_KEY", "Schema", "tagged", "tags_of"]
+__all__ = ["LOOSE_KEY", "Schema", "tagged", "tags_of"]
