@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from chart import chart
 from workloads import files
 
 HERE = Path(__file__).parent
@@ -33,8 +34,13 @@ def script(name, *arguments, python=sys.executable):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+@functools.cache
+def _measured(name, arguments):
+    return script("measures.py", name, arguments)
+
+
 def measure(name, data, **arguments):
-    return script("measures.py", name, json.dumps(arguments | {"files": files(data)}))
+    return _measured(name, json.dumps(arguments | {"files": files(data)}))
 
 
 def speed(contender, data, **arguments):
@@ -105,8 +111,11 @@ def comparisons(tfx_python):
 def compare(rows):
     print("| Work | feedline | Peer | Ratio | Must, aim | Read and CRC | First pass | Memory |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    to_tf_data = {}
     for name, (ours, peer_name, peer, must, aim, limit) in rows.items():
         mine, theirs = ours(), rate(peer())
+        if peer_name == "tf.data":
+            to_tf_data[name] = rate(mine) / theirs
         cells = [
             name,
             f"{rate(mine) / 1000:,.0f}",
@@ -118,6 +127,7 @@ def compare(rows):
             f"{mine['peak'] >> 20} MiB",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
+    return to_tf_data
 
 
 def batches():
@@ -200,6 +210,7 @@ def main():
     parser.add_argument(
         "--tfx-python", help="the interpreter of an environment made from tfx-requirements.txt"
     )
+    parser.add_argument("--chart", type=Path, help="draws the ratios to tf.data in this SVG file")
     arguments = parser.parse_args()
     chosen = tuple(arguments.names)
     if rows := {
@@ -208,7 +219,10 @@ def main():
         if name.startswith(chosen)
     }:
         print(f"Thousands of rows a second, on {os.cpu_count()} cores.\n")
-        compare(rows)
+        ratios = compare(rows)
+        if arguments.chart:
+            title = f"Rows a second against tf.data, on {os.cpu_count()} cores"
+            arguments.chart.write_text(chart(title, ratios))
         print()
     for section in SECTIONS:
         for line in section() if section.__name__.startswith(chosen) else ():
