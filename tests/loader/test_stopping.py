@@ -42,6 +42,31 @@ def test_an_exception_in_the_loop(loader):
     assert not own_threads()
 
 
+def test_an_iterator_that_is_dropped_by_one_of_its_own_threads(loader):
+    held, dropped = [], threading.Event()
+
+    def drop(batch):
+        if held:
+            held.clear()
+            dropped.set()
+        return batch
+
+    def first_piece_or_wait(batch):
+        return [batch["id"][0].as_py() == 0 or go_on.wait()] * len(batch)
+
+    go_on, data = threading.Event(), loader.dataset
+    data = data.filter(first_piece_or_wait).map(drop, schema=data.schema)
+    batches = iter(fl.Loader(data, 1, window=2000, threads=8, open_blocks=2))
+    next(batches)
+    held.append(batches)
+    del batches
+    go_on.set()
+    assert dropped.wait(30)
+    for thread in own_threads():
+        thread.join(30)
+    assert not own_threads()
+
+
 def test_one_iterator_is_live_at_a_time(loader):
     with loader:
         next(older := iter(loader))

@@ -115,16 +115,20 @@ class Pool:
 
     def close(self) -> None:
         """Drops the waiting tasks, and returns when the running ones have ended."""
-        if os.getpid() != self._process or not self._closing.acquire(blocking=False):
+        if os.getpid() != self._process:
             return
-        self._closed.set_result(None)
-        for _ in range(self.parallelism):
-            self._enqueue(None, (-2, 0))
-        # The garbage collector may close a pool from any thread, so also from one of its own.
-        if threading.current_thread() not in self._threads:
-            for thread in self._threads:
-                thread.join()
-            self._tasks.queue.clear()
+        if hasattr(_own, "closed"):
+            # The garbage collector may close a pool from any thread, at any point. A thread of a
+            # pool may then hold a lock that is needed here, or be the one that is waited for.
+            threading.Thread(target=self.close, daemon=True).start()
+            return
+        if self._closing.acquire(blocking=False):
+            self._closed.set_result(None)
+            for _ in range(self.parallelism):
+                self._enqueue(None, (-2, 0))
+        for thread in self._threads:
+            thread.join()
+        self._tasks.queue.clear()
 
     def __enter__(self) -> Self:
         return self
