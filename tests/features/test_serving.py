@@ -197,7 +197,7 @@ def test_values_take_the_types_of_training():
         pa.chunked_array([[1], [2]]),
         pc.dictionary_encode(pa.array(["1", "2"])),
     ],
-    ids=repr,
+    ids=lambda column: type(column).__name__,
 )
 def test_every_form_of_a_column(column):
     features = fl.Features({"id": Id("x", buckets=9), "number": Number("x", value_dim=1)})
