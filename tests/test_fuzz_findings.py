@@ -37,6 +37,8 @@ def test_a_path_that_is_no_text(path):
         lambda state: state["cursors"][0]["ranges"][0].update(stop=[7, 0, 0, 1]),
         lambda state: state["cursors"][0]["ranges"][0].update(world=2**31),
         lambda state: state.update(world_size=2**31),
+        lambda state: state.update(epoch=1000),
+        lambda state: state.update(last_epoch=10**30),
     ],
 )
 def test_a_state(tmp_path, change):

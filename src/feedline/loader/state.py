@@ -82,6 +82,11 @@ class Saved:
     """The last epoch of the iterator that it was taken from, if that has one."""
     settings: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        last, epoch = self.last_epoch, self.state.epoch
+        if last is not None and not epoch <= last <= epoch + (self.epochs or 0):
+            raise ValueError(f"a run in epoch {epoch} can't end with epoch {last}")
+
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = _SAVED.dump_python(self, mode="json")
         return {**header("loader_state", VERSION), **fields.pop("state"), **fields}
