@@ -287,3 +287,25 @@ def test_mix_needs_like_datasets_and_sound_weights():
     for weights in ([1], [1, 0], [1, float("nan")], [1, "2"]):
         with pytest.raises(fl.SpecError, match="weight"):
             fl.mix([one, two], weights)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (pa.timestamp("us"), pa.timestamp("ns")),
+        (pa.date32(), pa.timestamp("s")),
+        (pa.decimal128(30, 1), pa.decimal128(30, 2)),
+    ],
+)
+def test_a_join_refuses_keys_whose_units_would_keep_them_from_matching(ours, theirs):
+    key = pa.array([86_400_000_000]).cast(ours) if ours != pa.date32() else pa.array([1], ours)
+    data = fl.from_arrow({"k": key})
+    assert data.join({"k": key, "v": [7]}, "k").to_arrow()["v"].to_pylist() == [7]
+    with pytest.raises(fl.SpecError, match="Cast one of them"):
+        data.join({"k": key.cast(theirs), "v": [7]}, "k").to_arrow()
+
+
+def test_a_join_adds_text_as_polars_holds_it():
+    table = {"k": [2], "v": pa.array(["b"], pa.string_view())}
+    joined = fl.from_arrow({"k": [1, 2]}).join(table, "k").to_arrow()
+    assert joined["v"].to_pylist() == [None, "b"]

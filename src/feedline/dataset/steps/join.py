@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 
 from feedline._descriptions import suggest
 from feedline.columns.joining import one_array
+from feedline.columns.lists import decoded_type, is_list
 from feedline.dataset.step import Context, Step, Wanted
 from feedline.dataset.steps.keys import hashes, key_column
 from feedline.errors import SpecError
 from feedline.formats import Rows
-from feedline.formats.rows import batch_of
+from feedline.formats.rows import batch_of, take
 
 
 class Join(Step):
@@ -24,6 +25,7 @@ class Join(Step):
         columns = [one_array(column) for column in table.columns]
         batch = batch_of(columns, table.schema, table.num_rows)
         self._on = on
+        self._types = [batch[name].type for name in on]
         self._keys = [key_column(batch, name) for name in on]
         self._added = batch.drop_columns(list(on))
         # Sorted once, so that a lookup costs nothing in proportion to the table.
@@ -52,9 +54,9 @@ class Join(Step):
             raise SpecError(
                 f"the data and the table to join both have {name!r}. Rename or drop one"
             )
-        matches = self._matches(batch)
-        for field, column in zip(self._added.schema, self._added.columns, strict=True):
-            batch = batch.append_column(field.with_nullable(True), column.take(matches))
+        found = take(self._added, self._matches(batch))
+        for field, column in zip(found.schema, found.columns, strict=True):
+            batch = batch.append_column(field.with_nullable(True), column)
         return rows.holding(batch)
 
     def _matches(self, batch: pa.RecordBatch) -> pa.Array:
@@ -65,11 +67,23 @@ class Join(Step):
         places = np.searchsorted(self._hashes, hashes(keys, 0)).clip(max=len(self._rows) - 1)
         candidates = self._rows[places]
         equal = np.ones(batch.num_rows, bool)
-        for name, ours, theirs in zip(self._on, keys, self._keys, strict=True):
-            if ours.type != theirs.type:
+        for name, ours, theirs, type in zip(self._on, keys, self._keys, self._types, strict=True):
+            if ours.type != theirs.type or len({_unit(batch[name].type), _unit(type)} - {None}) > 1:
                 raise SpecError(
-                    f"the key {name!r} is {batch[name].type} in the data and like {theirs.type} in "
+                    f"the key {name!r} is {batch[name].type} in the data and {type} in "
                     "the table to join. Cast one of them"
                 )
             equal &= np.asarray(pc.equal(ours, theirs.take(candidates)).fill_null(False))
         return pa.array(candidates, mask=~equal)
+
+
+def _unit(type: pa.DataType) -> str | None:
+    """Times and decimals are matched as they are stored, so equal ones need equal units."""
+    type = decoded_type(type)
+    if is_list(type):
+        return _unit(type.value_type)
+    if pa.types.is_decimal(type):
+        return f"{type.scale} places"
+    if pa.types.is_date(type):
+        return "days" if type == pa.date32() else "ms"
+    return getattr(type, "unit", None)
