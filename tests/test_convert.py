@@ -1,6 +1,7 @@
 import base64
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -198,3 +199,9 @@ def test_a_list_that_tensorflow_requires_must_be_there(tf):
     assert fl.parse_sequence_examples([no_steps], {}, sequence).a.shape == (1, 0)
     with pytest.raises(fl.DataError, match="record 1, feature 'a'"):
         fl.parse_sequence_examples([no_steps, b""], {}, sequence)
+
+
+def test_an_iterator_of_records_loses_none():
+    records = fl.encode_examples(pa.record_batch({"a": [[1, 2], [3]]}))
+    assert fl.parse_examples(iter(records), ["a"]).a.to_list() == [[1, 2], [3]]
+    assert fl.parse_sequence_examples(iter(records), ["a"], None).a.to_list() == [[1, 2], [3]]

@@ -1,7 +1,7 @@
 """One batch at a time: Arrow data or serialized records to tensors."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -41,6 +41,7 @@ def parse_examples(records: Records, tensors: Tensors, *, backend: str = "numpy"
     """Serialized Examples as one batch. Only the features that the layouts read are decoded."""
     if tensors is None:
         return to_tensors(decode_examples(records), backend=backend)
+    records = _rereadable(records)
     parser = _parser(_Layouts.of(tensors), feature_lists=False)
     schema = parser.schema(decode_examples(records).schema if parser.unsure else ())
     return backends.load(backend).convert(parser.outputs(decode_examples(records, schema)))
@@ -50,6 +51,7 @@ def parse_sequence_examples(
     records: Records, context: Tensors, sequence: Tensors, *, backend: str = "numpy"
 ) -> Batch:
     """Serialized SequenceExamples as one batch. `sequence` lays out the feature lists."""
+    records = _rereadable(records)
     of_context = _parser(_Layouts.of(context), feature_lists=False)
     of_lists = _parser(_Layouts.of(sequence), feature_lists=True)
     seen = pa.schema([])
@@ -69,6 +71,11 @@ def parse_sequence_examples(
                 f"column={name!r}"
             )
     return backends.load(backend).convert(outputs)
+
+
+def _rereadable(records: Records) -> Records:
+    """Finding the features' kinds would use up an iterator, and leave nothing to decode."""
+    return list(records) if isinstance(records, Iterator) else records
 
 
 def _collate(collator: Collator, batch: pa.RecordBatch) -> dict[str, Any]:
