@@ -64,6 +64,8 @@ def test_overrides(pipeline, tmp_path):
     assert len(fl.load(path, paths=tmp_path / "data/part-000")) == 5
     with pytest.raises(fl.SpecError, match="Did you mean 'shuffle'"):
         fl.load(path, shufle=True)
+    with pytest.raises(fl.SpecError, match=r"Features.load"):
+        fl.load(path, features="saved")
 
 
 def test_a_mix(pipeline):

@@ -42,6 +42,8 @@ class Pipeline:
         )
         check_header(header("pipeline", version), "pipeline", VERSION, str(path))
         given = overrides.pop("features", None)
+        if not isinstance(given, Features | None):
+            raise SpecError(f"features= takes Features, as from Features.load(); got {given!r}")
         of_loader, of_read = (set(_parameters(each)) for each in (Loader, read))
         for name in overrides.keys() - of_loader - of_read:
             raise SpecError(f"unknown override {suggest(name, sorted(of_loader | of_read))}")
