@@ -309,3 +309,10 @@ def test_a_join_adds_text_as_polars_holds_it():
     table = {"k": [2], "v": pa.array(["b"], pa.string_view())}
     joined = fl.from_arrow({"k": [1, 2]}).join(table, "k").to_arrow()
     assert joined["v"].to_pylist() == [None, "b"]
+
+
+def test_a_dictionary_of_views_is_a_key_like_any_text():
+    indices, words = pa.array([1, None, 0], pa.uint32()), pa.array(["a", "b"], pa.string_view())
+    data = fl.from_arrow({"k": pa.DictionaryArray.from_arrays(indices, words)})
+    joined = data.join({"k": ["a", "b"], "v": [1, 2]}, "k").to_arrow()
+    assert joined["v"].to_pylist() == [2, None, 1]

@@ -17,6 +17,7 @@ _LISTS = (
     pa.LargeListViewType,
 )
 _ENCODINGS = (pa.DictionaryType, pa.RunEndEncodedType)
+_VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def decoded_type(type: pa.DataType) -> pa.DataType:
@@ -35,6 +36,9 @@ def decoded(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(array, pa.ChunkedArray):
         return decoded(one_array(array))
     if isinstance(array, pa.DictionaryArray):
+        if array.type.value_type in _VIEWS:  # Arrow can't take from these.
+            values = array.dictionary.cast(pa.large_binary()).take(array.indices)
+            return values.cast(array.type.value_type)
         return decoded(array.dictionary_decode())
     if isinstance(array, pa.RunEndEncodedArray):
         return decoded(pc.run_end_decode(array))
