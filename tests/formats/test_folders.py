@@ -175,3 +175,16 @@ def test_pruning_keeps_counts_known_and_may_leave_nothing(days):
 def test_a_step_that_changes_a_key_stops_pruning(days):
     later = fl.read(days).map(lambda batch: {"x": batch["x"], "day": pc.add(batch["day"], 1)})
     assert column(later.filter("day == 10")) == [1, 2, 3]
+
+
+def test_a_delta_table_gets_a_warning(tmp_path):
+    path = write(tmp_path / "part-0.parquet", x=[1])
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.warns(fl.DataWarning, match="Delta table"):
+        assert column(fl.read(tmp_path)) == column(fl.read([path]))
+
+
+def test_a_column_given_by_its_number_is_not_taken_for_a_partition_key(tmp_path):
+    write(tmp_path / "day=1/a", x=[1, 2])
+    write(tmp_path / "day=2/a", x=[1, 3])
+    assert column(fl.read(tmp_path).filter(pc.field(0) == 1)) == [1, 1]

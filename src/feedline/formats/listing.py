@@ -4,13 +4,14 @@ import fnmatch
 import os
 import posixpath
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
 
-from feedline.errors import SpecError
+from feedline.errors import DataWarning, SpecError
 from feedline.formats.files import File, Store
 from feedline.formats.partitions import partitions_of
 
@@ -131,6 +132,13 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
                 f"{store.scheme}{posixpath.dirname(info.path)} is being written, or its writing "
                 "was cut off. Wait, or write it again with overwrite=True"
             )
+        if info.base_name == "_delta_log":
+            message = (
+                f"{store.scheme}{posixpath.dirname(info.path)} is a Delta table, and its log is "
+                "not read: rows that were deleted or rewritten may come too. To avoid that, give "
+                "a list of the current version's files"
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
         below = info.path.removeprefix(folder).strip("/").split("/")
         if segment[0] not in "_." and any(map(_HIDDEN.match, below)):
             continue

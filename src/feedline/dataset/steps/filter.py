@@ -85,7 +85,8 @@ class Condition:
     ) -> tuple[Mask, "Condition | None"]:
         """The partitions whose rows may meet it, judged by `keys`, and what is left to test."""
         possible = np.ones(partitions.num_rows, bool)
-        if isinstance(self.test, pc.Expression):
+        # A column's number would mean another column among the keys.
+        if isinstance(self.test, pc.Expression) and "FieldPath(" not in str(self.test):
             try:
                 return Condition(self.test, tuple(keys)).mask(partitions), None
             except SpecError:
