@@ -209,7 +209,7 @@ def test_a_layout_equals_its_plain_form(layout):
         ({"age": {"as": "dense", "shape": [2**20, 2**20]}}, "holds over"),
         ({"age": {"as": "ragged", "partitions": [{"uniform": 0}]}}, "positive size"),
         ({"age": {"as": "ragged", "capacity": 10**12}}, "capacity"),
-        ({"age": {"as": "keyed", "columns": "age"}}, "columns"),
+        ({"age": {"as": "keyed", "columns": 3}}, "columns"),
         ({"age": {"as": "keyed", "columns": ["age"], "weights": {"w": "w"}}}, "no key 'w'"),
         ({"age": 3}, "expected a layout"),
         ({"age": fl.Padded(mask="age")}, "two outputs"),
