@@ -159,6 +159,8 @@ def test_a_map_that_breaks_its_word(data):
         list(fl.Loader(data.map(lambda batch: batch[:1]), 2, rank=0, world_size=2))
     with pytest.raises(fl.DataError, match="same columns"):
         data.map(lambda batch: {f"c{batch['id'][0]}": batch["id"]}).to_arrow()
+    with pytest.raises(fl.SpecError, match="no column"):
+        data.map(lambda batch: {"matrix": np.zeros((len(batch), 2))}).to_arrow()
     with pytest.raises(fl.SpecError, match="must return"):
         data.map(lambda batch: None).to_arrow()
     with pytest.raises(ZeroDivisionError, match="While on"):

@@ -164,6 +164,16 @@ def test_the_last_entry_wins_even_over_another_kind():
     assert fl.decode_examples(records).to_pydict() == {"a": [[2], None]}
 
 
+def test_only_0_and_1_are_booleans():
+    schema = pa.schema({"a": pa.list_(pa.bool_())})
+    assert fl.decode_examples([example(a=[0, 1]), b""], schema)["a"].to_pylist() == [
+        [False, True],
+        None,
+    ]
+    with pytest.raises(fl.DataError, match=r"record 1, .*other than 0 or 1"):
+        fl.decode_examples([example(a=1), example(a=[1, 2])], schema)
+
+
 def test_two_kinds_for_one_key():
     with pytest.raises(fl.DataError, match="expected integers, found floats") as caught:
         fl.decode_examples([example(a=1), example(a=float), example(a=2)])

@@ -270,7 +270,7 @@ def arrow_table(data: Any) -> pa.Table:
         if isinstance(data, list | tuple) and data and isinstance(data[0], pa.RecordBatch):
             return pa.Table.from_batches(data)
         return data if isinstance(data, pa.Table) else pa.table(data)
-    except (TypeError, ValueError, pa.ArrowException) as error:
+    except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         raise SpecError(f"expected Arrow data or a dict of columns: {error}") from None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
+from feedline.columns.lists import flatten
 from feedline.errors import DataError
 from feedline.formats.files import IN_MEMORY
 from feedline.formats.rows import Rows, batch_of
@@ -25,7 +26,7 @@ def conformed(rows: Rows, schema: pa.Schema) -> Rows:
             columns.append(pa.nulls(len(rows), field.type))
             continue
         try:
-            columns.append(column if column.type == field.type else column.cast(field.type))
+            columns.append(column if column.type == field.type else _cast(column, field.type))
         except _CAST_ERRORS:
             return conformed(rows.without(list(_misfits(column, field, 0))), schema)
     return rows.holding(batch_of(columns, schema, len(rows)))
@@ -41,12 +42,23 @@ def conformed_strictly(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBat
     return rows.batch
 
 
+def _cast(column: pa.Array, type: pa.DataType) -> pa.Array:
+    """Arrow's safe cast, which by itself would take any number but 0 for true."""
+    cast = column.cast(type)
+    if "bool" in str(type) and pa.types.is_boolean(flatten(cast[:0])[0].type):
+        values = flatten(column)[0]
+        is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+        if is_number and not values.cast(pa.bool_()).cast(values.type).equals(values):
+            raise pa.ArrowInvalid("a number other than 0 or 1")
+    return cast
+
+
 def _misfits(column: pa.Array, field: pa.Field, first: int) -> Iterator[DataError]:
     """Arrow doesn't say which row it failed on, so halve the column until one is left."""
     try:
         if column.null_count < len(column):
             # A slice's cast may look at values outside it.
-            pa.concat_arrays([column]).cast(field.type)
+            _cast(pa.concat_arrays([column]), field.type)
     except _CAST_ERRORS as error:
         if len(column) == 1:
             reason = f"expected {field.type}, found a {column.type} that doesn't fit ({error})"

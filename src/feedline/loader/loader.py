@@ -80,7 +80,7 @@ class Loader:
         self._epochs = None if epochs is None else whole_number("epochs", epochs)
         self._threads = thread_count(threads)
         self._order = Order(
-            shuffle,
+            bool(one_of("shuffle", shuffle, [False, True])),
             whole_number("seed", seed, None),
             shard,
             order,

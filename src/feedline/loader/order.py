@@ -15,7 +15,6 @@ class Order:
     open_blocks: int
 
     def __post_init__(self) -> None:
-        one_of("shuffle", self.shuffle, [False, True])
         one_of("shard", self.shard, ["auto", "rows", "file"])
         one_of("order", self.order, ["name", "newest_first", "oldest_first"])
 

@@ -73,7 +73,10 @@ class Map(Step):
 def applied(function: Function, batch: pa.RecordBatch) -> pa.RecordBatch:
     result = function(batch)
     if isinstance(result, Mapping):
-        result = pa.table(dict(result))
+        try:
+            result = pa.table(dict(result))
+        except (pa.ArrowException, OverflowError) as error:
+            raise SpecError(f"map({name_of(function)}) gave what is no column: {error}") from None
     if isinstance(result, pa.Table):
         columns = [one_array(column) for column in result.columns]
         result = batch_of(columns, result.schema, result.num_rows)
