@@ -3,6 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "key_order.h"
 #include "varints.h"
 
 namespace feedline {
@@ -33,6 +34,13 @@ inline bool read_one_number(const FeatureColumn& column, Bytes run, uint64_t& va
   uint64_t if_varint = int64_t(column.varint_bits) >> 63;
   value = (squeeze<kPext>(word) & if_varint) | (word & ~if_varint);
   return true;
+}
+
+template <bool kPext>
+inline bool read_short_varint(Bytes run, uint64_t& value) {
+  uint64_t word = load<uint64_t>(run.begin), ends = ~word & kHighBits;
+  value = squeeze<kPext>(word & through_lowest(ends));
+  return ends && size_t(__builtin_ctzll(ends)) + 1 == 8 * run.size();
 }
 
 // The last entry for a key wins, so a fault in an earlier one doesn't count.
@@ -115,7 +123,9 @@ class ExampleDecoder::Run {
     for (Message message(record); message.more();) {
       uint32_t tag = message.tag();
       if (tag == tag_of(kContext)) {
-        add_features(message.delimited());
+        Bytes map = message.delimited();
+        if (!has_order_) learn_order(map);
+        add_features({add_in_order(map), map.end});
       } else if (tag == tag_of(kLists) && decoder_.reads_lists_) {
         Bytes map = message.delimited();
         while (map.size()) map.begin = add_any_entry(kLists, map);
@@ -128,8 +138,53 @@ class ExampleDecoder::Run {
     for (FeatureColumn& column : columns_) column.flush_presence();
   }
 
-  // The hot loop. It takes short entries as protobuf writes them, a key and then a value, and
-  // leaves all else to `add_any_entry`.
+  // Notes the entries of the first map, as far as they are short and start with their keys.
+  void learn_order(Bytes map) {
+    has_order_ = true;
+    if (!map.size()) return;
+    first_map_.append(map.begin, std::min<size_t>(map.size(), 1 << 20));
+    std::memset(first_map_.room(0), 0, Buffer::kSlack);
+    const uint8_t* const map_end = first_map_.data() + first_map_.size();
+    for (const uint8_t *at = first_map_.data(), *end; at < map_end; at = end) {
+      end = at + 2 + at[1];
+      const uint8_t* key_end = at + 4 + at[3];
+      if ((load<uint32_t>(at) & 0x80FF80FF) != 0x000A000A || key_end > end || end > map_end) return;
+      int index = decoder_.features_.find({at + 4, key_end});
+      if (index == KeyTable::kAbsent && decoder_.all_features_) return;
+      order_.emplace_back(at, index == KeyTable::kAbsent ? nullptr : &columns_[index]);
+    }
+  }
+
+  // Takes entries for as long as they come in the learned order, and returns where they end.
+  __attribute__((noinline)) const uint8_t* add_in_order(Bytes map) {
+    const size_t row = row_;
+    const uint64_t row_bit = uint64_t{1} << row % 64;
+    const uint8_t* at = map.begin;
+    for (const ExpectedEntry& expected : order_) {
+      const uint8_t* end = at + 2 + at[1];
+      if (end > map.end || !expected.has_key(at, end)) break;
+      FeatureColumn* column = expected.column;
+      if (!column) {
+        if (!expected.has_one_value(at, end)) break;
+      } else if (Bytes run{expected.run(at), end}; !expected.has_one_run(at, end)) {
+        break;
+      } else if (column->kind == Kind::kFloat && column->scalars && run.size() == 4) {
+        std::memcpy(column->scalars + 4 * row, run.begin, 4);
+        column->present |= row_bit;
+      } else if (uint64_t value; column->kind == Kind::kInt64 && column->scalars &&
+                                 read_short_varint<kPext>(run, value)) {
+        std::memcpy(column->scalars + 8 * row, &value, 8);
+        column->present |= row_bit;
+      } else if (!add_run(*column, run, row, row_bit)) {
+        break;
+      }
+      at = end;
+    }
+    return at;
+  }
+
+  // The loop for any order. It takes short entries as protobuf writes them, a key and then a value,
+  // and leaves all else to `add_any_entry`.
   __attribute__((noinline)) void add_features(Bytes map) {
     const KeyTable& keys = decoder_.features_;
     FeatureColumn* const columns = columns_.data();
@@ -310,6 +365,9 @@ class ExampleDecoder::Run {
   const ExampleDecoder& decoder_;
   std::vector<FeatureColumn> columns_;
   std::vector<FeatureColumn*> with_offsets_;
+  std::vector<ExpectedEntry> order_;
+  Buffer first_map_;  // Holds the keys of `order_`.
+  bool has_order_ = false;
   Bytes record_{};
   LastEntries last_entries_;
   size_t row_ = 0;

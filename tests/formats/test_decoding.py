@@ -1,5 +1,6 @@
 """The decoder against protobuf's own parser, on every valid way to write a record."""
 
+import itertools
 import struct
 
 import pyarrow as pa
@@ -135,6 +136,26 @@ def test_steps_of_one_number_between_others(ints, floats):
     for key, steps in lists.items():
         expected = [step if isinstance(step, list | None) else [step] for step in steps]
         assert decoded[key].to_pylist() == [expected] * 130
+
+
+@pytest.mark.usefixtures("kernels")
+@pytest.mark.parametrize("unread", [None, "f", "a_key_of_twenty_bytes"])
+def test_keys_in_the_expected_order_give_what_any_order_does(unread):
+    values = {"i": 300, "f": 1.5, "a_key_of_twenty_bytes": 7, "big": -1, "b": b"x", "list": [1, 2]}
+    record = example(**values)
+    types = {key: pa.array([value]).type for key, value in values.items() if key != unread}
+    schema = pa.schema(types | ({} if unread == "f" else {"f": pa.float32()}))
+
+    def decoded(first, mutant):
+        try:
+            return str(fl.decode_examples([first, mutant], schema).to_pylist()[1])
+        except fl.DataError as error:
+            return str(error)
+
+    for at, bit in itertools.product(range(len(record)), (1, 2, 4, 8, 16, 128)):
+        mutant = record[:at] + bytes([record[at] ^ bit]) + record[at + 1 :]
+        # The first record sets the order, and one with no features sets none.
+        assert decoded(record, mutant) == decoded(example(), mutant)
 
 
 def test_missing_empty_and_no_kind():

@@ -155,3 +155,8 @@ def test_mistakes():
         loader(table={"item": [1, 50]})
     with pytest.raises(fl.SpecError, match="no output reads"):
         loader(tensors=["user"])
+
+
+def test_a_map_that_the_table_skips_is_warned_of():
+    with pytest.warns(fl.DataWarning, match="go through map"):
+        loader(rows().map(lambda batch: batch))

@@ -72,7 +72,8 @@ class Scan(Generic[T]):
                 if self.executor and self.merge:
                     yield (number, stored), _MergingJob(job, self.merge)
                 else:
-                    yield (number, stored / (span.expected * inflation)), job
+                    by_size = min(stored, PIECE_BYTES / inflation)
+                    yield (number, stored / span.expected if span.cuts else by_size), job
 
         def of_span(results: Iterable[tuple[tuple[int, float], Piece[T]]]) -> Iterator[Piece[T]]:
             for (_, stored), piece in results:

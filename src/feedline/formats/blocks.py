@@ -126,4 +126,5 @@ class Span:
     def expected(self) -> int:
         if self.cuts is not None:
             return max(len(self.cuts) - 1, 0)
-        return max(math.ceil(self.block.size / self.piece_bytes) - self.first_piece, 1)
+        # It may be compressed, and too high a guess costs little.
+        return max(math.ceil(4 * self.block.size / self.piece_bytes) - self.first_piece, 1)

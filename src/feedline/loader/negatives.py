@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
@@ -18,8 +19,9 @@ from feedline.dataset import read
 from feedline.dataset.chain import Chain
 from feedline.dataset.dataset import arrow_table
 from feedline.dataset.step import AS_IT_IS, Wanted
+from feedline.dataset.steps.map import Map
 from feedline.dataset.steps.redact import Redact
-from feedline.errors import DataError, SpecError
+from feedline.errors import DataError, DataWarning, SpecError
 from feedline.features import requests
 from feedline.features.cells import Cells, shown
 from feedline.features.step import Transform
@@ -178,6 +180,9 @@ def _stepped(table: pa.RecordBatch, chain: Chain, masked: bool) -> pa.RecordBatc
             }
         elif isinstance(step, Redact):
             table = step.of_items(table)
+        elif isinstance(step, Map) and not masked:
+            message = "the table of negatives doesn't go through map(); give it the mapped values"
+            warnings.warn(message, DataWarning, stacklevel=2)
         schema = step.schema(schema)
     for name in sorted(crossing.intersection(schema.names)):
         raise SpecError(

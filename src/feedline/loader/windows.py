@@ -75,10 +75,7 @@ class Windows:
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
         order, skipped = self.planner.order, cursor.skipped
-        ahead = order.open_blocks
-        if not order.shuffle:
-            ahead = min(ahead, self.executor.parallelism + 2)
-        with closing(in_step(self._visits(cursor), self.executor, ahead)) as rounds:
+        with closing(in_step(self._visits(cursor), self.executor, order.open_blocks)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
                 del found
