@@ -35,6 +35,13 @@ def speed(contender, **arguments):
     return min(results, key=lambda result: result["seconds"]) | {"peak": peak_bytes()}
 
 
+def rates(files, setting, values):
+    """Rows a second for each value of a setting. Taking turns evens out the noise."""
+    runs = [contenders.feedline(files, "clicks", **{setting: value})[""] for value in values]
+    passes = [[rows / seconds for rows, seconds in map(timed, runs)] for _ in range(20)]
+    return np.median(passes, axis=0).tolist()
+
+
 def first_batch(files, **settings):
     """From `read` on, at the start and at 90% of an epoch."""
 
@@ -46,7 +53,7 @@ def first_batch(files, **settings):
         return loader
 
     loader, cold = timed(start)
-    for _ in itertools.islice(loader, len(loader) * 9 // 10):
+    for _ in itertools.islice(loader, loader.dataset.count() // BATCH * 9 // 10):
         pass
     state = loader.state_dict()
     start_seconds, resume_seconds = (

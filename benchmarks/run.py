@@ -131,16 +131,14 @@ def compare(rows):
 
 
 def batches():
-    small, large = (
-        rate(speed("feedline", "clicks", work="clicks", batch_size=n)()) for n in (256, 4096)
-    )
+    small, large = measure("rates", "clicks", setting="batch_size", values=[256, 4096])
     yield f"Batch size 256 gives {small / large:.2f} of the rows a second of 4,096"
 
 
 def threads():
     counts = [count for count in (1, 2, 4, 8, 16) if count <= (os.cpu_count() or 1)]
     for data in ("clicks", "clicks_one_file"):
-        one, *more = (rate(speed("feedline", data, work="clicks", threads=n)()) for n in counts)
+        one, *more = measure("rates", data, setting="threads", values=counts)
         gains = ", ".join(
             f"{n} threads {each / one:.2f}×" for n, each in zip(counts[1:], more, strict=True)
         )

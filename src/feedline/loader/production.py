@@ -22,7 +22,7 @@ from feedline.loader.windows import Windows
 from feedline.runtime import Executor, Pool, randomness
 
 # Longer runs gather faster from a shuffled window; shorter ones need less memory and come sooner.
-_RUN_ROWS = 32_768
+_RUN_ROWS = 65_536
 _RUN_BATCHES = 128
 
 
