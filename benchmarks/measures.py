@@ -2,9 +2,10 @@
 
 import itertools
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 import contenders
 import numpy as np
@@ -19,9 +20,8 @@ def timed(function):
 
 
 def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    """Linux only. `ru_maxrss` would start at the peak of the process that started this one."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def speed(contender, **arguments):
