@@ -70,7 +70,7 @@ class LastEntries {
 template <bool kPext>
 class ExampleDecoder::Run {
  public:
-  Run(const ExampleDecoder& decoder, size_t rows) : decoder_(decoder) {
+  Run(const ExampleDecoder& decoder, size_t rows, bool trial) : decoder_(decoder), trial_(trial) {
     columns_.reserve(decoder.wanted_.size());
     for (const WantedFeature& wanted : decoder.wanted_) {
       FeatureColumn& column = columns_.emplace_back(wanted.kind, wanted.depth, rows);
@@ -86,7 +86,7 @@ class ExampleDecoder::Run {
       faults.push_back(std::move(fault));
       for (FeatureColumn& column : columns_) column.clear_row(row_);
     };
-    for (size_t i = 0; i < records.size(); ++i) {
+    for (size_t i = 0; i < records.size() && (!trial_ || faults.empty()); ++i) {
       if (i == kSampledRecords) reserve_for_the_rest(records);
       try {
         add_record(records.padded(i, scratch));
@@ -174,6 +174,9 @@ class ExampleDecoder::Run {
       } else if (uint64_t value; column->kind == Kind::kInt64 && column->scalars &&
                                  read_short_varint<kPext>(run, value)) {
         std::memcpy(column->scalars + 8 * row, &value, 8);
+        column->present |= row_bit;
+      } else if (column->kind == Kind::kBytes && !(column->present & row_bit)) {
+        column->append_bytes(run);
         column->present |= row_bit;
       } else if (!add_run(*column, run, row, row_bit)) {
         break;
@@ -275,6 +278,7 @@ class ExampleDecoder::Run {
   void refuse_if_lost(Scope scope, Bytes entry) const {
     if (scope == kLists && decoder_.all_lists_) throw Fault{Fault::kUnknownList};
     if (scope == kLists || !decoder_.all_features_) return;
+    if (trial_) throw Fault{Fault::kUnknownFeature};
     for_each_field(entry, 2, [](Bytes feature) {
       for_each_list(feature, [](Kind, Bytes) { throw Fault{Fault::kUnknownFeature}; });
     });
@@ -363,6 +367,7 @@ class ExampleDecoder::Run {
   }
 
   const ExampleDecoder& decoder_;
+  const bool trial_;
   std::vector<FeatureColumn> columns_;
   std::vector<FeatureColumn*> with_offsets_;
   std::vector<ExpectedEntry> order_;
@@ -383,9 +388,10 @@ ExampleDecoder::ExampleDecoder(std::vector<WantedFeature> wanted, bool all_featu
   for (const WantedFeature& feature : wanted_) reads_lists_ |= feature.depth == Depth::kSteps;
 }
 
-std::vector<Fault> ExampleDecoder::decode(const Records& records, ArrowArray* batch) const {
-  if (has_fast_pext()) return Run<true>(*this, records.size()).decode(records, batch);
-  return Run<false>(*this, records.size()).decode(records, batch);
+std::vector<Fault> ExampleDecoder::decode(const Records& records, ArrowArray* batch,
+                                          bool trial) const {
+  if (has_fast_pext()) return Run<true>(*this, records.size(), trial).decode(records, batch);
+  return Run<false>(*this, records.size(), trial).decode(records, batch);
 }
 
 }  // namespace feedline

@@ -31,7 +31,8 @@ class ExampleDecoder {
   ExampleDecoder(std::vector<WantedFeature> wanted, bool all_features, bool all_lists);
 
   // Fills `batch` with a row for each sound record. Safe to call from several threads.
-  std::vector<Fault> decode(const Records& records, ArrowArray* batch) const;
+  // A `trial` of a guessed schema ends at its first fault, which a key with no value is too.
+  std::vector<Fault> decode(const Records& records, ArrowArray* batch, bool trial = false) const;
 
  private:
   template <bool kPext>

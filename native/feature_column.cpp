@@ -17,9 +17,10 @@ FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows) : kind(kind), 
     return;
   }
   values.room(rows * 8);
+  if (kind == Kind::kBytes) byte_offsets.room(8 * (rows + 1)), byte_offsets.push<int64_t>(0);
+  if (depth == Depth::kScalar) return;
   row_offsets.resize(8 * (rows + 1));
   row_offsets.data<int64_t>()[0] = 0;
-  if (kind == Kind::kBytes) byte_offsets.room(8 * (rows + 1)), byte_offsets.push<int64_t>(0);
   if (depth == Depth::kSteps) finish_step();
 }
 
@@ -31,21 +32,14 @@ void FeatureColumn::truncate_values(int64_t count) {
 
 void FeatureColumn::clear_row(size_t row) {
   present &= ~(uint64_t{1} << row % 64);
-  int64_t kept = scalars ? 0 : row_offsets.data<int64_t>()[row];
+  if (depth == Depth::kScalar) return truncate_values(kind == Kind::kBytes ? row : 0);
+  int64_t kept = row_offsets.data<int64_t>()[row];
   if (depth == Depth::kSteps) {
     while (!null_steps.empty() && null_steps.back() >= kept) null_steps.pop_back();
     step_offsets.resize(8 * (kept + 1));
     kept = step_offsets.data<int64_t>()[kept];
   }
   truncate_values(kept);
-}
-
-void FeatureColumn::finish_row(size_t row) {
-  // A null among plain bytes values still takes a slot.
-  if (kind == Kind::kBytes && depth == Depth::kScalar && size_t(value_count()) == row) {
-    byte_offsets.push<int64_t>(values.size());
-  }
-  row_offsets.data<int64_t>()[row + 1] = depth == Depth::kSteps ? step_count() : value_count();
 }
 
 void FeatureColumn::export_to(ArrowArray* array, int64_t rows) && {

@@ -35,7 +35,13 @@ struct FeatureColumn {
   // Forgets what was added to the unfinished `row`.
   void clear_row(size_t row);
   // Not needed for a numeric scalar column.
-  void finish_row(size_t row);
+  void finish_row(size_t row) {
+    if (depth != Depth::kScalar) {
+      row_offsets.data<int64_t>()[row + 1] = depth == Depth::kList ? value_count() : step_count();
+    } else if (kind == Kind::kBytes && !(present >> row % 64 & 1)) {
+      byte_offsets.push<int64_t>(values.size());  // A null takes a slot too.
+    }
+  }
   // After every 64th row, and after the last.
   void flush_presence() {
     validity.push(present);

@@ -15,7 +15,7 @@ def churn():
     """Takes and gives back many buffers without the GIL: several for each column."""
     decoder = _native.ExampleDecoder([(str(key), 1, 1) for key in range(2000)], False, False)
     records = (np.zeros(0, np.uint8), np.zeros(1, np.int64), np.zeros(1, np.int64))
-    return lambda: decoder.decode(records)
+    return lambda: decoder.decode(records, False)
 
 
 def test_threads_never_share_a_buffer():

@@ -39,7 +39,7 @@ nb::tuple to_python(WrittenRecords records) {
 
 nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.size()); }
 
-nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records) {
+nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, bool trial) {
   auto* batch = new ArrowArray{};
   nb::capsule capsule(batch, "arrow_array", [](void* held) noexcept {
     auto* array = static_cast<ArrowArray*>(held);
@@ -47,7 +47,8 @@ nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records) {
     delete array;
   });
   nb::list faults;
-  for (const Fault& fault : unlocked([&] { return decoder.decode(records_of(records), batch); })) {
+  auto found = unlocked([&] { return decoder.decode(records_of(records), batch, trial); });
+  for (const Fault& fault : found) {
     faults.append(nb::make_tuple(fault.record, int(fault.cause), to_python(fault.key), fault.column,
                                  fault.found));
   }

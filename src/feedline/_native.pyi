@@ -40,7 +40,7 @@ class ExampleDecoder:
         self, wanted: Sequence[_Feature], all_features: bool, all_lists: bool, /
     ) -> None: ...
     def decode(
-        self, records: _Records, /
+        self, records: _Records, trial: bool, /
     ) -> tuple[Any, list[tuple[int, int, bytes, int, int]]]: ...
 
 # Order

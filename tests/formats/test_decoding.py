@@ -180,6 +180,27 @@ def test_missing_empty_and_no_kind():
     ]
 
 
+VALUES = [None, int, float, bytes, 1, 1.5, b"x", [1, 2], [b"x", b"y"]]
+ONE_KEY = [
+    b"",
+    *(example(a=value) for value in VALUES),
+    *(sequence_example({}, a=steps) for steps in ([], [None], [int], [1], [1.5])),
+]
+
+
+@pytest.mark.parametrize("decode", [fl.decode_examples, fl.decode_sequence_examples])
+def test_a_late_record_counts_as_much_as_the_first(decode):
+    def outcome(records, odd):
+        try:
+            decoded = decode(records)
+        except (fl.DataError, fl.SpecError) as error:
+            return str(error).replace(f"record {odd}", "the odd record")
+        return decoded.schema, decoded.slice(odd, 1).to_pylist(), decoded.slice(1, 199).to_pylist()
+
+    for usual, odd in itertools.product(ONE_KEY, repeat=2):
+        assert outcome([usual] * 200 + [odd], 200) == outcome([odd] + [usual] * 200, 0)
+
+
 def test_the_last_entry_wins_even_over_another_kind():
     records = [example(a=[1.5]) + example(a=[2]), example(a=[3]) + example(a=None)]
     assert fl.decode_examples(records).to_pydict() == {"a": [[2], None]}

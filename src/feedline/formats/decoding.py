@@ -14,6 +14,8 @@ from feedline.schema import Schema
 
 SchemaLike: TypeAlias = pa.Schema | Schema | str | os.PathLike[str]
 
+_GUESSED_FROM = 64
+
 _decoder = functools.lru_cache(maxsize=32)(ExampleDecoder)
 
 
@@ -52,6 +54,11 @@ def _decode(kind: Examples, records: Records, declared: SchemaLike | None) -> pa
         return kind.infer([kind.survey(records)])
 
     if declared is None:
+        # The first records mostly show all features, and to survey all would double the time.
+        guess = kind.infer([kind.survey(records.take(slice(_GUESSED_FROM)))])
+        batch, faults = _decoder(guess, True, kind.with_lists)(records, trial=True)
+        if not faults:
+            return conformed_strictly(batch, guess)
         schema = inferred()
     elif isinstance(declared, pa.Schema):
         schema = declared

@@ -122,14 +122,17 @@ class ExampleDecoder:
     def __reduce__(self) -> tuple[Any, ...]:
         return ExampleDecoder, self._arguments
 
-    def __call__(self, records: Records) -> tuple[pa.RecordBatch, list[DataError]]:
+    def __call__(
+        self, records: Records, trial: bool = False
+    ) -> tuple[pa.RecordBatch, list[DataError]]:
+        """A `trial` ends at the first record that the schema doesn't describe in full."""
         if len(records) * len(self._features) > max(_MOST_CELLS, len(records.data)):
             raise SpecError(
                 f"{len(self._features):,} features that are mostly absent would take gigabytes in "
                 f"{len(records):,} records. Select fewer columns, or decode fewer records at once, "
                 "as with a smaller window="
             )
-        capsule, faults = self._native.decode(records.native)
+        capsule, faults = self._native.decode(records.native, trial)
         batch = pa.record_batch(_Exported(self._flat, capsule))
         return self._nested(batch) if self._structs else batch, [self._explain(*f) for f in faults]
 

@@ -67,7 +67,7 @@ class Records:
     def native(self) -> tuple[Bytes, Int64s, Int64s]:
         return self.data, self.starts, self.stops
 
-    def take(self, rows: Int64s) -> "Records":
+    def take(self, rows: Int64s | slice) -> "Records":
         return Records(self.data, self.starts[rows], self.stops[rows])
 
     def to_arrow(self) -> pa.Array:
