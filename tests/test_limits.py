@@ -110,6 +110,15 @@ def test_nesting(wrap):
         fl.statistics(fl.from_arrow({"a": pa.nulls(1, type)}))
 
 
+def test_deeper_nesting_on_request(tmp_path):
+    deep = functools.reduce(lambda inner, _: {"a": inner}, range(70), 1)
+    pq.write_table(pa.table({"deep": [deep], "flat": [2]}), tmp_path / "a", store_schema=False)
+    with pytest.raises(fl.DataError, match="max_nesting="):
+        fl.read(tmp_path).to_arrow()
+    assert fl.read(tmp_path, columns="flat").to_arrow().to_pydict() == {"flat": [2]}
+    assert fl.read(tmp_path, max_nesting=70).to_arrow()["deep"].to_pylist() == [deep]
+
+
 @pytest.mark.parametrize("layout", [fl.Dense, fl.Padded])
 def test_dimensions(layout):
     with pytest.raises(fl.SpecError, match="at most 30"):

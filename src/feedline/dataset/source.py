@@ -34,6 +34,7 @@ class Source:
     row_id: str | None = None
     raw_column: str | None = None
     partition_schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    max_nesting: int = MAX_NESTING
     spare: Sequence[File] = ()
     """Files to take the schema from if pruning has left none."""
 
@@ -169,9 +170,12 @@ class Source:
     def _inferred(self) -> pa.Schema:
         schema = self.format.infer(self._evidence, None, self.tolerance.skips)
         for column in schema:
-            if _nesting(column.type) > MAX_NESTING:
-                reason = f"its lists and structs are nested over {MAX_NESTING} deep"
-                raise DataError(reason, feature=column.name)
+            if _nesting(column.type) > self.max_nesting:
+                raise DataError(
+                    f"its lists and structs are nested over {self.max_nesting} deep. Leave it out, "
+                    "or raise max_nesting= in read",
+                    feature=column.name,
+                )
         return schema
 
 

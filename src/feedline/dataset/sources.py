@@ -10,7 +10,7 @@ import numpy as np
 from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset.chain import Branch
 from feedline.dataset.dataset import Dataset, arrow_table
-from feedline.dataset.source import Source
+from feedline.dataset.source import MAX_NESTING, Source
 from feedline.dataset.step import names
 from feedline.dataset.tolerance import Tolerance
 from feedline.errors import SpecError
@@ -42,6 +42,7 @@ def read(
     sequence_column: str | None = None,
     max_record_size: int | str = "1GiB",
     max_features: int = MAX_FEATURES,
+    max_nesting: int = MAX_NESTING,
 ) -> Dataset:
     """The rows of a file, folder, glob or URL, or of a list of them, with files sorted by name.
 
@@ -50,6 +51,7 @@ def read(
     """
     size_limit = byte_size("max_record_size", max_record_size)
     max_features = whole_number("max_features", max_features)
+    max_nesting = whole_number("max_nesting", max_nesting)
     csv = None if csv is None else Csv._of(csv)
     options = FormatOptions(format, record, scalars, sequence_column, csv, size_limit, max_features)
     declared = None if schema is None else arrow_schema(schema)
@@ -60,7 +62,8 @@ def read(
     added = [name for name in (row_id, raw_column) if name is not None]
     if len({*names("row_id and raw_column", added), *keys.names}) < len(added) + len(keys):
         raise SpecError("row_id=, raw_column= and the partition keys must have different names")
-    data = Dataset([Branch(Source(files, options, declared, tolerance, row_id, raw_column, keys))])
+    source = Source(files, options, declared, tolerance, row_id, raw_column, keys, max_nesting)
+    data = Dataset([Branch(source)])
     return data if columns is None else data.select([*names("columns", columns), *added])
 
 
