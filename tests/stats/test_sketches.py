@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedline import _native
+from feedline.columns.texts import buffers_of
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
-from feedline.stats.sketches.counts import buffers_of
 
 SIZE = 200_000
 SHAPES = {

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from feedline import _native
 from feedline.columns.lists import decoded_type, is_list
+from feedline.columns.texts import BYTES, is_text, plain
 from feedline.errors import DataError
 from feedline.expressions import Expression
-from feedline.features.cells import BYTES, Cells, is_text, plain, shown
+from feedline.features.cells import Cells, shown
 from feedline.features.entries import in_cells
 from feedline.features.exported import Exported, Rows, capsules, imported
 

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from feedline import _native
 from feedline.columns.lists import Int64s
+from feedline.columns.texts import BYTES, buffers_of, is_text, plain, texts_of
 from feedline.errors import DataError, SpecError, relocated
-from feedline.features.cells import BYTES, Cells, buffers_of, is_text, plain, shown, texts_of
+from feedline.features.cells import Cells, shown
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import pyarrow as pa
 from pydantic import Field, StrictInt
 
 from feedline import _native
+from feedline.columns.texts import BYTES
 from feedline.errors import DataError
 from feedline.features.base import Feature, Form
-from feedline.features.cells import BYTES
 from feedline.features.encoders import ID_RULES, Encoder, Ids
 from feedline.features.vocabulary import Positive, Vocabulary, VocabularyLike
 from feedline.features.words import word_table

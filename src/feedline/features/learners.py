@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline.columns.lists import is_list
+from feedline.columns.texts import is_text, plain
 from feedline.errors import SpecError
 from feedline.features import normalizers
-from feedline.features.cells import Cells, is_text, plain
+from feedline.features.cells import Cells
 from feedline.features.id_feature import IdFeature
 from feedline.features.number_feature import NumberFeature
 from feedline.features.vocabulary import Vocabulary

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.columns.lists import decoded, decoded_type, is_list, splits_of
+from feedline.columns.texts import is_text
 from feedline.errors import DataError, SpecError
-from feedline.features.cells import is_text
 from feedline.features.exported import Exported, Rows
 
 _FAILURES = (pa.ArrowException, OverflowError, TypeError, ValueError)

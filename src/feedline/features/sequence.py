@@ -11,8 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from feedline._descriptions import description, from_plain
 from feedline.columns.lists import Int64s, is_list, splits_of, unnest
+from feedline.columns.texts import plain
 from feedline.errors import DataError
-from feedline.features.cells import Cells, plain, ranges, repeated, takeable
+from feedline.features.cells import Cells, ranges, repeated, takeable
 
 
 @description("sequence")

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from feedline import _native
 from feedline.columns.lists import Int64s
+from feedline.columns.texts import BYTES, buffers_of, is_text
 from feedline.errors import SpecError
-from feedline.features.cells import BYTES, Cells, buffers_of, is_text, shown
+from feedline.features.cells import Cells, shown
 
 Lines = Literal["word", "word id", "count word"]
 

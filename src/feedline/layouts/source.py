@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from feedline import _native
 from feedline._descriptions import suggest
 from feedline.columns.lists import decoded, decoded_type, is_list, splits_of, unnest
+from feedline.columns.texts import plain
 from feedline.errors import DataError, SpecError
 from feedline.layouts import dtypes
 from feedline.layouts.dtypes import BYTES, NumPyType
@@ -150,9 +151,7 @@ def _descend(jagged: Jagged, array: pa.Array) -> pa.Array:
         splits, array = unnest(array)
     elif array.null_count:
         splits = splits_of(np.asarray(array.is_valid()))
-        if array.type in (pa.string_view(), pa.binary_view()):  # Arrow can't filter these.
-            array = array.cast(pa.large_binary())
-        array = array.drop_null()
+        array = plain(array).drop_null()
     else:
         splits = np.arange(len(array) + 1, dtype=np.int64)
     jagged.levels.append(splits)

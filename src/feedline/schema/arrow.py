@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from feedline.columns.texts import is_text
 from feedline.schema.model import Document, Feature, IntDomain
 from feedline.schema.tags import DOMAIN_KEY, LOOSE_KEY, TAGS_KEY, tags_of
 
@@ -97,5 +98,4 @@ def _feature_type(type: pa.DataType) -> str | None:
         return "FLOAT"
     if pa.types.is_struct(type):
         return "STRUCT"
-    strings = (pa.binary(), pa.large_binary(), pa.string(), pa.large_string())
-    return "BYTES" if type in (*strings, pa.binary_view(), pa.string_view()) else None
+    return "BYTES" if is_text(type) else None

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.lists import decoded, is_list, unnest
+from feedline.columns.texts import plain
 from feedline.errors import DataError, SpecError
 from feedline.schema.tags import DOMAIN_KEY, tags_of
 from feedline.stats.positions import Origins, Position, earliest
@@ -93,7 +94,7 @@ class FeatureTally:
             rows = np.repeat(np.arange(len(lengths)) if rows is None else rows, lengths)
             if array.null_count:
                 self.null_values += 0 if is_list(array.type) else array.null_count
-                rows, array = rows[np.asarray(array.is_valid())], _without_nulls(array)
+                rows, array = rows[np.asarray(array.is_valid())], plain(array).drop_null()
             inner = origins.take(rows)
         if len(self.levels) == 1 and not self.null_values:
             self.lengths = self.levels[0]
@@ -147,7 +148,7 @@ def merge_fields(
 def _present(array: pa.Array, origins: Origins) -> tuple[pa.Array, Origins]:
     if not array.null_count:
         return array, origins
-    return _without_nulls(array), origins.take(np.asarray(array.is_valid()))
+    return plain(array).drop_null(), origins.take(np.asarray(array.is_valid()))
 
 
 def _singles(lists: pa.Array) -> pa.Array | None:
@@ -159,12 +160,6 @@ def _singles(lists: pa.Array) -> pa.Array | None:
         return None
     values = decoded(lists.values.slice(offsets[0], len(lists)))
     return None if values.null_count else values
-
-
-def _without_nulls(array: pa.Array) -> pa.Array:
-    if array.type in (pa.string_view(), pa.binary_view()):  # Arrow can't filter these.
-        array = as_bytes(array)
-    return array.drop_null()
 
 
 def _mark(field: pa.Field, type: pa.DataType, kind: str, given: str | None) -> str | None:

@@ -11,9 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline.columns.texts import buffers_of
 from feedline.stats.positions import Origins, Position, earliest, source_of
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
-from feedline.stats.sketches.counts import buffers_of
 
 # Longer strings are counted by their hash.
 MAX_VALUE_BYTES = 1024

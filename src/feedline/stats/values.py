@@ -6,16 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline.columns.texts import is_text
 from feedline.errors import SpecError
-
-_STRINGS = (
-    pa.string(),
-    pa.large_string(),
-    pa.string_view(),
-    pa.binary(),
-    pa.large_binary(),
-    pa.binary_view(),
-)
 
 
 def kind_of(type: pa.DataType) -> str | None:
@@ -24,7 +16,7 @@ def kind_of(type: pa.DataType) -> str | None:
         return "INT"
     if pa.types.is_floating(type) or pa.types.is_decimal(type):
         return "FLOAT"
-    if type in _STRINGS or pa.types.is_fixed_size_binary(type):
+    if is_text(type) or pa.types.is_fixed_size_binary(type):
         return "STRING"
     if pa.types.is_struct(type):
         return "STRUCT"

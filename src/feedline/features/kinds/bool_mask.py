@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import description
+from feedline.columns.texts import BYTES
 from feedline.errors import DataError
-from feedline.features.cells import BYTES, Cells, shown
+from feedline.features.cells import Cells, shown
 from feedline.features.id_feature import IdFeature
 
 _FLAGS = ["0", "1", "false", "true", "False", "True", "FALSE", "TRUE"]

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import description
+from feedline.columns.texts import BYTES
 from feedline.features.any_feature import AnyFeature
-from feedline.features.cells import BYTES, Cells, shown, tokens
+from feedline.features.cells import Cells, shown, tokens
 from feedline.features.combiners import Combiner, combined
 
 

@@ -11,9 +11,10 @@ from pydantic import Field
 
 from feedline._descriptions import description
 from feedline.columns.lists import Int64s, splits_of
+from feedline.columns.texts import is_text
 from feedline.errors import DataError
 from feedline.features.base import Names
-from feedline.features.cells import Cells, is_text, ranges, tokens
+from feedline.features.cells import Cells, ranges, tokens
 from feedline.features.encoders import fingerprints
 from feedline.features.entries import joined
 from feedline.features.id_feature import IdFeature

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from feedline import _native
 from feedline._descriptions import description, suggest
 from feedline.columns.lists import decoded, is_list
+from feedline.columns.texts import buffers_of
 from feedline.errors import SpecError
 from feedline.features.any_feature import AnyFeature, takes_ids
 from feedline.features.base import Form, Names
@@ -90,7 +91,8 @@ def _units(column: pa.Array, unit: str) -> tuple[np.ndarray, np.ndarray]:
         raise SpecError(f"edit_distance compares two texts; found {column.type}")
     cells = Cells(np.arange(len(column) + 1), column).texts()
     cells = cells.holding(cells.values.fill_null(b""))
-    data = b"".join(cells.values.to_pylist())
+    offsets, held = buffers_of(cells.values)
+    data = held[offsets[0] : offsets[-1]].tobytes()
     if unit == "byte":
         lengths, units = pc.binary_length(cells.values), np.frombuffer(data, np.uint8)
     else:

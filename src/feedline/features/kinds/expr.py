@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from feedline._descriptions import description, suggest
 from feedline.columns.lists import is_list
+from feedline.columns.texts import is_text, plain
 from feedline.expressions import Expression
 from feedline.features.any_feature import AnyFeature
 from feedline.features.base import Names
-from feedline.features.cells import Cells, is_text, plain
+from feedline.features.cells import Cells
 
 
 @description("expr")

@@ -10,9 +10,10 @@ from pydantic import Field
 
 from feedline._descriptions import description
 from feedline.columns.lists import is_list, unnest
+from feedline.columns.texts import plain
 from feedline.errors import SpecError
 from feedline.features.base import Feature, Form
-from feedline.features.cells import Cells, plain
+from feedline.features.cells import Cells
 
 Position = Annotated[int, Field(ge=-(2**62), le=2**62)]
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic_core import core_schema
 
 from feedline import _native
+from feedline.columns.texts import buffers_of, texts_of
 from feedline.errors import SpecError
 
 # How a value of more than `max_bytes` begins. The first byte keeps it apart from any text.
@@ -25,17 +26,6 @@ def as_bytes(values: pa.Array) -> pa.Array:
     if pa.types.is_integer(values.type):
         values = values.cast(pa.large_string())
     return values if values.type == pa.large_binary() else values.cast(pa.large_binary())
-
-
-def buffers_of(values: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """The offsets and the data of large binary values."""
-    _, offsets, data = values.buffers()
-    if not len(values):
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    return (
-        np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset),
-        np.frombuffer(data or b"", np.uint8),
-    )
 
 
 class ValueCounts:
@@ -89,10 +79,8 @@ class ValueCounts:
         """`value` (bytes), `count`, `source` and `record`, by count and then value, descending."""
         offsets, data, packed = self._counter.entries()
         tallies = packed.view(_TALLY)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        values = pa.Array.from_buffers(pa.large_binary(), len(tallies), buffers)
         columns = {name: tallies[name] for name in ("count", "source", "record")}
-        batch = pa.record_batch({"value": values, **columns})
+        batch = pa.record_batch({"value": texts_of((offsets, data)), **columns})
         return batch.take(
             pc.sort_indices(batch, [("count", "descending"), ("value", "descending")])
         )
