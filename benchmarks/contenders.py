@@ -4,6 +4,8 @@ A pass goes from files to finished tensors and returns the number of rows.
 """
 
 import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -57,8 +59,15 @@ def feedline_statistics(files):
 
 
 def read_and_check(files):
-    """The machine's limit: reading, inflating and checksums, with no decoding."""
-    return {"": fl.read(files, record="raw").select([]).count}
+    """The machine's limit: reading, inflating and checksums, a thread to a file, and no more."""
+    source = fl.read(files)._branches[0].source
+
+    def count(file):
+        spans = source.format.whole(file)
+        return sum(len(check()[0]) for span in spans for check in source.format.payloads(span))
+
+    threads = ThreadPoolExecutor(os.cpu_count())
+    return {"": lambda: sum(threads.map(count, source.files))}
 
 
 def _tf_parser(tf, work):

@@ -38,7 +38,7 @@ def speed(contender, **arguments):
 def rates(files, setting, values):
     """Rows a second for each value of a setting. Taking turns evens out the noise."""
     runs = [contenders.feedline(files, "clicks", **{setting: value})[""] for value in values]
-    passes = [[rows / seconds for rows, seconds in map(timed, runs)] for _ in range(20)]
+    passes = [[rows / seconds for rows, seconds in map(timed, runs)] for _ in range(50)]
     return np.median(passes, axis=0).tolist()
 
 

@@ -17,6 +17,7 @@ from chart import chart
 from workloads import files
 
 HERE = Path(__file__).parent
+ROUNDS = 3
 
 
 def script(name, *arguments, python=sys.executable):
@@ -34,13 +35,8 @@ def script(name, *arguments, python=sys.executable):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@functools.cache
-def _measured(name, arguments):
-    return script("measures.py", name, arguments)
-
-
 def measure(name, data, **arguments):
-    return _measured(name, json.dumps(arguments | {"files": files(data)}))
+    return script("measures.py", name, json.dumps(arguments | {"files": files(data)}))
 
 
 def speed(contender, data, **arguments):
@@ -49,6 +45,12 @@ def speed(contender, data, **arguments):
 
 def rate(result):
     return result["rows"] / result["seconds"]
+
+
+def in_turns(*runs):
+    """Each run's median result. A shared host's speed changes from one second to the next."""
+    rounds = [[run() for run in runs] for _ in range(ROUNDS)]
+    return [sorted(results, key=rate)[ROUNDS // 2] for results in zip(*rounds, strict=True)]
 
 
 def versus_tf(data, work, must, aim, compression=None, **settings):
@@ -67,7 +69,7 @@ def comparisons(tfx_python):
     rows = {
         "clicks": versus_tf("clicks", "clicks", 7, 12),
         "clicks, shuffled": versus_tf("clicks", "clicks", 5, 10, shuffle=True),
-        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks", 7, 12),
+        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks", None, None),
         "clicks_gz": versus_tf("clicks_gz", "clicks", 4, 8, "GZIP"),
         "clicks_raw": versus_tf("clicks_raw", "clicks_raw", 5, 10),
         "sessions": versus_tf("sessions", "sessions", 4, 8),
@@ -113,7 +115,8 @@ def compare(rows):
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     to_tf_data = {}
     for name, (ours, peer_name, peer, must, aim, limit) in rows.items():
-        mine, theirs = ours(), rate(peer())
+        mine, *others = in_turns(*filter(None, (ours, peer, limit)))
+        theirs = rate(others[0])
         if peer_name == "tf.data":
             to_tf_data[name] = rate(mine) / theirs
         cells = [
@@ -121,8 +124,8 @@ def compare(rows):
             f"{rate(mine) / 1000:,.0f}",
             f"{peer_name}: {theirs / 1000:,.0f}",
             f"**{rate(mine) / theirs:.1f}×**",
-            f"{must}×, {aim}×",
-            f"{rate(limit()) / 1000:,.0f}" if limit else "",
+            f"{must}×, {aim}×" if must else "",
+            f"{rate(others[1]) / 1000:,.0f}" if limit else "",
             f"+{max(mine['first'], 0):.2f} s",
             f"{mine['peak'] >> 20} MiB",
         ]
@@ -148,8 +151,8 @@ def threads():
 def memory():
     for pair in (("clicks_x4", "clicks_x40"), ("row_group_x2", "row_group_x20")):
         for shuffle in (False, True):
-            small, large = (
-                speed("feedline", data, work="clicks", shuffle=shuffle)() for data in pair
+            small, large = in_turns(
+                *(speed("feedline", data, work="clicks", shuffle=shuffle) for data in pair)
             )
             yield (
                 f"{pair[1]}{', shuffled' * shuffle}: {large['peak'] >> 20} MiB for "

@@ -17,6 +17,21 @@ KeyTable table_of(const std::vector<WantedFeature>& wanted, Scope scope) {
   return KeyTable(keys);
 }
 
+// What a map's entry holds if it is as protobuf writes short ones: a key and then a value.
+struct ShortEntry {
+  explicit ShortEntry(const uint8_t* at) : key{at + 4, at + 4 + at[3]}, end(at + 2 + at[1]) {}
+
+  int64_t value_size() const { return end - key.end - 2; }
+  // Whether it is such an entry.
+  bool fits(const uint8_t* map_end) const {
+    return (load<uint32_t>(key.begin - 4) & 0x80FF80FF) == 0x000A000A && value_size() >= 0 &&
+           end <= map_end && load<uint16_t>(key.end) == (tag_of(2) | value_size() << 8);
+  }
+
+  Bytes key;
+  const uint8_t* end;
+};
+
 // Whether a Feature of under 128 bytes is what protobuf writes: one list that holds one run.
 inline bool is_one_run(const uint8_t* feature, int64_t size, Kind kind) {
   uint32_t head = tag_of(uint32_t(kind)) | tag_of(1) << 16;
@@ -125,7 +140,8 @@ class ExampleDecoder::Run {
       if (tag == tag_of(kContext)) {
         Bytes map = message.delimited();
         if (!has_order_) learn_order(map);
-        add_features({add_in_order(map), map.end});
+        map.begin = add_in_order(map);
+        skips_most_ ? add_few_features(map) : add_features(map);
       } else if (tag == tag_of(kLists) && decoder_.reads_lists_) {
         Bytes map = message.delimited();
         while (map.size()) map.begin = add_any_entry(kLists, map);
@@ -152,6 +168,7 @@ class ExampleDecoder::Run {
       int index = decoder_.features_.find({at + 4, key_end});
       if (index == KeyTable::kAbsent && decoder_.all_features_) return;
       order_.emplace_back(at, index == KeyTable::kAbsent ? nullptr : &columns_[index]);
+      skips_most_ = order_.size() > 2 * columns_.size() && !decoder_.all_features_;
     }
   }
 
@@ -186,30 +203,46 @@ class ExampleDecoder::Run {
     return at;
   }
 
-  // The loop for any order. It takes short entries as protobuf writes them, a key and then a value,
-  // and leaves all else to `add_any_entry`.
+  // The loop for any order. It takes short entries, and leaves all else to `add_any_entry`.
   __attribute__((noinline)) void add_features(Bytes map) {
-    const KeyTable& keys = decoder_.features_;
-    FeatureColumn* const columns = columns_.data();
     const size_t row = row_;
-    const uint64_t row_bit = uint64_t{1} << row % 64;
     for (const uint8_t* at = map.begin; at < map.end;) {
-      const uint8_t* key_end = at + 4 + at[3];
-      const uint8_t* end = at + 2 + at[1];
-      int64_t size = end - key_end - 2;
-      if ((load<uint32_t>(at) & 0x80FF80FF) == 0x000A000A && size >= 0 && end <= map.end &&
-          load<uint16_t>(key_end) == (tag_of(2) | size << 8)) {
-        int index = keys.find({at + 4, key_end});
-        if (index == KeyTable::kAbsent
-                ? !decoder_.all_features_
-                : is_one_run(key_end + 2, size, columns[index].kind) &&
-                      add_run(columns[index], {key_end + 6, end}, row, row_bit)) {
-          at = end;
-          continue;
-        }
-      }
-      at = add_any_entry(kContext, {at, map.end});
+      const ShortEntry entry(at);
+      at = entry.fits(map.end) && add_short(entry, row) ? entry.end
+                                                        : add_any_entry(kContext, {at, map.end});
     }
+  }
+
+  // The same, where most keys are unwanted. Which ones can't be predicted, so it first lists the
+  // entries that may be wanted, without a branch.
+  __attribute__((noinline)) void add_few_features(Bytes map) {
+    constexpr size_t kMost = 64;
+    const KeyTable& keys = decoder_.features_;
+    const size_t row = row_;
+    for (const uint8_t* at = map.begin; at < map.end;) {
+      const uint8_t* listed[kMost];
+      size_t count = 0;
+      while (count < kMost && at < map.end) {
+        const ShortEntry entry(at);
+        if (!entry.fits(map.end)) break;
+        listed[count] = at;
+        count += keys.may_hold(entry.key);
+        at = entry.end;
+      }
+      for (size_t i = 0; i < count; ++i) {
+        if (!add_short(ShortEntry(listed[i]), row)) add_any_entry(kContext, {listed[i], map.end});
+      }
+      if (count < kMost && at < map.end) at = add_any_entry(kContext, {at, map.end});
+    }
+  }
+
+  // Takes or skips an entry, or declines.
+  [[gnu::always_inline]] bool add_short(const ShortEntry& entry, size_t row) {
+    const int index = decoder_.features_.find(entry.key);
+    if (index == KeyTable::kAbsent) return !decoder_.all_features_;
+    FeatureColumn& column = columns_[index];
+    return is_one_run(entry.key.end + 2, entry.value_size(), column.kind) &&
+           add_run(column, {entry.key.end + 6, entry.end}, row, uint64_t{1} << row % 64);
   }
 
   // Sets a row from the only run of its Feature, or declines.
@@ -372,7 +405,7 @@ class ExampleDecoder::Run {
   std::vector<FeatureColumn*> with_offsets_;
   std::vector<ExpectedEntry> order_;
   Buffer first_map_;  // Holds the keys of `order_`.
-  bool has_order_ = false;
+  bool has_order_ = false, skips_most_ = false;
   Bytes record_{};
   LastEntries last_entries_;
   size_t row_ = 0;

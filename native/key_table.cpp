@@ -25,12 +25,14 @@ KeyTable::KeyTable(const std::vector<std::pair<std::string, int>>& keys) {
 size_t KeyTable::fill(const std::vector<std::pair<std::string, int>>& keys) {
   // Spare slots at the end save wrapping around.
   slots_.assign((size_t{1} << (64 - shift_)) + keys.size(), Slot{});
+  is_home_.assign(slots_.size(), false);
   size_t collisions = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
     std::string padded = keys[i].first + std::string(16, '\0');
     const auto* begin = reinterpret_cast<const uint8_t*>(padded.data());
     Bytes key{begin, begin + keys[i].first.size()};
     size_t slot = home(prefix_of(key), key);
+    is_home_[slot] = true;
     for (; slots_[slot].number != kAbsent; ++slot) ++collisions;
     slots_[slot] = {prefix_of(key), key.size(), keys[i].second, int(i)};
   }

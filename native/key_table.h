@@ -32,6 +32,9 @@ class KeyTable {
     }
   }
 
+  // A cheaper test than `find`, which a few absent keys pass too.
+  bool may_hold(Bytes key) const { return is_home_[home(prefix_of(key), key)]; }
+
  private:
   using Prefix = std::array<uint64_t, 2>;
   struct Slot {
@@ -62,6 +65,7 @@ class KeyTable {
   size_t fill(const std::vector<std::pair<std::string, int>>& keys);
 
   std::vector<Slot> slots_;
+  std::vector<uint8_t> is_home_;
   std::vector<std::string> keys_;
   uint64_t multiplier_;
   int shift_;

@@ -1,6 +1,7 @@
 """The decoder against protobuf's own parser, on every valid way to write a record."""
 
 import itertools
+import random
 import struct
 
 import pyarrow as pa
@@ -140,7 +141,8 @@ def test_steps_of_one_number_between_others(ints, floats):
 
 @pytest.mark.usefixtures("kernels")
 @pytest.mark.parametrize("unread", [None, "f", "a_key_of_twenty_bytes"])
-def test_keys_in_the_expected_order_give_what_any_order_does(unread):
+@pytest.mark.parametrize("others", [0, 20])
+def test_the_first_records_keys_change_no_later_record(unread, others):
     values = {"i": 300, "f": 1.5, "a_key_of_twenty_bytes": 7, "big": -1, "b": b"x", "list": [1, 2]}
     record = example(**values)
     types = {key: pa.array([value]).type for key, value in values.items() if key != unread}
@@ -152,10 +154,24 @@ def test_keys_in_the_expected_order_give_what_any_order_does(unread):
         except fl.DataError as error:
             return str(error)
 
+    # The first record says which order to expect, and whether most keys are unwanted.
+    first = example(**{f"other{n}": n for n in range(others)}, **values)
     for at, bit in itertools.product(range(len(record)), (1, 2, 4, 8, 16, 128)):
         mutant = record[:at] + bytes([record[at] ^ bit]) + record[at + 1 :]
-        # The first record sets the order, and one with no features sets none.
-        assert decoded(record, mutant) == decoded(example(), mutant)
+        assert decoded(first, mutant) == decoded(example(), mutant)
+
+
+@pytest.mark.parametrize("wanted", [1, 64, 65, 200])
+def test_few_features_among_many(wanted):
+    numbers = random.Random(wanted)
+    rows = [
+        {f"k{n}": numbers.choice([[n], [-n], [n] * 150]) for n in numbers.sample(range(1000), 900)}
+        for _ in range(5)
+    ]
+    rows[0] = {key: [0] for key in rows[0]}
+    schema = pa.schema({f"k{n}": pa.list_(pa.int64()) for n in range(wanted)})
+    decoded = fl.decode_examples([example(**row) for row in rows], schema)
+    assert decoded.to_pylist() == [{key: row.get(key) for key in schema.names} for row in rows]
 
 
 def test_missing_empty_and_no_kind():
