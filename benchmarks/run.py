@@ -174,9 +174,8 @@ def start():
 def mixing():
     settings = [
         {},
-        {"shuffle": True},
-        {"shuffle": True, "open_blocks": 128},
         {"shuffle": True, "shard": "file"},
+        *({"shuffle": True, "shard": "rows", "open_blocks": count} for count in (16, 64, 256)),
     ]
     for each in settings:
         found = measure("mixing", "clicks_sorted", **each)
