@@ -145,7 +145,7 @@ def _gzip(folder):
 
 
 def _one_file(folder):
-    (folder / "all").write_bytes(b"".join(Path(path).read_bytes() for path in files("clicks")))
+    (folder / "all").write_bytes(b"".join(Path(path).read_bytes() for path in files("clicks_x4")))
 
 
 def _copies(count, folder):

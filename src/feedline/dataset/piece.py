@@ -28,7 +28,10 @@ class Piece(Generic[T]):
 
     @staticmethod
     def of(rows: Rows, seconds: Mapping[str, float]) -> "Piece[Rows]":
-        return Piece(rows, len(rows), len(rows), rows.faults, rows.end, seconds)._holding(rows)
+        count = len(rows)
+        return Piece(
+            rows or None, count, count, rows.faults, rows.end, seconds, rows.before_fault()
+        )
 
     def again(self) -> "Piece[T]":
         """The same piece, at no cost in time."""

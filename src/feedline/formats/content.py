@@ -21,8 +21,8 @@ from feedline.runtime import checkpoint
 Bytes = NDArray[np.uint8]
 
 # Fixed sizes make a damaged stream end at the same byte, however its content is asked for.
-# Larger steps are slower: their results are too large for the allocator to reuse.
-_STORED_STEP = 1 << 16
+# Smaller steps wait more for the interpreter's lock, and larger ones defeat the allocator's reuse.
+_STORED_STEP = 1 << 17
 _INFLATED_STEP = 1 << 20
 _READ_AHEAD = 1 << 20
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
@@ -82,7 +82,7 @@ class Content:
             return False
         # Arrow's pool reuses memory, whereas fresh pages cost more to touch than to fill.
         grown = np.frombuffer(pa.allocate_buffer(size), np.uint8)
-        grown[:held] = self.data
+        grown.data[:held] = self.data.data
         fill = self._fill_inflated if self.compressed else self._stored.readinto
         self.data = grown[: held + fill(grown[held:])]
         return len(self.data) > held
@@ -115,7 +115,8 @@ class Content:
     def _fill_inflated(self, out: Bytes) -> int:
         filled = 0
         while filled < len(out) and (part := self._take_inflated(len(out) - filled)):
-            out[filled : filled + len(part)] = np.frombuffer(part, np.uint8)
+            # NumPy would give up the interpreter's lock, which costs more than the copy.
+            out.data[filled : filled + len(part)] = part
             filled += len(part)
         return filled
 
