@@ -1,13 +1,15 @@
 """An S3 server on loopback, whose connections can be made to break, and an fsspec file system."""
 
+import io
 import itertools
 import pickle
 import threading
+import time
 import uuid
 
 import boto3
 import pytest
-from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.implementations.memory import MemoryFile, MemoryFileSystem
 from moto.server import create_backend_app
 from pyarrow import fs
 from typer.testing import CliRunner
@@ -125,6 +127,20 @@ def write(store, data, path="out", **options):
 
 def ids(data):
     return data.to_arrow()["id"].to_pylist()
+
+
+def test_a_file_system_whose_open_files_share_a_position(tmp_path, monkeypatch):
+    store = Memory()
+    upload(store, write_ids(tmp_path / "data", [200], "parquet"))
+
+    def seek_and_let_others_run(file, *place):
+        position = io.BytesIO.seek(file, *place)
+        time.sleep(0.0005)
+        return position
+
+    monkeypatch.setattr(MemoryFile, "seek", seek_and_let_others_run)
+    loader = fl.Loader(read(store), 200, shuffle=True, threads=4)
+    assert sorted(next(iter(loader)).id.tolist()) == list(range(200))
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,9 +1,12 @@
 """A data file, wherever it is stored."""
 
 import io
+import os
 import shutil
+import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any, TypeVar
@@ -18,6 +21,8 @@ T = TypeVar("T")
 
 _RETRY_DELAYS = (0.0, 0.1, 0.4, 1.6, 6.4)
 _FINAL = (FileNotFoundError, PermissionError, IsADirectoryError)
+# By process, since a fork may copy a lock that is held.
+_TURNS: dict[int, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,14 @@ class Store:
     @property
     def is_local(self) -> bool:
         return bool(self.filesystem.type_name == "local")
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Held for each read. Outside fsspec's asynchronous file systems, open files may share a
+        position or a connection, as those in memory, in a tar archive and on FTP do."""
+        handler = getattr(self.filesystem, "handler", None)
+        if isinstance(handler, fs.FSSpecHandler) and not handler.fs.async_impl:
+            return _TURNS.setdefault(os.getpid(), threading.Lock())
+        return nullcontext()
 
     def retrying(self, path: str, attempt: Callable[[], T], verb: str = "read") -> T:
         """Calls `attempt` until it gets past the failures that a network may have."""
@@ -123,12 +136,13 @@ class Stored(io.RawIOBase):
         return filled
 
     def _fill(self, out: memoryview) -> int:
-        handle, self._handle = self._handle or self._file.open(), None
-        handle.seek(self._position)
-        count: int = handle.readinto(out)
-        if not count:
-            self._file.open().close()  # Says so if the file has shrunk.
-            raise OSError(f"got no bytes at offset {self._position} of {self._file.size}")
+        with self._file.store.turn():
+            handle, self._handle = self._handle or self._file.open(), None
+            handle.seek(self._position)
+            count: int = handle.readinto(out)
+            if not count:
+                self._file.open().close()  # Says so if the file has shrunk.
+                raise OSError(f"got no bytes at offset {self._position} of {self._file.size}")
         self._handle = handle
         self._position += count
         return count
