@@ -7,19 +7,18 @@
 namespace feedline {
 namespace {
 
-void check_decoder(const Parted& parted, bool strict) {
-  static const auto wanted = wanted_features({Depth::kScalar, Depth::kList, Depth::kSteps}, true);
-  static const ExampleDecoder decoders[] = {{wanted, false, false}, {wanted, true, true}};
+void check_decoder(const Parted& parted, const std::vector<WantedFeature>& wanted, bool strict) {
+  const ExampleDecoder decoder(wanted, strict, strict);
   const Records records = parted.records();
   portable_only = false;
-  const Decoded together(decoders[strict], records);
+  const Decoded together(decoder, records);
 
   portable_only = true;
   std::vector<std::string> rows;
   for (size_t i = 0; i < records.size(); ++i) {
     const Exact record(text(records[i]));
     const int64_t start = 0, stop = record.held.size();
-    const Decoded alone(decoders[strict], {record.bytes(), &start, &stop, 1});
+    const Decoded alone(decoder, {record.bytes(), &start, &stop, 1});
     if (alone.faults.empty()) {
       rows.push_back(alone.rows(wanted)[0]);
     } else {
@@ -41,10 +40,13 @@ void check_encoder(const Parted& parted) {
 }  // namespace
 
 void fuzz(Bytes input) {
-  const bool strict = take_choice(input) & 1;
+  static const auto all = wanted_features({Depth::kScalar, Depth::kList, Depth::kSteps}, true);
+  const size_t choice = take_choice(input);
   const Parted parted(input);
   survey_examples(parted.records(), 20);
-  check_decoder(parted, strict);
+  check_decoder(parted, all, choice & 1);
+  // With one feature wanted, the decoder takes its loop for skipping.
+  check_decoder(parted, {all[choice / 2 % all.size()]}, false);
   check_encoder(parted);
 }
 
