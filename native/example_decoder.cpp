@@ -1,9 +1,8 @@
 #include "example_decoder.h"
 
-#include <optional>
-#include <unordered_map>
-
 #include "key_order.h"
+#include "last_entries.h"
+#include "short_entries.h"
 #include "varints.h"
 
 namespace feedline {
@@ -16,68 +15,6 @@ KeyTable table_of(const std::vector<WantedFeature>& wanted, Scope scope) {
   }
   return KeyTable(keys);
 }
-
-// What a map's entry holds if it is as protobuf writes short ones: a key and then a value.
-struct ShortEntry {
-  explicit ShortEntry(const uint8_t* at) : key{at + 4, at + 4 + at[3]}, end(at + 2 + at[1]) {}
-
-  int64_t value_size() const { return end - key.end - 2; }
-  // Whether it is such an entry.
-  bool fits(const uint8_t* map_end) const {
-    return (load<uint32_t>(key.begin - 4) & 0x80FF80FF) == 0x000A000A && value_size() >= 0 &&
-           end <= map_end && load<uint16_t>(key.end) == (tag_of(2) | value_size() << 8);
-  }
-
-  Bytes key;
-  const uint8_t* end;
-};
-
-// Whether a Feature of under 128 bytes is what protobuf writes: one list that holds one run.
-inline bool is_one_run(const uint8_t* feature, int64_t size, Kind kind) {
-  uint32_t head = tag_of(uint32_t(kind)) | tag_of(1) << 16;
-  return size >= 4 && load<uint32_t>(feature) == head + (size - 2) * 0x100 + (size - 4) * 0x1000000;
-}
-
-// Reads a run that is one float or one varint of up to 8 bytes. It doesn't branch on the kind,
-// which can't be predicted where keys come in a new order in each record.
-template <bool kPext>
-inline bool read_one_number(const FeatureColumn& column, Bytes run, uint64_t& value) {
-  uint64_t word = load<uint64_t>(run.begin);
-  uint64_t ends = (~word & column.varint_bits) | column.float_end;
-  if (!ends || size_t(__builtin_ctzll(ends)) + 1 != 8 * run.size()) return false;
-  word &= through_lowest(ends);
-  uint64_t if_varint = int64_t(column.varint_bits) >> 63;
-  value = (squeeze<kPext>(word) & if_varint) | (word & ~if_varint);
-  return true;
-}
-
-template <bool kPext>
-inline bool read_short_varint(Bytes run, uint64_t& value) {
-  uint64_t word = load<uint64_t>(run.begin), ends = ~word & kHighBits;
-  value = squeeze<kPext>(word & through_lowest(ends));
-  return ends && size_t(__builtin_ctzll(ends)) + 1 == 8 * run.size();
-}
-
-// The last entry for a key wins, so a fault in an earlier one doesn't count.
-class LastEntries {
- public:
-  void forget() { ends_[0].reset(), ends_[1].reset(); }
-
-  bool is_last(Bytes record, Scope scope, Bytes entry) {
-    std::optional<Ends>& ends = ends_[scope == kLists];
-    if (!ends) {
-      ends.emplace();
-      for_each_field(record, scope, [&](Bytes map) {
-        for_each_field(map, 1, [&](Bytes each) { (*ends)[text(key_of(each))] = each.end; });
-      });
-    }
-    return ends->at(text(key_of(entry))) == entry.end;
-  }
-
- private:
-  using Ends = std::unordered_map<std::string_view, const uint8_t*>;
-  std::optional<Ends> ends_[2];  // For each scope, found at its first fault.
-};
 
 }  // namespace
 
@@ -141,7 +78,7 @@ class ExampleDecoder::Run {
         Bytes map = message.delimited();
         if (!has_order_) learn_order(map);
         map.begin = add_in_order(map);
-        skips_most_ ? add_few_features(map) : add_features(map);
+        skips_most() ? add_few_features(map) : add_features(map);
       } else if (tag == tag_of(kLists) && decoder_.reads_lists_) {
         Bytes map = message.delimited();
         while (map.size()) map.begin = add_any_entry(kLists, map);
@@ -161,16 +98,17 @@ class ExampleDecoder::Run {
     first_map_.append(map.begin, std::min<size_t>(map.size(), 1 << 20));
     std::memset(first_map_.room(0), 0, Buffer::kSlack);
     const uint8_t* const map_end = first_map_.data() + first_map_.size();
-    for (const uint8_t *at = first_map_.data(), *end; at < map_end; at = end) {
-      end = at + 2 + at[1];
-      const uint8_t* key_end = at + 4 + at[3];
-      if ((load<uint32_t>(at) & 0x80FF80FF) != 0x000A000A || key_end > end || end > map_end) return;
-      int index = decoder_.features_.find({at + 4, key_end});
+    for (const uint8_t* at = first_map_.data(); at < map_end;) {
+      const ShortEntry entry(at);
+      if (!entry.has_short_head() || entry.key.end > entry.end || entry.end > map_end) return;
+      int index = decoder_.features_.find(entry.key);
       if (index == KeyTable::kAbsent && decoder_.all_features_) return;
       order_.emplace_back(at, index == KeyTable::kAbsent ? nullptr : &columns_[index]);
-      skips_most_ = order_.size() > 2 * columns_.size() && !decoder_.all_features_;
+      at = entry.end;
     }
   }
+
+  bool skips_most() const { return !decoder_.all_features_ && order_.size() > 2 * columns_.size(); }
 
   // Takes entries for as long as they come in the learned order, and returns where they end.
   __attribute__((noinline)) const uint8_t* add_in_order(Bytes map) {
@@ -405,7 +343,7 @@ class ExampleDecoder::Run {
   std::vector<FeatureColumn*> with_offsets_;
   std::vector<ExpectedEntry> order_;
   Buffer first_map_;  // Holds the keys of `order_`.
-  bool has_order_ = false, skips_most_ = false;
+  bool has_order_ = false;
   Bytes record_{};
   LastEntries last_entries_;
   size_t row_ = 0;
