@@ -28,10 +28,7 @@ class Piece(Generic[T]):
 
     @staticmethod
     def of(rows: Rows, seconds: Mapping[str, float]) -> "Piece[Rows]":
-        count = len(rows)
-        return Piece(
-            rows or None, count, count, rows.faults, rows.end, seconds, rows.before_fault()
-        )
+        return Piece(rows, len(rows), len(rows), rows.faults, rows.end, seconds)._holding(rows)
 
     def again(self) -> "Piece[T]":
         """The same piece, at no cost in time."""

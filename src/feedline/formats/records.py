@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.lists import Int64s, splits_of
+from feedline.columns.texts import buffers_of, texts_of
 from feedline.errors import DataError, SpecError
 from feedline.formats.base import Format, Projection, Reader, spread
 from feedline.formats.blocks import Mark, Span
@@ -56,9 +57,8 @@ class Records:
             raise DataError(
                 "expected bytes, found null", record=array.is_null().index(True).as_py()
             )
-        _, offsets, data = array.buffers()
-        bounds = np.frombuffer(offsets or bytes(8), np.int64)[array.offset :][: len(array) + 1]
-        return cls.packed(np.frombuffer(data or b"", np.uint8), bounds)
+        offsets, data = buffers_of(array)
+        return cls.packed(data, offsets)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -73,9 +73,7 @@ class Records:
     def to_arrow(self) -> pa.Array:
         """The records alone, without whatever lies between them."""
         bounds = np.append(np.column_stack([self.starts, self.stops]), len(self.data))
-        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(self.data)]
-        with_gaps = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
-        return with_gaps.take(np.arange(0, 2 * len(self), 2))
+        return texts_of((bounds, self.data)).take(np.arange(0, 2 * len(self), 2))
 
 
 Decoder = Callable[[Records], tuple[pa.RecordBatch, list[DataError]]]
