@@ -7,8 +7,24 @@
 namespace feedline {
 namespace {
 
-void check_decoder(const Parted& parted, const std::vector<WantedFeature>& wanted, bool strict) {
-  const ExampleDecoder decoder(wanted, strict, strict);
+struct Setup {
+  Setup(std::vector<WantedFeature> features, bool strict)
+      : wanted(std::move(features)), decoder(wanted, strict, strict) {}
+
+  std::vector<WantedFeature> wanted;
+  ExampleDecoder decoder;
+};
+
+// All features, lax and strict, and then each alone, for which the decoder takes its skipping loop.
+std::vector<Setup> all_setups() {
+  const auto all = wanted_features({Depth::kScalar, Depth::kList, Depth::kSteps}, true);
+  std::vector<Setup> setups{{all, false}, {all, true}};
+  for (const WantedFeature& feature : all) setups.push_back({{feature}, false});
+  return setups;
+}
+
+void check_decoder(const Parted& parted, const Setup& setup) {
+  const auto& [wanted, decoder] = setup;
   const Records records = parted.records();
   portable_only = false;
   const Decoded together(decoder, records);
@@ -40,13 +56,12 @@ void check_encoder(const Parted& parted) {
 }  // namespace
 
 void fuzz(Bytes input) {
-  static const auto all = wanted_features({Depth::kScalar, Depth::kList, Depth::kSteps}, true);
+  static const auto setups = all_setups();
   const size_t choice = take_choice(input);
   const Parted parted(input);
   survey_examples(parted.records(), 20);
-  check_decoder(parted, all, choice & 1);
-  // With one feature wanted, the decoder takes its loop for skipping.
-  check_decoder(parted, {all[choice / 2 % all.size()]}, false);
+  check_decoder(parted, setups[choice & 1]);
+  check_decoder(parted, setups[2 + choice / 2 % (setups.size() - 2)]);
   check_encoder(parted);
 }
 
