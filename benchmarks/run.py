@@ -69,7 +69,7 @@ def comparisons(tfx_python):
     rows = {
         "clicks": versus_tf("clicks", "clicks", 7, 12),
         "clicks, shuffled": versus_tf("clicks", "clicks", 5, 10, shuffle=True),
-        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks", None, None),
+        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks", 7, 12),
         "clicks_gz": versus_tf("clicks_gz", "clicks", 4, 8, "GZIP"),
         "clicks_raw": versus_tf("clicks_raw", "clicks_raw", 5, 10),
         "sessions": versus_tf("sessions", "sessions", 4, 8),
@@ -124,7 +124,7 @@ def compare(rows):
             f"{rate(mine) / 1000:,.0f}",
             f"{peer_name}: {theirs / 1000:,.0f}",
             f"**{rate(mine) / theirs:.1f}×**",
-            f"{must}×, {aim}×" if must else "",
+            f"{must}×, {aim}×",
             f"{rate(others[1]) / 1000:,.0f}" if limit else "",
             f"+{max(mine['first'], 0):.2f} s",
             f"{mine['peak'] >> 20} MiB",
