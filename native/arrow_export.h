@@ -1,6 +1,7 @@
 // Hands buffers over to Arrow through its C data interface.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "arrow_abi.h"
@@ -9,8 +10,8 @@
 namespace feedline {
 
 struct Owned {
-  std::vector<Buffer> buffers;
-  std::vector<const void*> addresses;
+  std::array<Buffer, 3> buffers;
+  std::array<const void*, 3> addresses;
   std::vector<ArrowArray> children;
   std::vector<ArrowArray*> child_addresses;
 };
@@ -19,17 +20,16 @@ struct Owned {
 template <class... Buffers>
 void start_array(ArrowArray* array, int64_t length, int64_t nulls, size_t children, Buffer validity,
                  Buffers... buffers) {
-  auto* owned = new Owned;
-  owned->buffers.push_back(nulls ? std::move(validity) : Buffer());
-  (owned->buffers.push_back(std::move(buffers)), ...);
-  for (const Buffer& buffer : owned->buffers) owned->addresses.push_back(buffer.data());
+  auto* owned =
+      new Owned{{nulls ? std::move(validity) : Buffer(), std::move(buffers)...}, {}, {}, {}};
+  for (size_t i = 0; i < 3; ++i) owned->addresses[i] = owned->buffers[i].data();
   owned->children.resize(children);
   for (ArrowArray& child : owned->children) owned->child_addresses.push_back(&child);
 
   *array = {};
   array->length = length;
   array->null_count = nulls;
-  array->n_buffers = owned->addresses.size();
+  array->n_buffers = 1 + sizeof...(buffers);
   array->buffers = owned->addresses.data();
   array->n_children = children;
   array->children = owned->child_addresses.data();

@@ -40,6 +40,7 @@ class ExampleDecoder::Run {
     };
     for (size_t i = 0; i < records.size() && (!trial_ || faults.empty()); ++i) {
       if (i == kSampledRecords) reserve_for_the_rest(records);
+      records.prefetch(i + 2);
       try {
         add_record(records.padded(i, scratch));
       } catch (const Malformed&) {

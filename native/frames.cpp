@@ -37,6 +37,7 @@ std::vector<int64_t> damaged_frames(const Records& frames) {
   };
   std::vector<int64_t> damaged;
   for (size_t i = 0; i < frames.size(); i += 3) {
+    for (size_t k = 6; k < 9; ++k) frames.prefetch(i + k);
     auto crcs = masked_crcs(payload(i), payload(i + 1), payload(i + 2));
     for (size_t k = 0; k < 3 && i + k < frames.size(); ++k) {
       if (crcs[k] != load<uint32_t>(frames[i + k].end - kFrameTail)) damaged.push_back(i + k);

@@ -1,6 +1,7 @@
 // Serialized records that lie in one buffer.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 
@@ -27,6 +28,14 @@ class Records {
 
   size_t size() const { return count_; }
   Bytes operator[](size_t i) const { return {data_.begin + starts_[i], data_.begin + stops_[i]}; }
+
+  // Asks for the start of record `i`, if there is one. A piece is larger than the near caches, and
+  // the processor doesn't foresee reads that hop through it.
+  void prefetch(size_t i) const {
+    if (i >= count_) return;
+    const int64_t stop = std::min(stops_[i], starts_[i] + 4096);
+    for (int64_t at = starts_[i]; at < stop; at += 64) { __builtin_prefetch(data_.begin + at); asm volatile(""); }
+  }
 
   // Record `i`, with `Buffer::kSlack` readable bytes after it. It may be a copy in `scratch`.
   Bytes padded(size_t i, Buffer& scratch) const {

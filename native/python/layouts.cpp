@@ -146,6 +146,8 @@ Binding binding([](nb::module_& module) {
           },
           "slot"_a, "extents"_a, "pad"_a, "keep_last"_a, "pad_left"_a, "masked"_a, "most_bytes"_a,
           "name"_a);
+  module.def("empty_capsule", [] { return new_arrow_array().second; });
+  module.def("address_of", [](nb::capsule array) { return uintptr_t(array.data("arrow_array")); });
   module.def("gather", gather);
   module.def("bytes_objects", bytes_objects);
 });

@@ -40,14 +40,9 @@ nb::tuple to_python(WrittenRecords records) {
 nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.size()); }
 
 nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, bool trial) {
-  auto* batch = new ArrowArray{};
-  nb::capsule capsule(batch, "arrow_array", [](void* held) noexcept {
-    auto* array = static_cast<ArrowArray*>(held);
-    if (array->release) array->release(array);
-    delete array;
-  });
+  auto [batch, capsule] = new_arrow_array();
   nb::list faults;
-  auto found = unlocked([&] { return decoder.decode(records_of(records), batch, trial); });
+  auto found = unlocked([&, out = batch] { return decoder.decode(records_of(records), out, trial); });
   for (const Fault& fault : found) {
     faults.append(nb::make_tuple(fault.record, int(fault.cause), to_python(fault.key), fault.column,
                                  fault.found));

@@ -13,6 +13,7 @@ import typer
 from feedline import _native
 from feedline.cli import console
 from feedline.cli.bench import measure
+from feedline.columns.exported import to_capsule
 from feedline.columns.lists import splits_of
 from feedline.dataset import read
 from feedline.formats.features import Feature
@@ -34,7 +35,7 @@ def demo(rows: Annotated[int, typer.Option(min=1, help="The size of the log.")] 
         path = Path(folder, "clicks.tfrecord")
         log = _click_log(rows)
         features = [Feature.of(field).native for field in log.schema]
-        data, offsets = _native.encode_examples(log.__arrow_c_array__()[1], features)
+        data, offsets = _native.encode_examples(to_capsule(log), features)
         path.write_bytes(_native.frame_records((data, offsets[:-1], offsets[1:])).data)
         console.say(
             f"Wrote {rows:,} tf.Examples ({path.stat().st_size / 1e6:.0f} MB).\n\n{_PROGRAM}\n"

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
+from feedline.columns.exported import Exported, Rows, capsules, imported
 from feedline.columns.lists import decoded_type, is_list
 from feedline.columns.texts import BYTES, is_text, plain
 from feedline.errors import DataError
 from feedline.expressions import Expression
 from feedline.features.cells import Cells, shown
 from feedline.features.entries import in_cells
-from feedline.features.exported import Exported, Rows, capsules, imported
 
 ID_RULES = {"fingerprint64": 0, "torcheasyrec": 1, "modulo": 2, "range": 3, "whole": 4}
 

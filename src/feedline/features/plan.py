@@ -9,11 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline._descriptions import suggest
+from feedline.columns.exported import Exported, Rows, imported
 from feedline.errors import DataError, SpecError, relocated
 from feedline.features.cells import Cells, blanked, repeated, takeable
 from feedline.features.encoders import Job, Jobs
 from feedline.features.entries import in_cells
-from feedline.features.exported import Exported, Rows, imported
 from feedline.features.graph import Graph, Input, Node, expect_fitted
 from feedline.features.sequence import Alignment, by_step
 from feedline.formats.rows import empty_batch

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import _native
+from feedline.columns.exported import Exported, Rows
 from feedline.columns.lists import decoded, decoded_type, is_list, splits_of
 from feedline.columns.texts import is_text
 from feedline.errors import DataError, SpecError
-from feedline.features.exported import Exported, Rows
 
 _FAILURES = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _FORMATS = {

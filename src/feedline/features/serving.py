@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import backends
+from feedline.columns.exported import Rows, imported
 from feedline.columns.joining import one_array
 from feedline.errors import SpecError
 from feedline.features import requests
 from feedline.features.batch_layout import divided, is_target, merged, recommender_layout
 from feedline.features.caching import Recent
-from feedline.features.exported import Rows, imported
 from feedline.features.graph import Graph
 from feedline.features.kinds.custom import Custom
 from feedline.features.plan import Plan

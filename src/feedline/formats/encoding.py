@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
+from feedline.columns.exported import to_capsule
 from feedline.columns.lists import Int64s, decoded, decoded_type, is_list, unnest
 from feedline.errors import DataError, DataWarning, SpecError
 from feedline.formats.features import LIST, SCALAR, STEPS, Feature, ValueKind, is_feature_list
@@ -58,7 +59,7 @@ class ExampleEncoder:
         lists = [_wire(*pair, rounded) for pair in zip(columns, self._features, strict=True)]
         # A batch of no columns would not keep its number of rows.
         lists.append(pa.nulls(batch.num_rows))
-        _, capsule = pa.record_batch(lists, [""] * len(lists)).__arrow_c_array__()
+        capsule = to_capsule(pa.record_batch(lists, [""] * len(lists)))
         features = [feature.native for feature in self._features]
         return Records.packed(*_native.encode_examples(capsule, features)), rounded
 

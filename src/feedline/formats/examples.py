@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from feedline import _native
+from feedline.columns.exported import from_capsule
 from feedline.errors import DataError, SpecError
 from feedline.formats.base import Projection, unseen_column
 from feedline.formats.features import LIST, SCALAR, STEPS, Feature, Survey, ValueKind, surveyed
@@ -133,7 +134,7 @@ class ExampleDecoder:
                 "as with a smaller window="
             )
         capsule, faults = self._native.decode(records.native, trial)
-        batch = pa.record_batch(_Exported(self._flat, capsule))
+        batch = from_capsule(capsule, self._flat)
         return self._nested(batch) if self._structs else batch, [self._explain(*f) for f in faults]
 
     def _nested(self, flat: pa.RecordBatch) -> pa.RecordBatch:
@@ -175,12 +176,3 @@ def _features_in(column: pa.Field) -> Iterable[Feature]:
     if pa.types.is_struct(column.type):
         return [dataclasses.replace(Feature.of(child), depth=STEPS) for child in column.type]
     return [Feature.of(column)]
-
-
-@dataclass(frozen=True)
-class _Exported:
-    schema: pa.Schema
-    capsule: object
-
-    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
-        return self.schema.__arrow_c_schema__(), self.capsule

@@ -15,6 +15,8 @@ from feedline.formats.blocks import Mark
 from feedline.formats.files import File
 from feedline.runtime import randomness
 
+_NO_COLUMNS = pa.record_batch([pa.Array.from_buffers(pa.null(), 1 << 62, [None])], [""]).select([])
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -117,7 +119,7 @@ def _without_views(type: pa.DataType) -> pa.DataType:
 
 
 def no_columns(rows: int) -> pa.RecordBatch:
-    return pa.record_batch([pa.nulls(rows)], [""]).select([])
+    return _NO_COLUMNS.slice(0, rows)
 
 
 def batch_of(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import _native
+from feedline.columns.exported import to_capsule
 from feedline.columns.lists import Int64s
 from feedline.errors import DataError, SpecError
 from feedline.layouts.outputs import Resolved, Tensors, resolve
-from feedline.layouts.plan import Inputs, Maker, Outputs, Part, Plan
+from feedline.layouts.plan import Gather, Inputs, Outputs, Part, Plan
 
 Prepared = _native.Piece
 
@@ -24,6 +25,7 @@ class Collator:
         self._inputs = Inputs()
         plan = self._compile(resolve(schema.names if tensors is None else tensors) or {})
         self._group = _Group(plan)
+        self._gathers = self._group.gathers()
         self._shortcuts = list(self._inputs.shortcuts.values())
         self._unaided = [
             slot for slot in self._inputs.readers if slot not in self._inputs.shortcuts
@@ -52,7 +54,7 @@ class Collator:
         piece = Prepared(batch.num_rows, self._inputs.count)
         slots = self._unaided
         if self._shortcuts:
-            slots = sorted(slots + piece.take(batch.__arrow_c_array__()[1], self._shortcuts))
+            slots = sorted(slots + piece.take(to_capsule(batch), self._shortcuts))
         for first in slots:
             reader = self._inputs.readers[first]
             try:
@@ -96,7 +98,7 @@ class Collator:
             chosen = (rows.start, rows.stop) if rows else (0, 0)
         else:
             chosen = np.ascontiguousarray(rows, np.int64)
-        gathers = [gather for maker in self._group.makers() for gather in maker.gathers()]
+        gathers = self._group.gathers() if self.learns else self._gathers
         try:
             batches = _native.gather(pieces, chosen, batch_size, pad, gathers)
         except _native.TooLarge as error:
@@ -112,10 +114,9 @@ class _Group:
         self._makers = [(maker, range(len(maker.gathers()))) for maker in plan.makers.values()]
         self._nested = [(name, _Group(nested)) for name, nested in plan.names.items() if nested]
 
-    def makers(self) -> Iterator[Maker]:
-        yield from (maker for maker, _ in self._makers)
-        for _, group in self._nested:
-            yield from group.makers()
+    def gathers(self) -> list[Gather]:
+        own = [gather for maker, _ in self._makers for gather in maker.gathers()]
+        return own + [gather for _, group in self._nested for gather in group.gathers()]
 
     def finish(self, rows: int, parts: Iterator[Part]) -> Outputs:
         outputs: Outputs = self._template.copy()

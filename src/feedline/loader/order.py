@@ -19,5 +19,10 @@ class Order:
         one_of("order", self.order, ["name", "newest_first", "oldest_first"])
 
     @property
+    def window_pieces(self) -> int:
+        """Rows that are not mixed come in pieces of twice the size, which halves the Python."""
+        return self.open_blocks if self.shuffle else (self.open_blocks + 1) // 2
+
+    @property
     def piece_bytes(self) -> int:
-        return max(self.window // self.open_blocks, 1)
+        return max(self.window // self.window_pieces, 1)

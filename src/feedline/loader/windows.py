@@ -75,7 +75,8 @@ class Windows:
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
         order, skipped = self.planner.order, cursor.skipped
-        with closing(in_step(self._visits(cursor), self.executor, order.open_blocks)) as rounds:
+        ahead = max(order.window_pieces, min(self.executor.parallelism, order.open_blocks))
+        with closing(in_step(self._visits(cursor), self.executor, ahead)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
                 del found
