@@ -47,4 +47,11 @@ inline T load(const void* at) {
   return value;
 }
 
+inline void prefetch(const uint8_t* at, size_t bytes) {
+  for (size_t line = 0; line < bytes; line += 64) {
+    __builtin_prefetch(at + line);
+    asm volatile("");  // GCC would drop the loop, as having no effect.
+  }
+}
+
 }  // namespace feedline

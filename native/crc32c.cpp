@@ -1,6 +1,7 @@
 #include "crc32c.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cpu.h"
 
@@ -53,16 +54,50 @@ CRC_TARGET inline uint32_t extend(uint64_t crc, const uint8_t* at, const uint8_t
   return crc;
 }
 
-CRC_TARGET std::array<uint32_t, 3> side_by_side(Bytes a, Bytes b, Bytes c) {
-  size_t shared = std::min({a.size(), b.size(), c.size()}) & ~size_t{7};
-  uint64_t x = kStart, y = kStart, z = kStart;
-  for (size_t i = 0; i < shared; i += 8) {
-    x = CRC_WORD(x, load<uint64_t>(a.begin + i));
-    y = CRC_WORD(y, load<uint64_t>(b.begin + i));
-    z = CRC_WORD(z, load<uint64_t>(c.begin + i));
+// One checksum under way. What is left of its bytes is whole words.
+struct Lane {
+  const uint8_t *at, *end;
+  uint64_t crc;
+  uint32_t* result;
+
+  size_t left() const { return end - at; }
+};
+
+CRC_TARGET inline Lane start_lane(Bytes bytes, uint32_t* result) {
+  if (bytes.size() < 8)
+    return {bytes.end, bytes.end, extend(kStart, bytes.begin, bytes.end), result};
+  // The odd bytes go first, after zeros, which leave a state of 0 alone. A loop would mispredict.
+  const int odd = (bytes.size() - 1) % 8 + 1;
+  const uint64_t first = (load<uint64_t>(bytes.begin) ^ kStart) << (64 - 8 * odd);
+  const uint64_t unused_start = uint64_t{kStart} >> 4 * odd >> 4 * odd;
+  return {bytes.begin + odd, bytes.end, CRC_WORD(0, first) ^ unused_start, result};
+}
+
+// The instruction takes three cycles, and can start in each. A lane that ends takes the next input.
+CRC_TARGET void in_three_lanes(const std::vector<Bytes>& inputs, uint32_t* results) {
+  constexpr size_t kAhead = 6, kMostPrefetched = 4096;
+  size_t next = 0;
+  auto start = [&]() CRC_TARGET {
+    const Bytes coming = inputs[std::min(next + kAhead, inputs.size() - 1)];
+    prefetch(coming.begin, std::min(coming.size(), kMostPrefetched));
+    ++next;
+    return start_lane(inputs[next - 1], results + next - 1);
+  };
+  Lane a = start(), b = start(), c = start();
+  while (true) {
+    const size_t shared = std::min({a.left(), b.left(), c.left()});
+    for (size_t i = 0; i < shared; i += 8) {
+      a.crc = CRC_WORD(a.crc, load<uint64_t>(a.at + i));
+      b.crc = CRC_WORD(b.crc, load<uint64_t>(b.at + i));
+      c.crc = CRC_WORD(c.crc, load<uint64_t>(c.at + i));
+    }
+    a.at += shared, b.at += shared, c.at += shared;
+    if (next == inputs.size()) break;
+    if (a.left()) std::swap(a, b.left() ? c : b);
+    *a.result = finish(a.crc);
+    a = start();
   }
-  return {finish(extend(x, a.begin + shared, a.end)), finish(extend(y, b.begin + shared, b.end)),
-          finish(extend(z, c.begin + shared, c.end))};
+  for (const Lane& lane : {a, b, c}) *lane.result = finish(extend(lane.crc, lane.at, lane.end));
 }
 #endif
 
@@ -75,11 +110,13 @@ uint32_t masked_crc(Bytes bytes) {
   return finish(extend_portably(kStart, bytes.begin, bytes.end));
 }
 
-std::array<uint32_t, 3> masked_crcs(Bytes a, Bytes b, Bytes c) {
+std::vector<uint32_t> masked_crcs(const std::vector<Bytes>& inputs) {
+  std::vector<uint32_t> results(inputs.size());
 #ifdef CRC_TARGET
-  if (has_crc32c()) return side_by_side(a, b, c);
+  if (has_crc32c() && inputs.size() >= 3) return in_three_lanes(inputs, results.data()), results;
 #endif
-  return {masked_crc(a), masked_crc(b), masked_crc(c)};
+  std::transform(inputs.begin(), inputs.end(), results.begin(), masked_crc);
+  return results;
 }
 
 }  // namespace feedline

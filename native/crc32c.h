@@ -1,7 +1,7 @@
 // CRC-32C, masked as TFRecord stores it.
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "records.h"
 
@@ -9,7 +9,7 @@ namespace feedline {
 
 uint32_t masked_crc(Bytes bytes);
 
-// The instruction has a latency of three cycles, so three records take the time of one.
-std::array<uint32_t, 3> masked_crcs(Bytes a, Bytes b, Bytes c);
+// The same for each input, and faster than one by one.
+std::vector<uint32_t> masked_crcs(const std::vector<Bytes>& inputs);
 
 }  // namespace feedline

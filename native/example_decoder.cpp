@@ -49,7 +49,7 @@ class ExampleDecoder::Run {
         leave_out(i, fault);
       }
     }
-    for (FeatureColumn& column : columns_) column.flush_presence();
+    for (FeatureColumn& column : columns_) column.finish_stretch();
     export_batch(std::move(columns_), row_, batch);
     return faults;
   }
@@ -79,7 +79,7 @@ class ExampleDecoder::Run {
         Bytes map = message.delimited();
         if (!has_order_) learn_order(map);
         map.begin = add_in_order(map);
-        skips_most() ? add_few_features(map) : add_features(map);
+        skips_many() ? add_few_features(map) : add_features(map);
       } else if (tag == tag_of(kLists) && decoder_.reads_lists_) {
         Bytes map = message.delimited();
         while (map.size()) map.begin = add_any_entry(kLists, map);
@@ -88,8 +88,8 @@ class ExampleDecoder::Run {
       }
     }
     for (FeatureColumn* column : with_offsets_) column->finish_row(row_);
-    if (++row_ % 64) return;
-    for (FeatureColumn& column : columns_) column.flush_presence();
+    if (++row_ % FeatureColumn::kStretch) return;
+    for (FeatureColumn& column : columns_) column.finish_stretch();
   }
 
   // Notes the entries of the first map, as far as they are short and start with their keys.
@@ -102,14 +102,16 @@ class ExampleDecoder::Run {
     for (const uint8_t* at = first_map_.data(); at < map_end;) {
       const ShortEntry entry(at);
       if (!entry.has_short_head() || entry.key.end > entry.end || entry.end > map_end) return;
-      int index = decoder_.features_.find(entry.key);
+      int index = decoder_.features_.finder().find(entry.key);
       if (index == KeyTable::kAbsent && decoder_.all_features_) return;
       order_.emplace_back(at, index == KeyTable::kAbsent ? nullptr : &columns_[index]);
       at = entry.end;
     }
   }
 
-  bool skips_most() const { return !decoder_.all_features_ && order_.size() > 2 * columns_.size(); }
+  bool skips_many() const {
+    return !decoder_.all_features_ && 4 * order_.size() > 5 * columns_.size();
+  }
 
   // Takes entries for as long as they come in the learned order, and returns where they end.
   __attribute__((noinline)) const uint8_t* add_in_order(Bytes map) {
@@ -124,16 +126,6 @@ class ExampleDecoder::Run {
         if (!expected.has_one_value(at, end)) break;
       } else if (Bytes run{expected.run(at), end}; !expected.has_one_run(at, end)) {
         break;
-      } else if (column->kind == Kind::kFloat && column->scalars && run.size() == 4) {
-        std::memcpy(column->scalars + 4 * row, run.begin, 4);
-        column->present |= row_bit;
-      } else if (uint64_t value; column->kind == Kind::kInt64 && column->scalars &&
-                                 read_short_varint<kPext>(run, value)) {
-        std::memcpy(column->scalars + 8 * row, &value, 8);
-        column->present |= row_bit;
-      } else if (column->kind == Kind::kBytes && !(column->present & row_bit)) {
-        column->append_bytes(run);
-        column->present |= row_bit;
       } else if (!add_run(*column, run, row, row_bit)) {
         break;
       }
@@ -144,19 +136,21 @@ class ExampleDecoder::Run {
 
   // The loop for any order. It takes short entries, and leaves all else to `add_any_entry`.
   __attribute__((noinline)) void add_features(Bytes map) {
+    const KeyTable::Finder keys = decoder_.features_.finder();
     const size_t row = row_;
     for (const uint8_t* at = map.begin; at < map.end;) {
       const ShortEntry entry(at);
-      at = entry.fits(map.end) && add_short(entry, row) ? entry.end
-                                                        : add_any_entry(kContext, {at, map.end});
+      const bool taken =
+          entry.has_short_head() && entry.end <= map.end && add_short(entry, keys, row);
+      at = __builtin_expect(taken, true) ? entry.end : add_any_entry(kContext, {at, map.end});
     }
   }
 
-  // The same, where most keys are unwanted. Which ones can't be predicted, so it first lists the
+  // The same, where many keys are unwanted. Which ones can't be predicted, so it first lists the
   // entries that may be wanted, without a branch.
   __attribute__((noinline)) void add_few_features(Bytes map) {
     constexpr size_t kMost = 64;
-    const KeyTable& keys = decoder_.features_;
+    const KeyTable::Finder keys = decoder_.features_.finder();
     const size_t row = row_;
     for (const uint8_t* at = map.begin; at < map.end;) {
       const uint8_t* listed[kMost];
@@ -169,36 +163,50 @@ class ExampleDecoder::Run {
         at = entry.end;
       }
       for (size_t i = 0; i < count; ++i) {
-        if (!add_short(ShortEntry(listed[i]), row)) add_any_entry(kContext, {listed[i], map.end});
+        if (!add_short(ShortEntry(listed[i]), keys, row))
+          add_any_entry(kContext, {listed[i], map.end});
       }
       if (count < kMost && at < map.end) at = add_any_entry(kContext, {at, map.end});
     }
   }
 
-  // Takes or skips an entry, or declines.
-  [[gnu::always_inline]] bool add_short(const ShortEntry& entry, size_t row) {
-    const int index = decoder_.features_.find(entry.key);
-    if (index == KeyTable::kAbsent) return !decoder_.all_features_;
+  // Takes or skips an entry that has a short head, or declines.
+  [[gnu::always_inline]] bool add_short(const ShortEntry& entry, KeyTable::Finder keys,
+                                        size_t row) {
+    const Bytes run{entry.key.end + kRunHead, entry.end};
+    if (run.begin > run.end) return false;
+    const int index = keys.find(entry.key);
+    if (index == KeyTable::kAbsent) return !decoder_.all_features_ && entry.has_one_value();
     FeatureColumn& column = columns_[index];
-    return is_one_run(entry.key.end + 2, entry.value_size(), column.kind) &&
-           add_run(column, {entry.key.end + 6, entry.end}, row, uint64_t{1} << row % 64);
+    return is_only_run(run, column.empty_run) && add_run(column, run, row, uint64_t{1} << row % 64);
   }
 
   // Sets a row from the only run of its Feature, or declines.
-  bool add_run(FeatureColumn& column, Bytes run, size_t row, uint64_t row_bit) {
-    if (column.scalars) {
-      uint64_t value;
-      if (!read_one_number<kPext>(column, run, value) && !read_long_varint(column, run, value)) {
-        return false;
-      }
+  [[gnu::always_inline]] bool add_run(FeatureColumn& column, Bytes run, size_t row,
+                                      uint64_t row_bit) {
+    if (uint64_t value;
+        __builtin_expect(column.scalars && column.forms->read<kPext>(run, value), true)) {
       // For a float this also zeroes the next row, which is yet to be written.
       std::memcpy(column.scalars + row * column.width, &value, 8);
-    } else {
-      if (column.present & row_bit || column.kind == Kind::kNone) return false;
-      if (column.kind == Kind::kFloat && run.size() % 4) return false;
-      append_run(column, run);
+    } else if (column.kind == Kind::kBytes && !(column.present & row_bit)) {
+      column.append_bytes(run);
+    } else if (!add_other_run(column, run, row, row_bit)) {
+      return false;
     }
     column.present |= row_bit;
+    return true;
+  }
+
+  __attribute__((noinline)) static bool add_other_run(FeatureColumn& column, Bytes run, size_t row,
+                                                      uint64_t row_bit) {
+    if (uint64_t value; column.scalars) {
+      if (!read_long_varint(column, run, value)) return false;
+      std::memcpy(column.scalars + 8 * row, &value, 8);
+      return true;
+    }
+    if (column.present & row_bit || column.kind == Kind::kNone) return false;
+    if (column.kind == Kind::kFloat && run.size() % 4) return false;
+    append_run(column, run);
     return true;
   }
 
@@ -213,7 +221,7 @@ class ExampleDecoder::Run {
   static void append_run(FeatureColumn& column, Bytes run) {
     if (column.kind == Kind::kBytes) return column.append_bytes(run);
     uint64_t value;
-    if (run.size() <= 8 && read_one_number<kPext>(column, run, value)) {
+    if (column.forms->read<kPext>(run, value)) {
       std::memcpy(column.values.room(8), &value, 8);
       return column.values.advance(column.width);
     }
@@ -229,7 +237,7 @@ class ExampleDecoder::Run {
       return message.position();
     }
     Bytes entry = message.delimited(), key = key_of(entry);
-    int index = (scope == kLists ? decoder_.lists_ : decoder_.features_).find(key);
+    int index = (scope == kLists ? decoder_.lists_ : decoder_.features_).finder().find(key);
     try {
       if (index == KeyTable::kAbsent) {
         refuse_if_lost(scope, entry);
@@ -307,7 +315,7 @@ class ExampleDecoder::Run {
       const size_t size = at[kHead - 1];
       const uint8_t* end = at + kHead + size;
       if ((load<uint64_t>(at) & kHeadBits) != empty_head + size * kEachLength || end > steps.end ||
-          !read_one_number<kPext>(column, {at + kHead, end}, value)) {
+          !column.forms->read<kPext>({at + kHead, end}, value)) {
         break;
       }
       std::memcpy(values + count * width, &value, 8);
@@ -322,7 +330,7 @@ class ExampleDecoder::Run {
   static void add_step(FeatureColumn& column, Bytes step) {
     uint64_t value;
     if (step.size() < 128 && is_one_run(step.begin, step.size(), column.kind) &&
-        read_one_number<kPext>(column, {step.begin + 4, step.end}, value)) {
+        column.forms->read<kPext>({step.begin + 4, step.end}, value)) {
       std::memcpy(column.values.room(8), &value, 8);
       column.values.advance(column.width);
     } else {

@@ -1,18 +1,20 @@
 #include "feature_column.h"
 
 #include "arrow_export.h"
-#include "varints.h"
+#include "short_entries.h"
 
 namespace feedline {
 
-FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows) : kind(kind), depth(depth) {
-  if (kind == Kind::kInt64) width = 8, varint_bits = kHighBits;
-  if (kind == Kind::kFloat) width = 4, float_end = uint64_t{1} << 31;
+FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows)
+    : forms(&NumberForms::of(kind)), empty_run(empty_run_of(kind)), kind(kind), depth(depth) {
+  if (kind == Kind::kInt64) width = 8;
+  if (kind == Kind::kFloat) width = 4;
   validity.room(rows / 8 + 8);
   if (width && depth == Depth::kScalar) {
+    scalar_values.room((rows + 2 * kStretch) * width);  // For `finish_stretch` to run ahead.
     scalar_values.resize(rows * width);
     scalars = scalar_values.data();
-    std::memset(scalars, 0, rows * width);
+    std::memset(scalars, 0, kStretch * width);
     values.room(0);
     return;
   }
@@ -40,6 +42,17 @@ void FeatureColumn::clear_row(size_t row) {
     kept = step_offsets.data<int64_t>()[kept];
   }
   truncate_values(kept);
+}
+
+void FeatureColumn::finish_stretch() {
+  validity.push(present);
+  present = 0;
+  if (!scalars) return;
+  // Zeroing just in time finds the rows in the cache, and leaves them there.
+  const size_t bytes = kStretch * width;
+  uint8_t* next = scalars + validity.size() / 8 * bytes;
+  std::memset(next, 0, bytes);
+  prefetch(next + bytes, bytes);
 }
 
 void FeatureColumn::export_to(ArrowArray* array, int64_t rows) && {

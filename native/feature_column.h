@@ -5,6 +5,7 @@
 
 #include "arrow_abi.h"
 #include "example.h"
+#include "number_forms.h"
 
 namespace feedline {
 
@@ -12,6 +13,8 @@ namespace feedline {
 enum class Depth : uint8_t { kScalar, kList, kSteps };
 
 struct FeatureColumn {
+  static constexpr size_t kStretch = 64;  // The rows that `present` has bits for.
+
   FeatureColumn(Kind kind, Depth depth, size_t rows);
 
   // The values held. A numeric scalar column keeps its rows in `scalars` and none here.
@@ -42,20 +45,17 @@ struct FeatureColumn {
       byte_offsets.push<int64_t>(values.size());  // A null takes a slot too.
     }
   }
-  // After every 64th row, and after the last.
-  void flush_presence() {
-    validity.push(present);
-    present = 0;
-  }
+  // After each stretch of rows, and after the last row.
+  void finish_stretch();
 
   // Gives the buffers away.
   void export_to(ArrowArray* array, int64_t rows) &&;
 
   // What the fast path reads comes first, in one cache line.
   uint8_t* scalars = nullptr;  // Null unless this is a numeric scalar column.
-  uint64_t present = 0;        // One bit for each of the latest 64 rows.
-  uint64_t varint_bits = 0;    // The bits that tell where a value ends, if it is a varint.
-  uint64_t float_end = 0;      // The last bit of a value, if it is a float.
+  uint64_t present = 0;
+  const NumberForms* forms;
+  uint64_t empty_run;
   uint32_t width = 0;
   Kind kind;
   Depth depth;

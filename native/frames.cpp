@@ -1,7 +1,5 @@
 #include "frames.h"
 
-#include <algorithm>
-
 #include "cpu.h"
 #include "crc32c.h"
 
@@ -30,18 +28,16 @@ FrameScan scan_frames(Bytes data, size_t most, size_t byte_limit) {
 }
 
 std::vector<int64_t> damaged_frames(const Records& frames) {
-  auto payload = [&](size_t i) -> Bytes {
-    Bytes frame = frames[std::min(i, frames.size() - 1)];
+  std::vector<Bytes> payloads(frames.size());
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const Bytes frame = frames[i];
     if (frame.size() < kFrameHead + kFrameTail) throw std::invalid_argument("not a whole frame");
-    return {frame.begin + kFrameHead, frame.end - kFrameTail};
-  };
+    payloads[i] = {frame.begin + kFrameHead, frame.end - kFrameTail};
+  }
+  const std::vector<uint32_t> crcs = masked_crcs(payloads);
   std::vector<int64_t> damaged;
-  for (size_t i = 0; i < frames.size(); i += 3) {
-    for (size_t k = 6; k < 9; ++k) frames.prefetch(i + k);
-    auto crcs = masked_crcs(payload(i), payload(i + 1), payload(i + 2));
-    for (size_t k = 0; k < 3 && i + k < frames.size(); ++k) {
-      if (crcs[k] != load<uint32_t>(frames[i + k].end - kFrameTail)) damaged.push_back(i + k);
-    }
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (crcs[i] != load<uint32_t>(payloads[i].end)) damaged.push_back(i);
   }
   return damaged;
 }

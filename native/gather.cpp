@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "cpu.h"
+
 namespace feedline {
 namespace {
 
@@ -58,9 +60,7 @@ Buffer concatenate(const std::vector<Span>& spans, size_t bytes) {
   for (size_t i = 0; i < spans.size(); ++i) {
     if (i + kAhead < spans.size()) {
       const Span& next = spans[i + kAhead];
-      for (size_t at = 0; at < std::min<size_t>(next.bytes, 512); at += 64) {
-        __builtin_prefetch(next.data + at);
-      }
+      prefetch(next.data, std::min<size_t>(next.bytes, 512));
     }
     std::memcpy(out, spans[i].data, spans[i].bytes);
     out += spans[i].bytes;

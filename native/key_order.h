@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "feature_column.h"
-#include "key_table.h"
+#include "short_entries.h"
 
 namespace feedline {
 
@@ -21,7 +21,7 @@ class ExpectedEntry {
       masks_[i] = load<uint64_t>(mask + 8 * i);
       words_[i] = load<uint64_t>(entry + 8 * i);
     }
-    if (column) empty_run_ = 0x000A02000412 | uint64_t{tag_of(uint32_t(column->kind))} << 16;
+    if (column) empty_run_ = column->empty_run;
   }
 
   // Whether the entry from `at` to `end` starts with this key, and has room for a run.
@@ -39,11 +39,10 @@ class ExpectedEntry {
 
   // Whether that Feature is one run of the column's kind, which then lies from `run` to `end`.
   bool has_one_run(const uint8_t* at, const uint8_t* end) const {
-    uint64_t lengths = (end - run(at)) * 0x010001000100;
-    return (load<uint64_t>(at + key_end_) ^ (empty_run_ + lengths)) << 16 == 0;
+    return is_only_run({run(at), end}, empty_run_);
   }
 
-  const uint8_t* run(const uint8_t* at) const { return at + key_end_ + 6; }
+  const uint8_t* run(const uint8_t* at) const { return at + key_end_ + kRunHead; }
 
   FeatureColumn* column;  // Null for a feature that is not wanted.
 

@@ -31,10 +31,10 @@ size_t KeyTable::fill(const std::vector<std::pair<std::string, int>>& keys) {
     std::string padded = keys[i].first + std::string(16, '\0');
     const auto* begin = reinterpret_cast<const uint8_t*>(padded.data());
     Bytes key{begin, begin + keys[i].first.size()};
-    size_t slot = home(prefix_of(key), key);
+    size_t slot = finder().home(Finder::prefix_of(key), key);
     is_home_[slot] = true;
     for (; slots_[slot].number != kAbsent; ++slot) ++collisions;
-    slots_[slot] = {prefix_of(key), key.size(), keys[i].second, int(i)};
+    slots_[slot] = {Finder::prefix_of(key), key.size(), keys[i].second, int(i)};
   }
   return collisions;
 }

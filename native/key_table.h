@@ -12,37 +12,72 @@
 namespace feedline {
 
 class KeyTable {
+  using Prefix = std::array<uint64_t, 2>;
+
  public:
   static constexpr int kAbsent = -1;
 
   // `keys` pairs each key with the number that `find` gives for it.
   explicit KeyTable(const std::vector<std::pair<std::string, int>>& keys);
 
-  // The key needs 16 readable bytes from its start.
-  int find(Bytes key) const {
-    Prefix prefix = prefix_of(key);
-    for (size_t slot = home(prefix, key);; ++slot) {
-      const Slot& held = slots_[slot];
-      if (held.number == kAbsent) return kAbsent;
-      if (((held.prefix[0] ^ prefix[0]) | (held.prefix[1] ^ prefix[1]) |
-           (held.size ^ key.size())) == 0 &&
-          (key.size() <= 16 || keys_[held.key] == text(key))) {
-        return held.number;
-      }
-    }
-  }
-
-  // A cheaper test than `find`, which a few absent keys pass too.
-  bool may_hold(Bytes key) const { return is_home_[home(prefix_of(key), key)]; }
+  // What a search needs, small enough for a loop to keep in registers.
+  class Finder;
+  Finder finder() const;
 
  private:
-  using Prefix = std::array<uint64_t, 2>;
   struct Slot {
     Prefix prefix;
     uint64_t size;
     int number = kAbsent;
     int key;
   };
+
+  // Places the keys with the current multiplier and counts the collisions.
+  size_t fill(const std::vector<std::pair<std::string, int>>& keys);
+
+  std::vector<Slot> slots_;
+  std::vector<uint8_t> is_home_;
+  std::vector<std::string> keys_;
+  uint64_t multiplier_;
+  int shift_;
+};
+
+// A key needs 16 readable bytes from its start.
+class KeyTable::Finder {
+ public:
+  explicit Finder(const KeyTable& table)
+      : table_(table),
+        slots_(table.slots_.data()),
+        multiplier_(table.multiplier_),
+        shift_(table.shift_) {}
+
+  [[gnu::always_inline]] int find(Bytes key) const {
+    if (__builtin_expect(key.size() > 16, false)) return find_any(table_, key);
+    const Prefix prefix = prefix_of(key);
+    const Slot& held = slots_[home(prefix, key)];
+    if (__builtin_expect(starts_alike(held, prefix, key), true)) return held.number;
+    return held.number == kAbsent ? kAbsent : find_any(table_, key);
+  }
+
+  // A cheaper test than `find`, which a few absent keys pass too.
+  bool may_hold(Bytes key) const { return table_.is_home_[home(prefix_of(key), key)]; }
+
+ private:
+  friend KeyTable;
+
+  __attribute__((noinline, pure)) static int find_any(const KeyTable& table, Bytes key) {
+    const Prefix prefix = prefix_of(key);
+    for (const Slot* held = &table.slots_[Finder(table).home(prefix, key)];; ++held) {
+      if (held->number == kAbsent) return kAbsent;
+      if (starts_alike(*held, prefix, key) && table.keys_[held->key] == text(key))
+        return held->number;
+    }
+  }
+
+  static bool starts_alike(const Slot& held, Prefix prefix, Bytes key) {
+    return !((held.prefix[0] ^ prefix[0]) | (held.prefix[1] ^ prefix[1]) |
+             (held.size ^ key.size()));
+  }
 
   static Prefix prefix_of(Bytes key) {
     static constexpr uint64_t kOnesThenZeros[4] = {~uint64_t{0}, ~uint64_t{0}, 0, 0};
@@ -61,14 +96,12 @@ class KeyTable {
     return hash * multiplier_ >> shift_;
   }
 
-  // Places the keys with the current multiplier and counts the collisions.
-  size_t fill(const std::vector<std::pair<std::string, int>>& keys);
-
-  std::vector<Slot> slots_;
-  std::vector<uint8_t> is_home_;
-  std::vector<std::string> keys_;
+  const KeyTable& table_;
+  const Slot* slots_;
   uint64_t multiplier_;
   int shift_;
 };
+
+inline KeyTable::Finder KeyTable::finder() const { return Finder(*this); }
 
 }  // namespace feedline

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "buffer.h"
+#include "cpu.h"
 
 namespace feedline {
 
@@ -32,9 +33,7 @@ class Records {
   // Asks for the start of record `i`, if there is one. A piece is larger than the near caches, and
   // the processor doesn't foresee reads that hop through it.
   void prefetch(size_t i) const {
-    if (i >= count_) return;
-    const int64_t stop = std::min(stops_[i], starts_[i] + 4096);
-    for (int64_t at = starts_[i]; at < stop; at += 64) { __builtin_prefetch(data_.begin + at); asm volatile(""); }
+    if (i < count_) feedline::prefetch((*this)[i].begin, std::min<size_t>((*this)[i].size(), 4096));
   }
 
   // Record `i`, with `Buffer::kSlack` readable bytes after it. It may be a copy in `scratch`.

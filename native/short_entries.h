@@ -1,8 +1,8 @@
-// Reading entries and numbers in the short forms that protobuf writes, with few branches.
+// Reading entries in the short forms that protobuf writes, with few branches.
 #pragma once
 
-#include "feature_column.h"
-#include "varints.h"
+#include "cpu.h"
+#include "example.h"
 
 namespace feedline {
 
@@ -13,40 +13,37 @@ struct ShortEntry {
   int64_t value_size() const { return end - key.end - 2; }
   // Whether it starts with its key, and both have lengths of one byte.
   bool has_short_head() const { return (load<uint32_t>(key.begin - 4) & 0x80FF80FF) == 0x000A000A; }
+  // Whether the rest of it is one Feature, so that it holds no other key.
+  bool has_one_value() const {
+    return value_size() >= 0 && load<uint16_t>(key.end) == (tag_of(2) | value_size() << 8);
+  }
   // Whether it is such an entry.
   bool fits(const uint8_t* map_end) const {
-    return has_short_head() && value_size() >= 0 && end <= map_end &&
-           load<uint16_t>(key.end) == (tag_of(2) | value_size() << 8);
+    return has_short_head() && end <= map_end && has_one_value();
   }
 
   Bytes key;
   const uint8_t* end;
 };
 
+// Three tags, each followed by a length, lie between a key and the run of its values.
+constexpr size_t kRunHead = 6;
+
+// Those bytes for a run of size 0.
+constexpr uint64_t empty_run_of(Kind kind) {
+  return 0x000A02000412 | uint64_t{tag_of(uint32_t(kind))} << 16;
+}
+
+// Whether the bytes before a short run say that it is all of its entry's value.
+inline bool is_only_run(Bytes run, uint64_t empty_run) {
+  const uint64_t lengths = run.size() * 0x010001000100;
+  return (load<uint64_t>(run.begin - kRunHead) ^ (empty_run + lengths)) << 16 == 0;
+}
+
 // Whether a Feature of under 128 bytes is what protobuf writes: one list that holds one run.
 inline bool is_one_run(const uint8_t* feature, int64_t size, Kind kind) {
   uint32_t head = tag_of(uint32_t(kind)) | tag_of(1) << 16;
   return size >= 4 && load<uint32_t>(feature) == head + (size - 2) * 0x100 + (size - 4) * 0x1000000;
-}
-
-// Reads a run that is one float or one varint of up to 8 bytes. It doesn't branch on the kind,
-// which can't be predicted where keys come in a new order in each record.
-template <bool kPext>
-inline bool read_one_number(const FeatureColumn& column, Bytes run, uint64_t& value) {
-  uint64_t word = load<uint64_t>(run.begin);
-  uint64_t ends = (~word & column.varint_bits) | column.float_end;
-  if (!ends || size_t(__builtin_ctzll(ends)) + 1 != 8 * run.size()) return false;
-  word &= through_lowest(ends);
-  uint64_t if_varint = int64_t(column.varint_bits) >> 63;
-  value = (squeeze<kPext>(word) & if_varint) | (word & ~if_varint);
-  return true;
-}
-
-template <bool kPext>
-inline bool read_short_varint(Bytes run, uint64_t& value) {
-  uint64_t word = load<uint64_t>(run.begin), ends = ~word & kHighBits;
-  value = squeeze<kPext>(word & through_lowest(ends));
-  return ends && size_t(__builtin_ctzll(ends)) + 1 == 8 * run.size();
 }
 
 }  // namespace feedline

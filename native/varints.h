@@ -8,16 +8,19 @@ namespace feedline {
 
 constexpr uint64_t kHighBits = 0x8080808080808080;
 
+// The chosen bits, side by side. Only for processors where `has_fast_pext()`.
+inline uint64_t extract(uint64_t word, [[maybe_unused]] uint64_t chosen) {
+#if defined(__x86_64__)
+  // Assembly, since the intrinsic would need BMI2 switched on for every caller.
+  asm("pext %2, %1, %0" : "=r"(word) : "r"(word), "r"(chosen));
+#endif
+  return word;
+}
+
 // Joins the low seven bits of each byte.
 template <bool kPext>
 inline uint64_t squeeze(uint64_t word) {
-#if defined(__x86_64__)
-  if constexpr (kPext) {
-    // Assembly, since the intrinsic would need BMI2 switched on for every caller.
-    asm("pext %2, %1, %0" : "=r"(word) : "r"(word), "r"(~kHighBits));
-    return word;
-  }
-#endif
+  if constexpr (kPext) return extract(word, ~kHighBits);
   word = (word & 0x007F007F007F007F) | (word & 0x7F007F007F007F00) >> 1;
   word = (word & 0x00003FFF00003FFF) | (word & 0x3FFF00003FFF0000) >> 2;
   return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;

@@ -42,7 +42,8 @@ nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.s
 nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, bool trial) {
   auto [batch, capsule] = new_arrow_array();
   nb::list faults;
-  auto found = unlocked([&, out = batch] { return decoder.decode(records_of(records), out, trial); });
+  auto found =
+      unlocked([&, out = batch] { return decoder.decode(records_of(records), out, trial); });
   for (const Fault& fault : found) {
     faults.append(nb::make_tuple(fault.record, int(fault.cause), to_python(fault.key), fault.column,
                                  fault.found));

@@ -75,7 +75,7 @@ class Windows:
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
         order, skipped = self.planner.order, cursor.skipped
-        ahead = max(order.window_pieces, min(self.executor.parallelism, order.open_blocks))
+        ahead = order.pieces_ahead(self.executor.parallelism)
         with closing(in_step(self._visits(cursor), self.executor, ahead)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
