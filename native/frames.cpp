@@ -6,6 +6,7 @@
 namespace feedline {
 
 FrameScan scan_frames(Bytes data, size_t most, size_t byte_limit) {
+  constexpr size_t kAhead = 4096;
   FrameScan scan;
   size_t offset = 0;
   scan.offsets.push<int64_t>(0);
@@ -21,6 +22,8 @@ FrameScan scan_frames(Bytes data, size_t most, size_t byte_limit) {
       scan.next_length = length;
       break;
     }
+    // Each head says where the next is, so one that is not in the cache would stall the loop.
+    if (length < kAhead && left > 2 * kAhead) prefetch(head + kAhead, length + 64);
     offset += kFrameHead + length + kFrameTail;
     scan.offsets.push<int64_t>(offset);
   }

@@ -100,7 +100,7 @@ class Iteration:
             if isinstance(ready, EpochEnd):
                 self._unused = ready.unused
                 return
-            batches = deque(ready.batches.result() if ready.batches else [None])
+            batches = ready.batches.result() if ready.batches else deque([None])
             rows, cursors = ready.rows, ready.cursors
             del ready
             report.spend("wait", time.perf_counter() - started)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -30,8 +31,8 @@ _RUN_BATCHES = 128
 class Ready:
     """Consecutive batches that are being assembled."""
 
-    batches: Future[list[Any]] | None
-    """None for a last batch that is too short to be used."""
+    batches: Future[deque[Any]] | None
+    """Each is taken out as it is used. None for a last batch that is too short to be used."""
     rows: int
     cursors: Callable[[int], tuple[Cursor, ...]]
 
@@ -100,10 +101,10 @@ class Production:
             return Ready(None, len(run.rows), run.cursors)
         return Ready(pool.submit(partial(self._batches, run, place)), len(run.rows), run.cursors)
 
-    def _batches(self, run: Run, place: Place) -> list[Any]:
+    def _batches(self, run: Run, place: Place) -> deque[Any]:
         started = time.perf_counter()
         batches = self.assembler.batches(
             run.pieces, run.rows, self.batch_size, self.tail == "pad", place
         )
         self.report.spend("assemble", time.perf_counter() - started)
-        return batches
+        return deque(batches)
