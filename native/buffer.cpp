@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <mutex>
 #include <new>
-#include <unordered_map>
 #include <vector>
 
 namespace feedline {
@@ -20,13 +19,20 @@ constexpr bool kPooled = true;
 constexpr size_t kMostIdleBytes = size_t{192} << 20;
 constexpr size_t kLine = 64;
 
-// Four sizes for each power of two, so that at most a fifth of a block is wasted.
-size_t block_size(size_t bytes) {
-  if (!kPooled) return bytes;
-  bytes = std::max<size_t>(bytes, 4 * kLine);
-  size_t step = size_t{1} << (61 - __builtin_clzll(bytes));
-  return (bytes + step - 1) & ~(step - 1);
+// Four sizes for each power of two, so that at most a fifth of a new block is wasted.
+constexpr size_t kGrades = 4 * 64;
+
+size_t size_of(size_t grade) { return (4 + grade % 4) << grade / 4; }
+
+size_t grade_for(size_t bytes) {
+  const size_t last = std::max(bytes, 4 * kLine) - 1, shift = 61 - __builtin_clzll(last);
+  return 4 * shift + (last >> shift) - 3;
 }
+
+struct Block {
+  uint8_t* start;
+  size_t size;
+};
 
 class Pool {
  public:
@@ -35,27 +41,30 @@ class Pool {
     return *pool;
   }
 
-  uint8_t* take(size_t size) {
-    {
+  // An idle block of up to twice the size will do, or else sizes that vary would each keep theirs.
+  Block take(size_t size) {
+    if (kPooled) {
+      const size_t least = grade_for(size);
       std::lock_guard<std::mutex> lock(mutex_);
-      auto& blocks = idle_[size];
-      if (!blocks.empty()) {
-        uint8_t* block = blocks.back();
-        blocks.pop_back();
-        idle_bytes_ -= size;
+      for (size_t grade = least; grade < least + 4; ++grade) {
+        if (idle_[grade].empty()) continue;
+        const Block block{idle_[grade].back(), size_of(grade)};
+        idle_[grade].pop_back();
+        idle_bytes_ -= block.size;
         return block;
       }
+      size = size_of(least);
     }
-    void* block = nullptr;
-    if (posix_memalign(&block, kLine, size) != 0) throw std::bad_alloc();
-    return static_cast<uint8_t*>(block);
+    void* start = nullptr;
+    if (posix_memalign(&start, kLine, size) != 0) throw std::bad_alloc();
+    return {static_cast<uint8_t*>(start), size};
   }
 
   void give(uint8_t* block, size_t size) {
     if (!kPooled || size > kMostIdleBytes / 4) return std::free(block);
     std::lock_guard<std::mutex> lock(mutex_);
     if (idle_bytes_ + size > kMostIdleBytes) clear();  // Drops sizes that are no longer in use.
-    idle_[size].push_back(block);
+    idle_[grade_for(size)].push_back(block);
     idle_bytes_ += size;
   }
 
@@ -66,15 +75,15 @@ class Pool {
   }
 
   void clear() {
-    for (auto& [size, blocks] : idle_) {
+    for (auto& blocks : idle_) {
       for (uint8_t* block : blocks) std::free(block);
+      blocks.clear();
     }
-    idle_.clear();
     idle_bytes_ = 0;
   }
 
   std::mutex mutex_;
-  std::unordered_map<size_t, std::vector<uint8_t*>> idle_;
+  std::vector<uint8_t*> idle_[kGrades];
   size_t idle_bytes_ = 0;
 };
 
@@ -83,8 +92,9 @@ class Pool {
 
 // Columns that are filled side by side must not all start on the same cache set.
 size_t stagger(size_t bytes) {
+  if (!kPooled || bytes < 16384) return 0;
   thread_local size_t turn = 0;
-  return kPooled && bytes >= 16384 ? (turn++ % 64) * kLine : 0;
+  return turn++ % 64 * kLine;
 }
 
 }  // namespace
@@ -97,9 +107,9 @@ void Buffer::grow(size_t bytes) {
   if (bytes > SIZE_MAX / 4) throw std::bad_alloc();
   size_t wanted = std::max(bytes + kSlack, 2 * capacity_);
   size_t shift = stagger(wanted);
-  size_t size = block_size(wanted + shift);
+  const auto [start, size] = Pool::shared().take(wanted + shift);
   Buffer grown;
-  grown.block_ = Pool::shared().take(size);
+  grown.block_ = start;
   grown.data_ = grown.block_ + shift;
   grown.capacity_ = size - shift;
   grown.size_ = size_;
