@@ -210,7 +210,14 @@ class Pass {
     if (mapper_.only_fingerprints() && !std::is_same_v<Values, const double*>) {
       return fingerprint_all(mapper_, values, count, ids);
     }
-    for (int64_t i = 0; i < count; ++i) ids[i] = mapper_(values[i]);
+    constexpr int64_t kAhead = 16;
+    for (int64_t i = 0; i < count; ++i) {
+      if constexpr (kText) {
+        // A vocabulary is rarely in the cache, and to hash twice costs less than to wait for it.
+        if (encoder_.words && i + kAhead < count) encoder_.words->expect(values[i + kAhead]);
+      }
+      ids[i] = mapper_(values[i]);
+    }
   }
 
   // Each value gives one id, and the rows keep their lengths.

@@ -27,6 +27,10 @@ class WordTable {
   }
 
   int64_t find(std::string_view word, uint64_t hash) const { return slots_[place(word, hash)].id; }
+  // Starts to fetch what `find` will need.
+  [[gnu::always_inline]] void expect(std::string_view word) const {
+    __builtin_prefetch(&slots_[fingerprint64(word) & (slots_.size() - 1)]);
+  }
 
  private:
   struct Slot {

@@ -8,6 +8,15 @@
 namespace feedline {
 namespace {
 
+// Ids are mostly short, and two moves that overlap cost less than a call.
+inline void append_short(Buffer& data, const void* text, size_t size) {
+  if (size < 8 || size > 16) return data.append(text, size);
+  uint8_t* out = data.room(size);
+  std::memcpy(out, text, 8);
+  std::memcpy(out + size - 8, static_cast<const char*>(text) + size - 8, 8);
+  data.advance(size);
+}
+
 // Objects of one Python type, or None, as an Arrow array.
 class Values {
  public:
@@ -53,6 +62,11 @@ class Values {
  private:
   Values(PyObject* const* objects, size_t count) : objects_(objects), count_(count) {}
 
+  void prefetch_after(size_t i) const {
+    constexpr size_t kAhead = 24;
+    if (i + kAhead < count_) __builtin_prefetch(objects_[i + kAhead]);
+  }
+
   bool is_none(size_t i) {
     if (objects_[i] != Py_None) return false;
     if (!nulls_++) {
@@ -69,6 +83,7 @@ class Values {
     Number* out = data.data<Number>();
     constexpr bool kFloats = std::is_floating_point_v<Number>;
     for (size_t i = 0; i < count_; ++i) {
+      prefetch_after(i);
       if (kFloats && PyFloat_CheckExact(objects_[i])) {
         out[i] = PyFloat_AS_DOUBLE(objects_[i]);
       } else if (PyLong_CheckExact(objects_[i])) {
@@ -92,13 +107,16 @@ class Values {
     offsets.data<int64_t>()[0] = 0;
     for (size_t i = 0; i < count_; ++i) {
       PyObject* object = objects_[i];
-      if (format == 'U' && PyUnicode_CheckExact(object)) {
+      prefetch_after(i);
+      if (format == 'U' && PyUnicode_CheckExact(object) && PyUnicode_IS_COMPACT_ASCII(object)) {
+        append_short(data, PyUnicode_1BYTE_DATA(object), PyUnicode_GET_LENGTH(object));
+      } else if (format == 'U' && PyUnicode_CheckExact(object)) {
         Py_ssize_t size;
         const char* text = PyUnicode_AsUTF8AndSize(object, &size);
         if (!text) return PyErr_Clear(), false;
         data.append(text, size);
       } else if (format == 'Z' && PyBytes_CheckExact(object)) {
-        data.append(PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object));
+        append_short(data, PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object));
       } else if (!is_none(i)) {
         return false;
       }
