@@ -37,7 +37,7 @@ def test_the_documented_frames(tmp_path):
 
 @pytest.mark.usefixtures("kernels")
 @given(st.lists(st.binary(max_size=300) | st.binary(min_size=5000, max_size=5010), max_size=8))
-def testchecksums_equal_googles(records):
+def test_checksums_equal_googles(records):
     offsets = np.cumsum([0, *map(len, records)])
     data = np.frombuffer(b"".join(records), np.uint8)
     framed = _native.frame_records((data, offsets[:-1], offsets[1:]))
@@ -109,7 +109,24 @@ def test_every_cut_or_change_of_a_compressed_stream_is_found(tmp_path, compress)
             fl.read(tmp_path).count()
 
 
-def test_records_before_a_wrong_gzipchecksum_come_first(tmp_path):
+def test_a_long_gzip_stream_gives_each_record_once_up_to_a_cut(tmp_path):
+    random = np.random.default_rng(0)
+    records = [random.bytes(500) * 3 for _ in range(2000)]
+    stored = gzip.compress(b"".join(map(frame, records)))
+    for size in random.integers(100, len(stored) - 20, 8):
+        (tmp_path / "f").write_bytes(stored[:size])
+        whole = len(zlib.decompressobj(31).decompress(stored[:size])) // len(frame(records[0]))
+        with pytest.warns(fl.DataWarning):
+            found = fl.read(tmp_path, record="raw", on_error="skip_record").to_arrow()
+        assert found["record"].to_pylist() == records[:whole]
+
+
+def test_zeros_after_a_gzip_stream_are_padding(tmp_path):
+    write_tfrecord(tmp_path / "f", RECORDS, lambda content: gzip.compress(content) + bytes(100))
+    assert ids(fl.read(tmp_path)) == list(range(10))
+
+
+def test_records_before_a_wrong_gzip_checksum_come_first(tmp_path):
     path = write_tfrecord(tmp_path / "f", RECORDS, gzip.compress)
     flip(path, -6)
     seen, error = until_error(path)
