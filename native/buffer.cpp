@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
 #include <new>
@@ -87,6 +88,8 @@ class Pool {
   size_t idle_bytes_ = 0;
 };
 
+std::atomic<size_t> in_use{0};
+
 // Made on loading, since a fork while another thread is making it would hang the child.
 [[maybe_unused]] const Pool& made_early = Pool::shared();
 
@@ -99,8 +102,13 @@ size_t stagger(size_t bytes) {
 
 }  // namespace
 
+size_t Buffer::bytes_in_use() { return in_use; }
+
 Buffer::~Buffer() {
-  if (block_) Pool::shared().give(block_, capacity_ + (data_ - block_));
+  if (!block_) return;
+  const size_t size = capacity_ + (data_ - block_);
+  in_use -= size;
+  Pool::shared().give(block_, size);
 }
 
 void Buffer::grow(size_t bytes) {
@@ -109,6 +117,7 @@ void Buffer::grow(size_t bytes) {
   size_t shift = stagger(wanted);
   const auto [start, size] = Pool::shared().take(wanted + shift);
   Buffer grown;
+  in_use += size;
   grown.block_ = start;
   grown.data_ = grown.block_ + shift;
   grown.capacity_ = size - shift;

@@ -15,6 +15,9 @@ class Buffer {
   // Kernels may read or write this far past the reserved bytes.
   static constexpr size_t kSlack = 64;
 
+  // Of all buffers, by which the tests find leaks.
+  static size_t bytes_in_use();
+
   Buffer() = default;
   explicit Buffer(size_t bytes) { resize(bytes); }
   Buffer(Buffer&& other) noexcept { swap(other); }

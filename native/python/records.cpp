@@ -52,6 +52,7 @@ nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, boo
 }
 
 void bind_frames(nb::module_& module) {
+  module.def("pooled_bytes", [](size_t size) { return to_numpy<uint8_t>(Buffer(size)); });
   module.def("scan_frames", [](const Flat<uint8_t>& data, size_t most, size_t byte_limit) {
     FrameScan scan = unlocked([&] { return scan_frames(bytes_of(data), most, byte_limit); });
     return nb::make_tuple(to_numpy<int64_t>(std::move(scan.offsets)), scan.damaged_head,
@@ -134,6 +135,7 @@ void bind_delimited(nb::module_& module) {
 }
 
 const Binding binding([](nb::module_& module) {
+  module.def("bytes_in_use", Buffer::bytes_in_use);
   module.def("use_portable_kernels", [](bool portable) { portable_only = portable; });
   bind_frames(module);
   bind_examples(module);

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
+from feedline import _native
 from tests.files import FORMATS, write_ids
 
 
@@ -101,7 +102,8 @@ def test_a_soak_with_early_breaks(tmp_path, format):
     loader = fl.Loader(data, 16, shuffle=True, window=4000, open_blocks=3)
 
     def held():
-        return len(os.listdir("/dev/fd")), threading.active_count(), pa.total_allocated_bytes()
+        memory = pa.total_allocated_bytes(), _native.bytes_in_use()
+        return len(os.listdir("/dev/fd")), threading.active_count(), memory
 
     list(loader)
     gc.collect()
@@ -110,7 +112,8 @@ def test_a_soak_with_early_breaks(tmp_path, format):
     try:
         for epoch in range(100):
             loader.set_epoch(epoch)
-            for step, _ in enumerate(loader):
+            for step, batch in enumerate(loader):
+                del batch
                 if step == epoch % 20:
                     break
         assert held() == before

@@ -28,7 +28,9 @@ class Piece(Generic[T]):
 
     @staticmethod
     def of(rows: Rows, seconds: Mapping[str, float]) -> "Piece[Rows]":
-        return Piece(rows, len(rows), len(rows), rows.faults, rows.end, seconds)._holding(rows)
+        count = len(rows)
+        value = rows if count else None
+        return Piece(value, count, count, rows.faults, rows.end, seconds, rows.before_fault())
 
     def again(self) -> "Piece[T]":
         """The same piece, at no cost in time."""
@@ -48,10 +50,9 @@ class Piece(Generic[T]):
                 error.add_note(f"While on {rows.path}, from record {rows.records[0]} on")
             raise
         spent = self.seconds.get(stage, 0) + time.perf_counter() - started
-        return self._holding(value, seconds={**self.seconds, stage: spent})
-
-    def _holding(self, value: Any, **changes: Any) -> "Piece[Any]":
+        count, before_fault = self.count, self.before_fault
         if isinstance(value, Rows):
-            value = value if (count := len(value)) else None
-            changes.update(count=count, before_fault=value.before_fault() if value else 0)
-        return dataclasses.replace(self, value=value, **changes)
+            count, before_fault = len(value), value.before_fault()
+            value = value if count else None
+        seconds = {**self.seconds, stage: spent}
+        return Piece(value, count, self.decoded, self.faults, self.end, seconds, before_fault)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline import _native
 from feedline.formats.compression import STORED_STEP, Damage, inflater_for
 from feedline.formats.files import File, Stored
 from feedline.runtime import checkpoint
@@ -54,8 +54,7 @@ class Content:
             size = min(size, self._size - self.offset)
         if size <= held:
             return False
-        # Arrow's pool reuses memory, whereas fresh pages cost more to touch than to fill.
-        grown = np.frombuffer(pa.allocate_buffer(size), np.uint8)
+        grown = _native.pooled_bytes(size)  # Fresh pages cost more to touch than to fill.
         grown.data[:held] = self.data.data
         fill = self._fill_inflated if self.compressed else self._stored.readinto
         self.data = grown[: held + fill(grown[held:])]

@@ -145,19 +145,19 @@ class Batcher:
                 )
                 pieces += window.pieces
                 first += len(window.order)
-        ends = np.minimum(
-            np.arange(self.batch_size, count + self.batch_size, self.batch_size), count
-        )
+        ends = [*range(self.batch_size, count, self.batch_size), count]
         if not draws:
             return Run(pieces, _joined(parts), partial(_cursors, functions, [ends]), number)
         sources, rows = np.concatenate(draws), np.empty(count, np.int64)
         rows[np.argsort(sources, kind="stable")] = _joined(parts)
-        used = [np.cumsum(sources == source)[ends - 1] for source in range(len(self.feeds))]
+        used = [
+            np.cumsum(sources == source)[np.subtract(ends, 1)] for source in range(len(self.feeds))
+        ]
         return Run(pieces, rows, partial(_cursors, functions, used), number)
 
 
 def _cursors(
-    functions: Sequence[Callable[[int], Cursor]], used: Sequence[Int64s], batch: int
+    functions: Sequence[Callable[[int], Cursor]], used: Sequence[Sequence[int] | Int64s], batch: int
 ) -> tuple[Cursor, ...]:
     return tuple(after(int(rows[batch])) for after, rows in zip(functions, used, strict=True))
 

@@ -1,7 +1,7 @@
 """Threads that take the most urgent task first, and stop promptly."""
 
 import atexit
-import concurrent.futures
+import heapq
 import itertools
 import os
 import queue
@@ -24,6 +24,19 @@ _own = threading.local()
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
+class _Bell:
+    """A semaphore that runs no Python of its own, and so holds the interpreter's lock less."""
+
+    def __init__(self, rings: int = 0) -> None:
+        self._rings: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self.wait = self._rings.get
+        for _ in range(rings):
+            self.ring()
+
+    def ring(self, _: object = None) -> None:
+        self._rings.put(True)
+
+
 def checkpoint() -> None:
     """Ends a long task early if the pool that runs it has been closed."""
     if hasattr(_own, "closed") and _own.closed.done():
@@ -33,8 +46,10 @@ def checkpoint() -> None:
 def wait(future: Future[T]) -> T:
     """The future's result. A pool's own thread stops waiting when that pool is closed."""
     if not future.done() and hasattr(_own, "closed"):
-        concurrent.futures.wait([future, _own.closed], return_when="FIRST_COMPLETED")
-        checkpoint()
+        future.add_done_callback(_own.bell.ring)
+        while not (future.done() or _own.closed.done()):
+            _own.bell.wait()
+    checkpoint()  # A dropped task's error would tie this frame into a cycle.
     return future.result()
 
 
@@ -51,7 +66,8 @@ class Pool:
 
     def __init__(self, threads: int | None = None) -> None:
         self.parallelism = thread_count(threads)
-        self._tasks: queue.PriorityQueue[Any] = queue.PriorityQueue()
+        self._tasks: list[tuple[tuple[int, int], int, Callable[[], None] | None]] = []
+        self._task_added = _Bell()
         self._tickets = itertools.count()
         self._closed: Future[None] = Future()
         self._threads: list[threading.Thread] = []
@@ -79,13 +95,13 @@ class Pool:
 
     def ahead(self, items: Generator[T, None, None], most: int) -> Iterator[T]:
         """Runs a generator on a thread of its own, at most `most` items ahead of the caller."""
-        room = threading.Semaphore(most)
+        room = _Bell(most)
         ready: queue.SimpleQueue[tuple[Any, BaseException | None] | None] = queue.SimpleQueue()
-        self._closed.add_done_callback(lambda _: room.release())
+        self._closed.add_done_callback(room.ring)
 
         def produce() -> None:
             try:
-                while room.acquire():
+                while room.wait():
                     checkpoint()
                     ready.put((next(items), None))
             except StopIteration:
@@ -103,7 +119,7 @@ class Pool:
             item, error = made
             if error:
                 raise error
-            room.release()
+            room.ring()
             yield item
             del item, made
 
@@ -128,7 +144,7 @@ class Pool:
                 self._enqueue(None, (-2, 0))
         for thread in self._threads:
             thread.join()
-        self._tasks.queue.clear()
+        self._tasks.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -137,11 +153,14 @@ class Pool:
         self.close()
 
     def _enqueue(self, task: Callable[[], None] | None, priority: tuple[int, int]) -> None:
-        self._tasks.put((priority, next(self._tickets), task))
+        # One call into C that compares only numbers, so no other thread comes between.
+        heapq.heappush(self._tasks, (priority, next(self._tickets), task))
+        self._task_added.ring()
 
     def _spawn(self, body: Callable[[], None]) -> None:
         def run() -> None:
-            _own.closed = self._closed
+            _own.closed, _own.bell = self._closed, _Bell()
+            self._closed.add_done_callback(_own.bell.ring)
             body()
 
         thread = threading.Thread(target=run, name="feedline", daemon=True)
@@ -149,7 +168,7 @@ class Pool:
         self._threads.append(thread)
 
     def _work(self) -> None:
-        while task := self._tasks.get()[2]:
+        while self._task_added.wait() and (task := heapq.heappop(self._tasks)[2]):
             task()
             del task  # It holds its result, which would otherwise live until the next task comes.
 
