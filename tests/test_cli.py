@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -67,6 +68,13 @@ def test_an_error_is_one_line(tmp_path, command):
     status, out, err = run(command, tmp_path / "nothing")
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert err.startswith("error: no data file matches")
+
+
+def test_text_that_the_terminal_lacks_is_escaped(tmp_path):
+    (tmp_path / "f.csv").write_bytes("id,city\n1,Köln\n".encode())
+    command = [sys.executable, "-m", "feedline", "head", tmp_path / "f.csv"]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"K\xf6ln" in subprocess.check_output(command, env=ascii_only)
 
 
 def test_demo():

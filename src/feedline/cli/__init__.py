@@ -1,6 +1,7 @@
 """The command `feedline`."""
 
 import importlib.metadata
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -51,6 +52,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_: console.complain("warning", message)
     try:
         app(prog_name="feedline")
