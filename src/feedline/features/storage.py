@@ -123,7 +123,8 @@ def load(folder: Path, functions: Functions) -> dict[str, Any]:
     except Error:
         raise
     except OSError as error:
-        raise SpecError(f"{error.filename} can't be read: {error.strerror}") from None
+        place, reason = error.filename or folder, error.strerror or error
+        raise SpecError(f"{place} can't be read: {reason}") from None
     except (KeyError, AttributeError, TypeError, ValueError, RecursionError) as error:
         raise SpecError(f"{folder / DOCUMENT} is damaged: {error!r}") from None
     return content
