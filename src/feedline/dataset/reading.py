@@ -55,10 +55,12 @@ class Reading:
             self._check_size(span.block)
             started = time.perf_counter()
             for decode in self._reader(span):
+                file.check_unchanged()
                 yield partial(self._piece, decode, time.perf_counter() - started)
                 started = time.perf_counter()
         except DataError as error:
-            yield partial(_faulty, error)
+            file.check_unchanged()  # A file that has changed is not damaged, so it isn't skipped.
+            yield partial(_faulty, self._format.explain(error, file))
 
     def _check_size(self, block: Block) -> None:
         """Metadata says what a block inflates to, so a bomb is refused before it is opened."""
@@ -90,7 +92,7 @@ class Reading:
         if self._added:
             rows = dataclasses.replace(rows, batch=batch)
         if self._projection.as_found is None:
-            return conformed(rows, self.schema)
+            return conformed(rows, self.schema, self._projection.declared)
         return rows
 
     def _verdict(self, file: File) -> DataError | None:
@@ -106,7 +108,8 @@ class Reading:
                 for decode in self._reader(span):
                     yield from self._completed(decode()).faults
         except DataError as error:
-            yield error
+            file.check_unchanged()
+            yield self._format.explain(error, file)
 
 
 def _faulty(fault: DataError) -> Piece[Rows]:

@@ -16,6 +16,7 @@ from feedline.dataset.tolerance import Tolerance
 from feedline.errors import DataError, DataWarning, SpecError
 from feedline.formats import Block, File, Format, Projection, partitions
 from feedline.formats.choosing import FormatOptions
+from feedline.formats.doubts import TABLES, Doubts
 from feedline.formats.index import Index
 from feedline.runtime import Executor
 from feedline.runtime.randomness import digest
@@ -47,6 +48,14 @@ class Source:
     @cached_property
     def index(self) -> Index:
         return Index(self.format)
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        doubts = Doubts()
+        if self.declared is not None:
+            doubts.close(TABLES)
+            doubts.asked_for(self.declared.names)
+        return doubts
 
     @cached_property
     def with_content(self) -> list[File]:
@@ -96,8 +105,8 @@ class Source:
         if not (count or self.format.counted):
             return [[Block(file, 0, None, file.size)] for file in files]
         failed = self.index.measure(files, threads, executor)
-        for error in () if self.tolerance.skips else failed.values():
-            raise error
+        for file, error in () if self.tolerance.skips else failed.items():
+            raise self.format.explain(error, file)
         # A file that can't be measured gets a block of one row, whose reader meets the fault.
         return [
             [Block(file, 0, 1, 1)]
@@ -122,6 +131,8 @@ class Source:
             pa.schema(fields), known, as_found, raw_column, self.declared is not None
         )
         added = pa.schema(field for field in added if field.name in wanted)
+        self.doubts.asked_for(wanted.needs)
+        self.doubts.tell(projection.schema.names)
         return Reading(self.format, projection, added, self.row_id, self.tolerance)
 
     def _added(self) -> pa.Schema:
@@ -164,11 +175,11 @@ class Source:
             if error.feature is None or error.feature in wanted:
                 raise
         only = {*wanted.needs, *wanted.optional}
-        return self.format.infer(self._evidence, only, self.tolerance.skips)
+        return self.format.infer(self._evidence, only, self.tolerance.skips, self.doubts)
 
     @cached_property
     def _inferred(self) -> pa.Schema:
-        schema = self.format.infer(self._evidence, None, self.tolerance.skips)
+        schema = self.format.infer(self._evidence, None, self.tolerance.skips, self.doubts)
         for column in schema:
             if _nesting(column.type) > self.max_nesting:
                 raise DataError(

@@ -19,9 +19,10 @@ from feedline.formats.choosing import FormatOptions
 from feedline.formats.csv import Csv
 from feedline.formats.decoding import SchemaLike, arrow_schema
 from feedline.formats.examples import MAX_FEATURES
-from feedline.formats.listing import Paths, list_files
+from feedline.formats.listing import Paths, list_files, texts
 from feedline.formats.memory import Memory
 from feedline.formats.tfds import open_folders
+from feedline.formats.tfds.mixing import warn_of_mixed_splits
 
 
 def read(
@@ -57,7 +58,9 @@ def read(
     declared = None if schema is None else arrow_schema(schema)
     tolerance = Tolerance(on_error, max_errors)
     hive = one_of("partitioning", partitioning, ["hive", None]) == "hive"
+    paths = texts(paths)
     files = list_files(paths, filesystem, hive)
+    warn_of_mixed_splits(files, paths)
     keys = partitions.schema_of([file.partition for file in files], declared)
     added = [name for name in (row_id, raw_column) if name is not None]
     if len({*names("row_id and raw_column", added), *keys.names}) < len(added) + len(keys):

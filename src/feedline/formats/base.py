@@ -10,8 +10,10 @@ import pyarrow as pa
 from feedline.errors import DataError
 from feedline.formats.blocks import PIECE_BYTES, Block, Grains, Span, one_block_a_grain
 from feedline.formats.conform import unified
+from feedline.formats.doubts import Doubts, unrelated_by_name
 from feedline.formats.files import File
 from feedline.formats.rows import Rows
+from feedline.formats.signatures import explained
 from feedline.layouts import Need
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
@@ -60,7 +62,7 @@ class Format:
         return self.name
 
     def infer(
-        self, files: Sequence[File], only: Collection[str] | None, lenient: bool
+        self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts
     ) -> pa.Schema:
         """The files' columns. If `lenient`, files that can't be read are passed over.
 
@@ -69,16 +71,23 @@ class Format:
 
         def schema_of(file: File) -> pa.Schema:
             try:
-                schema = self.schema_of(file)
-            except DataError:
+                return self.schema_of(file)
+            except DataError as error:
                 if not lenient:
-                    raise
+                    raise self.explain(error, file) from None
                 return pa.schema([])
-            return pa.schema(field for field in schema if only is None or field.name in only)
 
         sample = spread(files, SAMPLED_FILES)
-        schemas = ordered_map(schema_of, sample)
-        return unified({file.url: schema for file, schema in zip(sample, schemas, strict=True)})
+        found = zip(sample, ordered_map(schema_of, sample), strict=True)
+        schemas = {file.url: schema for file, schema in found}
+        doubts.note(unrelated_by_name({url: schema.names for url, schema in schemas.items()}))
+        if only is not None:
+            schemas = {url: pa.schema(f for f in schemas[url] if f.name in only) for url in schemas}
+        return unified(schemas)
+
+    def explain(self, error: DataError, file: File) -> DataError:
+        """Errors about a file pass through here, in case it is sound but of another kind."""
+        return explained(error, file, self.name)
 
     def schema_of(self, file: File) -> pa.Schema:
         raise NotImplementedError

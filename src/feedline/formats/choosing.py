@@ -9,16 +9,15 @@ from feedline.formats.array_record import ArrayRecord
 from feedline.formats.base import Format, spread
 from feedline.formats.content import Content
 from feedline.formats.csv import Csv, Delimited, is_delimited
-from feedline.formats.example_lists import ExampleLists
+from feedline.formats.example_lists import ExampleLists, SingleExamples
 from feedline.formats.examples import MAX_FEATURES, Examples
 from feedline.formats.files import File
 from feedline.formats.framed import MAX_RECORD_SIZE
 from feedline.formats.ipc import Ipc
-from feedline.formats.ipc_metadata import FILE_MAGIC, STREAM_MAGIC
 from feedline.formats.parquet import Parquet
 from feedline.formats.records import Kind, Raw
-from feedline.formats.riegeli import SIGNATURE
-from feedline.formats.tfrecord import TFRecord, is_tfrecord
+from feedline.formats.signatures import TEXT, FileKind, kind_of_file
+from feedline.formats.tfrecord import TFRecord
 
 RECORDS = ("example", "sequence_example", "example_list", "raw")
 
@@ -51,10 +50,10 @@ class FormatOptions:
     @property
     def kind(self) -> Kind:
         with_lists = self.record in (None, "sequence_example")
-        examples = Examples(with_lists, self.scalars, self.sequence_column, self.max_features)
-        return {"raw": Raw(), "example_list": ExampleLists(examples)}.get(
-            self.record or "", examples
-        )
+        settings = (with_lists, self.scalars, self.sequence_column, self.max_features)
+        if self.record == "example_list":
+            return ExampleLists(Examples(*settings))
+        return Raw() if self.record == "raw" else SingleExamples(*settings)
 
 
 _FORMATS: dict[str, Callable[[FormatOptions], Format]] = {
@@ -65,31 +64,35 @@ _FORMATS: dict[str, Callable[[FormatOptions], Format]] = {
     "csv": lambda options: Delimited(options.csv or Csv(), options.max_record_size),
 }
 
-_MAGIC = {b"PAR1": "parquet", FILE_MAGIC: "ipc", STREAM_MAGIC: "ipc", SIGNATURE: "array_record"}
-
 
 def _recognise(files: Sequence[File]) -> str:
     """The format of the first file that shows one. Files without content suit any."""
-    unknown = []
+    unknown: list[tuple[File, FileKind | None]] = []
     for file in spread(files, 16):
-        with Content(file, is_plain=is_tfrecord) as content:
+        kind = kind_of_file(file)
+        if kind and kind.format and kind != TEXT:
+            return kind.format
+        with Content(file) as content:
             content.grow(1024)
-            head = content.data.tobytes()
-        if is_tfrecord(head):
-            return "tfrecord"
-        for magic, name in _MAGIC.items():
-            if head.startswith(magic):
-                return name
-        if is_delimited(head, file.name):
+        head = content.data.tobytes()
+        if kind in (None, TEXT) and is_delimited(head, file.name):
             return "csv"
-        unknown += [file] if head or content.damage else []
-    # A file whose name says so is one with damage at its start, which reading will report.
-    if not unknown or "tfrecord" in unknown[0].name.lower():
+        unknown += [(file, kind)] if head or content.damage else []
+    if not unknown:
         return "tfrecord"
-    raise DataError(
-        f"the format is unknown, or the file's start is damaged. Expected one of "
-        f"{', '.join(_FORMATS)}, which format= can name",
-        path=unknown[0].url,
-        record=0,
-        offset=0,
-    )
+    file, kind = unknown[0]
+    if kind == TEXT:
+        reason = (
+            "the format is unknown: it is text with none of the usual delimiters. If it is a "
+            'table, give its own, as in csv=fl.Csv(delimiter=" "), or format="csv" for one column'
+        )
+    elif kind:
+        reason = kind.refusal()
+    elif "tfrecord" in file.name.lower():
+        return "tfrecord"  # Its start is damaged, which reading will report.
+    else:
+        reason = (
+            "the format is unknown, or the file's start is damaged. Expected one of "
+            f"{', '.join(_FORMATS)}, which format= can name"
+        )
+    raise DataError(reason, path=file.url, record=0, offset=0)

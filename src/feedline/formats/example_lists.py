@@ -17,6 +17,28 @@ from feedline.formats.rows import batch_of
 from feedline.layouts import Need
 from feedline.layouts.sparse import FEATURE_LIST
 
+_LOOKED_AT = 8
+
+
+class SingleExamples(Examples):
+    """Examples that are not in lists. A list parses as one too, into features without values."""
+
+    def check(self, records: Records, path: str) -> None:
+        found = _native.survey_examples(records.take(slice(_LOOKED_AT)).native, _LOOKED_AT)
+        keys = [key for key, *_ in found]
+        # A list is nested one level deeper, so each key is a whole entry of a map of features.
+        if keys and all(key.startswith((b"\n", b"\x12")) for key in keys):
+            *_, splits, malformed = _native.split_example_lists(Records.of(keys).native)
+            if not malformed and (np.diff(splits) == 1).all():
+                raise DataError(
+                    "its records are ranking lists (ExampleListWithContext), not Examples. "
+                    'Give record="example_list"',
+                    path=path,
+                )
+
+    def features_in(self, survey: Survey) -> list[str]:
+        return _keys(survey)
+
 
 @dataclass(frozen=True)
 class ExampleLists(Kind):
@@ -28,6 +50,9 @@ class ExampleLists(Kind):
         contexts, examples, _, _ = _native.split_example_lists(records.native)
         survey = self.examples.survey
         return survey(Records.packed(*contexts)), survey(Records.packed(*examples))
+
+    def features_in(self, survey: tuple[Survey, Survey]) -> list[str]:
+        return _keys(survey[0] + survey[1])
 
     def infer(self, surveys: Sequence[tuple[Survey, Survey]]) -> pa.Schema:
         context = self.examples.infer([survey for survey, _ in surveys])
@@ -57,6 +82,10 @@ class ExampleLists(Kind):
         of_context = ExampleDecoder(pa.schema(context), everything)
         of_examples = ExampleDecoder(pa.schema(each), everything)
         return functools.partial(_decode, of_context, of_examples, struct and struct.name)
+
+
+def _keys(survey: Survey) -> list[str]:
+    return [key.decode(errors="replace") for key, *_ in survey]
 
 
 def _marked(field: pa.Field) -> pa.Field:

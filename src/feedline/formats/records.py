@@ -1,7 +1,8 @@
 """Serialized records, and the formats whose rows they are."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ from feedline.errors import DataError, SpecError
 from feedline.formats.base import Format, Projection, Reader, spread
 from feedline.formats.blocks import Mark, Span
 from feedline.formats.content import Bytes
+from feedline.formats.doubts import Doubts, unrelated_by_name
 from feedline.formats.files import File
 from feedline.formats.rows import Rows, no_columns
 from feedline.layouts import Need
@@ -85,8 +87,14 @@ class Kind:
 
     finds_features: ClassVar[bool] = False
 
+    def check(self, records: Records, path: str) -> None:
+        """Raises if the records are plainly of another kind, which is no damage to be skipped."""
+
     def survey(self, records: Records) -> Any:
         """What `infer` needs to know of some records."""
+
+    def features_in(self, survey: Any) -> Iterable[str]:
+        return ()
 
     def infer(self, surveys: Sequence[Any]) -> pa.Schema:
         raise NotImplementedError
@@ -118,7 +126,7 @@ class RecordFormat(Format):
         raise NotImplementedError
 
     def infer(
-        self, files: Sequence[File], only: Collection[str] | None, lenient: bool
+        self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts
     ) -> pa.Schema:
         if sum(file.size for file in files) <= _ALL_UP_TO:
             quotas = [(file, max(_ALL_UP_TO, 16 * file.size)) for file in files]
@@ -131,24 +139,38 @@ class RecordFormat(Format):
             for _, faults in found:
                 for fault in faults:
                     raise fault
+        features = {
+            file.url: {name for survey in own for name in self.kind.features_in(survey)}
+            for (file, _), (own, _) in zip(quotas, found, strict=True)
+        }
+        doubts.note(unrelated_by_name(features))
         return self.kind.infer(surveys)
 
     def _survey(self, quota: tuple[File, int]) -> tuple[list[Any], list[DataError]]:
         """Looks at the start of a file. Damage is left for reading to report in its turn."""
-        file, left = quota
+        file, size = quota
         surveys: list[Any] = []
         faults: list[DataError] = []
+        with closing(self._start(file, size, faults)) as pieces:
+            for records in pieces:
+                self.kind.check(records, file.url)
+                surveys += [self.kind.survey(records)] if len(records) else []
+        return surveys, faults
+
+    def _start(
+        self, file: File, size: int, faults: list[DataError]
+    ) -> Generator[Records, None, None]:
+        """The sound records in about the first `size` bytes. It adds to `faults` as it goes."""
         try:
-            for span in self.whole(file, min(left, 1 << 20)):
+            for span in self.whole(file, min(size, 1 << 20)):
                 for payloads in self.payloads(span):
                     records, rows = payloads()
-                    surveys += [self.kind.survey(records)] if len(records) else []
                     faults += rows.faults[:1]
-                    if (left := left - len(records.data)) <= 0:
-                        return surveys, faults
+                    yield records
+                    if (size := size - len(records.data)) <= 0:
+                        return
         except DataError as error:
-            faults.append(error)
-        return surveys, faults
+            faults.append(self.explain(error, file))
 
     def settle(self, declared: pa.Field, inferred: Callable[[], pa.Schema]) -> pa.Field:
         return self.kind.settle(declared, inferred)
@@ -157,10 +179,24 @@ class RecordFormat(Format):
         return self.kind.adapt(name, inferred, need)
 
     def reader(self, projection: Projection) -> Reader:
-        return partial(self._read, self.kind.decoder(projection), projection.raw_column)
+        return partial(self._read, self.kind.decoder(projection), projection)
 
-    def _read(self, decoder: Decoder, raw: str | None, span: Span) -> Iterator[Callable[[], Rows]]:
-        return (partial(_decode, payloads, decoder, raw) for payloads in self.payloads(span))
+    def _read(
+        self, decoder: Decoder, projection: Projection, span: Span
+    ) -> Iterator[Callable[[], Rows]]:
+        return (partial(self._decode, decoder, projection, each) for each in self.payloads(span))
+
+    def _decode(self, decoder: Decoder, projection: Projection, payloads: Payloads) -> Rows:
+        records, rows = payloads()
+        if projection.schema or projection.as_found or projection.known is not None:
+            self.kind.check(records, rows.file.url)
+        batch, faults = decoder(records)
+        records, rows = sound(records, rows, faults)
+        if projection.raw_column is not None:
+            one_each = splits_of(np.ones(len(records), np.int64))
+            lists = pa.LargeListArray.from_arrays(one_each, records.to_arrow())
+            batch = batch.append_column(projection.raw_column, lists)
+        return dataclasses.replace(rows, batch=batch)
 
 
 def placed(
@@ -176,17 +212,6 @@ def sound(records: Records, rows: Rows, faults: Sequence[DataError]) -> tuple[Re
         return records, rows
     kept = rows.without(faults)
     return records.take(np.searchsorted(rows.records, kept.records)), kept
-
-
-def _decode(payloads: Payloads, decoder: Decoder, raw_column: str | None) -> Rows:
-    records, rows = payloads()
-    batch, faults = decoder(records)
-    records, rows = sound(records, rows, faults)
-    if raw_column is not None:
-        one_each = splits_of(np.ones(len(records), np.int64))
-        lists = pa.LargeListArray.from_arrays(one_each, records.to_arrow())
-        batch = batch.append_column(raw_column, lists)
-    return dataclasses.replace(rows, batch=batch)
 
 
 class Raw(Kind):

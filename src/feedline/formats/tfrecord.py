@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from feedline import _native
 from feedline.errors import DataError
 from feedline.formats.blocks import Span
@@ -13,13 +11,9 @@ from feedline.formats.files import File
 from feedline.formats.framed import Chunk, FramedFormat, Scan
 from feedline.formats.records import Kind, Payloads, RecordFormat, Records, placed, sound
 from feedline.formats.rows import Rows
+from feedline.formats.signatures import is_tfrecord
 
 _HEAD, _TAIL = 12, 4
-
-
-def is_tfrecord(head: bytes) -> bool:
-    """Whether the bytes start with a length and its checksum."""
-    return len(head) >= _HEAD and not _native.scan_frames(np.frombuffer(head, np.uint8), 1, 1)[1]
 
 
 class TFRecord(RecordFormat, FramedFormat):

@@ -23,6 +23,7 @@ from feedline.formats.csv.lines import Lines, breaks_in
 from feedline.formats.csv.options import Csv
 from feedline.formats.csv.sniffing import Table, sniff
 from feedline.formats.csv.values import decimal_mark, is_bytes, type_of
+from feedline.formats.doubts import Doubts
 from feedline.formats.files import File
 from feedline.formats.framed import FramedFormat, Scan
 from feedline.formats.rows import Rows
@@ -70,7 +71,7 @@ class Delimited(FramedFormat):
         return Scan(bounds, None, 0 if complete else len(data) - int(bounds[-1]))
 
     def infer(
-        self, files: Sequence[File], only: Collection[str] | None, lenient: bool
+        self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts
     ) -> pa.Schema:
         files = spread(files, _SAMPLED_FILES)
         size = min(_SAMPLE_BYTES_A_FILE, _SAMPLE_BYTES // max(len(files), 1))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from feedline.errors import DataError, relocated
 from feedline.formats.base import Format, Projection, Reader
 from feedline.formats.blocks import Block, Grains, Span
+from feedline.formats.doubts import Doubts
 from feedline.formats.files import File
 from feedline.formats.parquet import Parquet
 from feedline.formats.records import Payloads, RecordFormat, Records
@@ -35,9 +36,12 @@ class Shards(Format):
         return f"tfds slice {digest(chosen)}"
 
     def infer(
-        self, files: Sequence[File], only: Collection[str] | None, lenient: bool
+        self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts
     ) -> pa.Schema:
         return self._container.kind.infer([])
+
+    def explain(self, error: DataError, file: File) -> DataError:
+        return self._container.explain(error, file)
 
     def measure(self, file: File) -> Grains:
         length = self._shards[file.name].length
