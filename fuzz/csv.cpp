@@ -6,7 +6,7 @@ void feedline::fuzz(Bytes input) {
   static const char* const kDelimiters[] = {",", "\t", " ", "::", ";", "\x01", ", ", "¦"};
   const uint8_t choice = take_choice(input), cut = take_choice(input);
   const Dialect dialect{kDelimiters[choice & 7], bool(choice & 8), bool(choice & 16),
-                        bool(choice & 32)};
+                        bool(choice & 32), uint8_t(choice & 64 ? '\\' : '"')};
   const Buffer bounds = scan_rows(input, dialect, SIZE_MAX, SIZE_MAX, true);
   const Records rows = records_of(input, bounds);
   assert(size_t(bounds.data<int64_t>()[rows.size()]) == input.size());

@@ -1,6 +1,7 @@
 """Harnesses for the parsers in Python: `parsers.py TARGET [libFuzzer's arguments]`.
 
-Only `fl.Error` may come out. Each target sets up its files and returns the function to fuzz.
+Only `fl.Error` may come out, and from a parser of headers the errors that its caller turns into
+one. Each target sets up its files and returns the function to fuzz.
 """
 
 import contextlib
@@ -8,6 +9,8 @@ import datetime
 import decimal
 import json
 import os
+import random
+import struct
 import sys
 import tempfile
 import warnings
@@ -23,7 +26,11 @@ with atheris.instrument_imports(include=["feedline"]):
     from feedline import features as ft
     from feedline.expressions import Expression
     from feedline.formats import index as index_file
+    from feedline.formats import ipc_metadata, riegeli
+    from feedline.formats.files import IN_MEMORY, File
     from feedline.stats import storage
+
+import seeds
 
 ROWS = pa.table(
     {
@@ -45,6 +52,45 @@ def expressions():
     }
     batch = pa.record_batch(ROWS[:3].to_pydict() | others)
     return lambda data: Expression(data.decode(errors="replace"))(batch).validate(full=True)
+
+
+def stored(content):
+    path = Path("input").absolute()
+    path.write_bytes(content)
+    return File(IN_MEMORY.store, str(path), path.name, 0, len(content), path.stat().st_mtime_ns)
+
+
+def ipc():
+    schema = seeds.table(random.Random(0)).schema
+
+    def parse(data):
+        try:
+            batches = ipc_metadata.batches_of(stored(data), schema)
+        except (ValueError, struct.error):
+            return
+        end = 0
+        for message in sorted(batches.messages):
+            assert end <= message.offset < message.end <= len(data)
+            assert message.rows >= 0 and message.size >= 0
+            end = message.end
+
+    return parse
+
+
+def array_record():
+    def parse(data):
+        footer, _, postscript = data.partition(seeds.PARTING)
+        start = (bytes(1024) + footer).ljust(riegeli.BLOCK + 24, b"\0")
+        file = stored((start + postscript).ljust(2 * riegeli.BLOCK, b"\0"))
+        try:
+            found = riegeli.parse(riegeli.read_tail(file), file.size)
+        except (ValueError, IndexError, OSError):  # Arrow's codecs raise the last.
+            return
+        for each in found.offsets, found.firsts, found.inflated:
+            assert len(each) == len(found.offsets) and each[0] >= 0
+            assert (each[:-1] <= each[1:]).all()
+
+    return parse
 
 
 def state():

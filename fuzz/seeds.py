@@ -5,6 +5,8 @@ import struct
 from collections.abc import Callable
 
 import google_crc32c
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from feedline.expressions.functions import FUNCTIONS, METHODS
 
@@ -56,6 +58,7 @@ def ranking_list(rng: random.Random) -> bytes:
 
 def csv_row(rng: random.Random) -> bytes:
     fields = [b"", b"-12", b"007", b"260.0", b"NA", b" a b ", b'"a,""b""\n"', b"9" * 19]
+    fields.append(rb'"a\",\\"')
     return b",".join(rng.choices(fields, k=5)) + rng.choice([b"\n", b"\r\n", b"\n\n"])
 
 
@@ -75,6 +78,52 @@ def expression(rng: random.Random, depth: int = 2) -> str:
     return f"({rng.choice(forms).format(*operands)})"
 
 
+def table(rng: random.Random) -> pa.Table:
+    """All have one schema, which the harness for IPC files gives to the parser."""
+    count = rng.choice([1, 3, 8])
+    words = pa.array(rng.choices(["a", "bc", None], k=count), pa.string())
+    return pa.table({"l": [[1, 2]] * count, "d": words.dictionary_encode()})
+
+
+def parquet_footer(rng: random.Random) -> bytes:
+    out = pa.BufferOutputStream()
+    pq.write_table(table(rng), out, rng.choice([2, 8]), store_schema=rng.random() < 0.2)
+    stored = out.getvalue().to_pybytes()
+    return bytes(stored[-8 - int.from_bytes(stored[-8:-4], "little") : -8])
+
+
+def ipc_file(rng: random.Random) -> bytes:
+    rows, out = table(rng), pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(
+        compression=rng.choice([None, "zstd"]), use_legacy_format=rng.random() < 0.2
+    )
+    new = rng.choice([pa.ipc.new_file, pa.ipc.new_stream])
+    with new(out, rows.schema, options=options) as writer:
+        writer.write_table(rows, 3)
+    return bytes(out.getvalue().to_pybytes())
+
+
+def riegeli_chunk(rng: random.Random, records: list[bytes]) -> bytes:
+    """Its checksums are left at zero, since only the library looks at them."""
+    codec = rng.choice(["\0", "brotli", "zstd", "snappy"])
+
+    def packed(data: bytes) -> bytes:
+        return data if codec == "\0" else varint(len(data)) + pa.compress(data, codec, asbytes=True)
+
+    sizes = packed(b"".join(varint(len(record)) for record in records))
+    data = codec[0].encode() + varint(len(sizes)) + sizes + packed(b"".join(records))
+    return struct.pack("<8xQ24x", len(data)) + data
+
+
+def array_record_tail(rng: random.Random) -> bytes:
+    def message(*numbers: int) -> bytes:
+        return b"".join(varint(8 * tag) + varint(n) for tag, n in enumerate(numbers, 1))
+
+    chunks = [message(64 + 99 * n, rng.randrange(999), 3) for n in range(rng.randrange(5))]
+    postscript = riegeli_chunk(rng, [message(1024, 0x71930E704FDAE05E)] * 3)
+    return riegeli_chunk(rng, [field(1, message(1)), *chunks]) + PARTING + postscript
+
+
 def several(seed: Seed, *, choices: int = 0, parting: bytes = PARTING) -> Seed:
     return lambda rng: (
         rng.randbytes(choices) + parting.join(seed(rng) for _ in range(rng.randint(1, 4)))
@@ -90,6 +139,9 @@ SEEDS: dict[str, Seed] = {
     "lists": several(ranking_list),
     "csv": several(csv_row, choices=2, parting=b""),
     "texts": several(text_map, choices=1),
+    "parquet_footer": parquet_footer,
+    "ipc": ipc_file,
+    "array_record": array_record_tail,
     "expressions": lambda rng: expression(rng).encode(),
 } | dict.fromkeys(
     # These take their input as a list of edits to a sound document.

@@ -24,9 +24,15 @@ Bytes trimmed(Bytes text) {
   return text;
 }
 
+// Whether two bytes of a quoted field stand for the second one alone.
+bool is_escape(At at, At end, uint8_t escape) {
+  return end - at > 1 &&
+         (at[0] == escape ? at[1] == '"' || at[1] == escape : at[0] == '"' && at[1] == '"');
+}
+
 struct Field {
   Bytes text;
-  bool escaped = false;  // It holds "" for each ".
+  bool escaped = false;  // It holds an escape, such as "" for ".
   bool amiss = false;    // Its quote is not closed, or more follows the closing one.
   bool unclosed = false;
 };
@@ -83,12 +89,30 @@ class Fields {
     }
   }
 
-  Field quoted() {
+  Field up_to_single_quote() const {
     Field field{{at_ + 1, find(at_ + 1, end_, '"')}};
     for (At& close = field.text.end; end_ - close > 1 && close[1] == '"';) {
       close = find(close + 2, end_, '"');
       field.escaped = true;
     }
+    return field;
+  }
+
+  Field up_to_unescaped_quote() const {
+    Field field{{at_ + 1, at_ + 1}};
+    for (At& close = field.text.end; close < end_; ++close) {
+      if (is_escape(close, end_, dialect_.escape)) {
+        ++close;
+        field.escaped = true;
+      } else if (*close == '"') {
+        break;
+      }
+    }
+    return field;
+  }
+
+  Field quoted() {
+    Field field = dialect_.escape == '"' ? up_to_single_quote() : up_to_unescaped_quote();
     At opening = at_;
     field.unclosed = field.text.end == end_;
     at_ = field.text.end + !field.unclosed;
@@ -199,13 +223,16 @@ bool parse_integer(Bytes text, bool plain, int64_t& value) {
   return at == end && number <= uint64_t(INT64_MAX) + negative;
 }
 
-void append_text(Buffer& out, const Field& field, Bytes text) {
+void append_text(Buffer& out, const Field& field, Bytes text, uint8_t escape) {
   if (text.size() <= 16 && !field.escaped) {
     std::memcpy(out.room(16), text.begin, 16);  // Rows have slack after them.
     return out.advance(text.size());
   }
   if (!field.escaped) return out.append(text.begin, text.size());
-  for (At at = text.begin; at < text.end; at += 1 + (*at == '"')) out.push(*at);
+  for (At at = text.begin; at < text.end; ++at) {
+    at += is_escape(at, text.end, escape);
+    out.push(*at);
+  }
 }
 
 }  // namespace
@@ -256,7 +283,7 @@ SplitRows split_rows(const Records& rows, const Dialect& dialect,
         bool plain = kind == FieldKind::kPlainInteger;
         if (valid && !parse_integer(text, plain, values[row])) state = kMisfitField;
       } else {
-        if (valid) append_text(column->text, field, text);
+        if (valid) append_text(column->text, field, text, dialect.escape);
         values[row + 1] = column->text.size();
       }
       (column++)->states.data()[row] = state;

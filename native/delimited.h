@@ -13,6 +13,7 @@ struct Dialect {
   bool quotes;       // Whether a field that starts with " runs to the matching one.
   bool trims;        // Whether spaces around a field are no part of it.
   bool keeps_empty;  // Whether a line of nothing but delimiters is a row.
+  uint8_t escape;    // In a quoted field, it makes a following " or itself ordinary. So does ".
 };
 
 // Where up to `most` rows that begin before `byte_limit` start, then where the last one ends.

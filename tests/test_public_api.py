@@ -24,13 +24,16 @@ PROTOCOLS = {
     for name in ["arrow_c_stream", "call", "contains", "enter", "getattr", "getitem", "iter", "len"]
 }
 
+# Keywords that were added later have a line of their own, so that no pinned line changes.
+ADDED = {"Csv": {"escape"}}
 
-def parameters(function):
-    signature = inspect.signature(function)
+
+def parameters(function, added=False):
+    signature, later = inspect.signature(function), ADDED.get(getattr(function, "__name__", ""), ())
     bare = [
         parameter.replace(annotation=parameter.empty)
         for name, parameter in signature.parameters.items()
-        if name != "self" and not name.startswith("_")
+        if name != "self" and not name.startswith("_") and (name in later) == added
     ]
     return str(inspect.Signature(bare))
 
@@ -55,6 +58,8 @@ def describe():
                 has_own = getattr(value.__init__, "__module__", "").startswith("feedline")
                 has_own = has_own or dataclasses.is_dataclass(value)
                 yield f"{module.__name__}.{name}{parameters(value) if has_own else ''}"
+                if name in ADDED:
+                    yield f"    {parameters(value, added=True)}"
                 yield from members(value)
             else:
                 yield f"{module.__name__}.{name}{parameters(value) if callable(value) else ''}"

@@ -101,13 +101,13 @@ void bind_examples(nb::module_& module) {
   });
 }
 
-using DialectTuple = std::tuple<std::string, bool, bool, bool>;
+using DialectTuple = std::tuple<std::string, bool, bool, bool, char>;
 using Texts = std::vector<std::string>;
 
 Dialect dialect_of(const DialectTuple& tuple) {
-  const auto& [delimiter, quotes, trims, keeps_empty] = tuple;
+  const auto& [delimiter, quotes, trims, keeps_empty, escape] = tuple;
   if (delimiter.empty()) throw std::invalid_argument("the delimiter is empty");
-  return {delimiter, quotes, trims, keeps_empty};
+  return {delimiter, quotes, trims, keeps_empty, uint8_t(escape)};
 }
 
 void bind_delimited(nb::module_& module) {

@@ -11,7 +11,7 @@ _Offsets = NDArray[np.int64]
 _Records = tuple[_Bytes, _Offsets, _Offsets]  # A buffer, and where each record starts and stops.
 _Written = tuple[_Bytes, _Offsets]
 _Feature = tuple[str, int, int]  # Key, kind and depth.
-_Dialect = tuple[str, bool, bool, bool]
+_Dialect = tuple[str, bool, bool, bool, str]
 
 def bytes_in_use() -> int: ...
 def use_portable_kernels(portable: bool, /) -> None: ...
@@ -44,6 +44,9 @@ class ExampleDecoder:
     def decode(
         self, records: _Records, trial: bool, /
     ) -> tuple[Any, list[tuple[int, int, bytes, int, int]]]: ...
+
+# Parquet
+def parse_parquet_footer(footer: bytes, /) -> tuple[list[int], list[int]]: ...
 
 # Order
 def permutation(count: int, key: int, /) -> NDArray[np.int64]: ...

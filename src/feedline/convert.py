@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from feedline import backends
-from feedline.columns.joining import one_array
+from feedline.columns.joining import as_batch
+from feedline.columns.lists import decoded_type, is_list, unnest
 from feedline.errors import SpecError
 from feedline.formats import decode_examples, decode_sequence_examples
 from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
@@ -29,11 +30,10 @@ def to_tensors(
     [[1, 2], []]
     """
     if isinstance(record_batch, pa.Table):
-        columns = [one_array(column) for column in record_batch.columns]
-        record_batch = pa.record_batch(columns, schema=record_batch.schema)
+        record_batch = as_batch(record_batch)
     if not isinstance(record_batch, pa.RecordBatch):
         raise SpecError(f"expected a pyarrow RecordBatch or Table; got {type(record_batch)}")
-    outputs = _collate(Collator(record_batch.schema, tensors), record_batch)
+    outputs = _collate(Collator(_with_steps_marked(record_batch), tensors), record_batch)
     return backends.load(backend).convert(outputs)
 
 
@@ -71,6 +71,16 @@ def parse_sequence_examples(
                 f"column={name!r}"
             )
     return backends.load(backend).convert(outputs)
+
+
+def _with_steps_marked(batch: pa.RecordBatch) -> pa.Schema:
+    """A list of nulls can only be laid out as steps that hold nothing."""
+    schema = batch.schema
+    for index, type in enumerate(schema.types):
+        is_untyped = is_list(type) and pa.types.is_null(decoded_type(type).value_type)
+        if is_untyped and len(unnest(batch.column(index))[1]):
+            schema = schema.set(index, schema.field(index).with_metadata({FEATURE_LIST: b""}))
+    return schema
 
 
 def _rereadable(records: Records) -> Records:

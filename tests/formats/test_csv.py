@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import pickle
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,8 @@ import feedline as fl
 from feedline._descriptions import to_plain
 from feedline.formats.csv.fields import Dialect, FieldKind
 from tests.loader.ranks import flat, run
+
+pytestmark = pytest.mark.filterwarnings("error::feedline.DataWarning")
 
 CLEAN = 'id,city,price\n1,Oslo,9.5\n2,"Köln, Mitte",\n3,"a ""b""",-0.25\n'
 ROWS = {"id": [1, 2, 3], "city": ["Oslo", "Köln, Mitte", 'a "b"'], "price": [9.5, None, -0.25]}
@@ -108,7 +111,12 @@ def test_names_with_and_without_a_header(read):
         ('a,b\n1,"x\ny"\n2,"z\n3,w\n', "line 4 has a quoted field.*quotes=False"),
         ('a\tb\n1\t"Al" Y\n', "line 2 has a quoted field"),
         ("a,b\n1,2\na,b\n3,4\n", "line 3 repeats the header"),
-        ("a,b\n1,1\n2,2\n3,3\n4,4\nTotal,10\n", "'a': line 6 has 'Total'; expected int64"),
+        (",0,1\n0,5,x\n1,6,y\n", "could be a header or values"),
+        ("0,400;100;7\n1,401;101;8\n", "'0,400;100;7', both ';' and ',' could be the delimiter"),
+        ("u1,4;5,6;7\nu2,8;9,1;2\n", "could be the delimiter"),
+        ('a,b\n1,"12\\" pan"\n', "line 2 has a quoted field.*escape="),
+        ('a,b\n1,2\n1,"12\\", or so"\n3,4\n', "line 3 has 3 field.*escape="),
+        ('"a \\"b\\"",c\n1,2\n3,4\n', "escape="),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (bz2.compress(CLEAN.encode())[:-12], "cut short|damaged"),
     ],
@@ -207,7 +215,8 @@ def test_each_file_has_its_own_header(read, tmp_path):
     expected = {"a": [1, 2], "b": ["x", None], "c": [None, 0.5]}
     with pytest.raises(fl.DataError, match=r"4\.csv.*no header, unlike"):
         read("3,y\n4,z\n", "4.csv"), rows(fl.read(tmp_path))
-    assert rows(pickle.loads(pickle.dumps(fl.read(tmp_path / "[123].csv")))) == expected
+    with pytest.warns(fl.DataWarning, match="shares 1 .* may be different tables"):
+        assert rows(pickle.loads(pickle.dumps(fl.read(tmp_path / "[123].csv")))) == expected
 
 
 def test_the_description_is_checked_and_has_a_plain_form(tmp_path):
@@ -216,9 +225,12 @@ def test_the_description_is_checked_and_has_a_plain_form(tmp_path):
     for wrong in ({"delimiter": ""}, {"types": {"a": "word"}}, {"encoding": "x"}, {"sep": ","}):
         with pytest.raises(fl.SpecError, match=next(iter(wrong))):
             fl.read(tmp_path, csv=wrong)
+    for wrong in ({"escape": "é"}, {"escape": "\\\\"}, {"escape": "\\", "quotes": False}):
+        with pytest.raises(fl.SpecError, match=next(iter(wrong))):
+            fl.read(tmp_path, csv=wrong)
 
 
-@pytest.mark.parametrize("content", [b'{"a": 1, "b": 2}\n', b"just some words\n", b"\x89PNG\0,"])
+@pytest.mark.parametrize("content", [b"just some words\n", b"\x89PNG\0,"])
 def test_other_files_are_not_taken_for_csv(read, content):
     with pytest.raises(fl.DataError, match="format is unknown"):
         rows(read(content))
@@ -242,10 +254,48 @@ def test_the_kernels_agree_with_pythons_csv_wherever_the_text_is_cut(table, deli
         assert stops == records.stops[: len(stops)].tolist()
 
 
+def as_spark_writes(text):
+    """A backslash is escaped only in a field that needs quotes."""
+    if not set(text) & set(',"\r\n'):
+        return text
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
 @settings(max_examples=300)
-@given(st.text('1a ,:"\r\n', max_size=40), st.sampled_from([",", "::", " "]), st.booleans())
-def test_any_text_has_the_same_rows_wherever_it_is_cut(text, delimiter, trims):
-    data, dialect = np.frombuffer(text.encode(), np.uint8), Dialect(delimiter, trims=trims)
+@given(st.lists(st.tuples(st.just("k"), *[st.text('a\\,"\né', max_size=20)] * 2), min_size=1))
+def test_backslash_escapes_are_undone(table):
+    text = "".join(",".join(map(as_spark_writes, row)) + "\n" for row in table)
+    dialect = Dialect(",", escape="\\")
+    records = dialect.rows(np.frombuffer(text.encode(), np.uint8), True)
+    counts, columns = dialect.split(records, [FieldKind.TEXT] * 3, ())
+    assert counts.tolist() == [3] * len(table)
+    assert list(zip(*(c.values.cast("string").to_pylist() for c in columns), strict=True)) == table
+
+
+def test_sparks_files_need_one_option(read, tmp_path):
+    content = 'id,"the \\"title\\""\n1,"12\\", steel"\n2,"a\\b ""c"", \\\\"\n3,C:\\\n4,"\\"\n"\n'
+    data = read(content, escape="\\")
+    titles = ['12", steel', 'a\\b "c", \\', "C:\\", '"\n']
+    assert rows(data) == {"id": [1, 2, 3, 4], 'the "title"': titles}
+    assert sorted(flat(run(data.select("id"), 2, batch_size=1, tail="keep")[0])) == [1, 2, 3, 4]
+
+
+def test_an_index_is_not_shared_between_escapes(read, tmp_path):
+    content = 'id,text\n1,"a\\"\n2,b\n3,c"\n4,d\n'
+    assert len(fl.Loader(read(content), 1)) == 4
+    assert len(fl.Loader(fl.read(tmp_path / "data.txt", csv={"escape": "\\"}), 1)) == 2
+
+
+@settings(max_examples=400)
+@given(
+    st.text('1a ,:"\\\r\n', max_size=40),
+    st.sampled_from([",", "::", " "]),
+    st.booleans(),
+    st.sampled_from('"\\'),
+)
+def test_any_text_has_the_same_rows_wherever_it_is_cut(text, delimiter, trims, escape):
+    data = np.frombuffer(text.encode(), np.uint8)
+    dialect = Dialect(delimiter, trims=trims, escape=escape)
     whole = dialect.rows(data, True)
     assert [0, *whole.stops][-1] == len(data) and len(dialect.cells(whole)) == len(whole)
     for cut in range(len(data)):
@@ -255,17 +305,18 @@ def test_any_text_has_the_same_rows_wherever_it_is_cut(text, delimiter, trims):
 
 @settings(max_examples=400)
 @given(
-    st.lists(st.sampled_from([*'ab10.,,;" \t\r\n\n', "é", "\0", "sep=;\n"]), max_size=25).map(
+    st.lists(st.sampled_from([*'ab10.,,;"\\ \t\r\n\n', "é", "\0", "sep=;\n"]), max_size=25).map(
         "".join
     ),
     st.sampled_from([{}, {"header": True}, {"header": False}, {"skip_lines": 1}, {"names": ["x"]}]),
-    st.sampled_from([{}, {"short_rows": "pad"}, {"empty_rows": "keep"}]),
+    st.sampled_from([{}, {"short_rows": "pad"}, {"empty_rows": "keep"}, {"escape": "\\"}]),
 )
 def test_any_text_gives_rows_or_a_data_error(tmp_path_factory, text, options, more):
     path = tmp_path_factory.mktemp("any") / "data.csv"
     path.write_bytes(text.encode())
     try:
         data = fl.read(path, csv=options | more)
-        assert data.to_arrow().num_rows == data.count()
+        with warnings.catch_warnings(action="ignore", category=fl.DataWarning):
+            assert data.to_arrow().num_rows == data.count()
     except fl.DataError as error:
         assert error.path == str(path)

@@ -237,3 +237,20 @@ def test_a_write_cut_off_while_moving_is_not_read(monkeypatch):
         read(store, "out")
     write(store, data, format="ipc", overwrite=True)
     assert read(store, "out").count() == 70_000
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip_record"])
+@pytest.mark.parametrize("format", ["parquet", "tfrecord", "ipc"])
+def test_an_object_that_is_replaced_by_one_of_its_size(store, tmp_path, format, on_error):
+    old, new = (
+        write_ids(tmp_path / str(first), [3000], format, first, row_group_size=200)
+        for first in (1_000_000, 1_010_000)
+    )
+    upload(store, old)
+    data, seen = read(store, on_error=on_error), []
+    with pytest.raises(fl.DataError, match="changed while in use"):
+        for batch in fl.Loader(data, 100, window=4000, prefetch=1, threads=1):
+            if not seen:
+                upload(store, new)
+            seen += batch.id.tolist()
+    assert seen == list(range(1_000_000, 1_000_000 + len(seen)))

@@ -2,9 +2,12 @@ import itertools
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
+from feedline.features import Expr, Number
+from tests.files import sequence_example, write_tfrecord
 
 DATA = fl.from_arrow(
     {"x": [1, 2, 3], "tags": [[1], [], [2, 3]], "y": [0.0, 1.0, 1.0], "z": [7, 8, 9]}
@@ -115,3 +118,50 @@ def test_the_report():
 def test_bad_settings(settings, cause):
     with pytest.raises(fl.SpecError, match=cause):
         fl.Loader(DATA, **settings)
+
+
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize("buckets", [None, 2])
+def test_a_label_is_not_among_the_inputs_of_the_features_layout(flat, buckets):
+    features = fl.Features({"x": Number(), "big": Expr("z > 7", buckets=buckets)})
+    tensors = features.layout(flat=flat)
+    inputs, big = next(iter(fl.Loader(DATA.transform(features), 2, tensors=tensors, labels="big")))
+    assert "big" not in str(inputs.dump()) and "x" in str(inputs.dump())
+    assert big.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_stacked_width_is_that_of_the_first_row_with_values(threads, shuffle, tmp_path):
+    for number, rows in enumerate([[None] * 500, [[1, 2, 3]] * 10, [None] * 500]):
+        vectors = pa.array(rows, pa.list_(pa.float32()))
+        pq.write_table(pa.table({"e": vectors}), tmp_path / f"{number}.parquet")
+    tensors = {"x": fl.Stacked(["e"], default=0)}
+    loader = fl.Loader(fl.read(tmp_path), 101, tensors=tensors, threads=threads, shuffle=shuffle)
+    assert {batch.x.shape for batch in loader} == {(101, 3)}
+
+
+@pytest.mark.parametrize("record", [None, "sequence_example"])
+@pytest.mark.parametrize("layout", [fl.VarLen, fl.Ragged, fl.Flat])
+def test_an_absent_feature_list_keeps_its_rank(layout, record, tmp_path):
+    def outputs(**lists):
+        write_tfrecord(tmp_path / "day", [sequence_example({}, plays=[[5]], **lists)])
+        tensors = {"skips": layout(dtype="int64")}
+        [batch] = fl.Loader(fl.read(tmp_path, record=record), 1, tensors=tensors)
+        if layout is fl.Flat:
+            return list(batch)
+        return len(batch.skips.dense_shape if layout is fl.VarLen else batch.skips.row_splits)
+
+    present = outputs(skips=[[6]])
+    with pytest.warns(fl.DataWarning, match="no sampled record has the feature 'skips'"):
+        assert outputs() == present
+
+
+def test_an_absent_feature_that_may_have_either_rank_is_refused(tmp_path):
+    write_tfrecord(tmp_path / "day", [sequence_example({"user": [1]}, plays=[[5]])])
+    data = fl.read(tmp_path, record="sequence_example")
+    with pytest.raises(fl.SpecError, match=r"'skips'.*context or a feature list.*schema="):
+        fl.Loader(data, 1, tensors={"skips": fl.VarLen(dtype="int64")})
+    with pytest.warns(fl.DataWarning):
+        [batch] = fl.Loader(data, 1, tensors={"skips": fl.VarLen(dtype="int64", steps=True)})
+    assert len(batch.skips.dense_shape) == 3

@@ -11,6 +11,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, reads
+from feedline.columns.texts import to_python
 
 _CELL = 60
 
@@ -39,10 +40,8 @@ def head(
 
 
 def _values(column: pa.ChunkedArray) -> list[Any]:
-    if pa.types.is_temporal(column.type):  # Python's types can't hold nanoseconds.
-        column = column.cast(pa.string())
     single = "float" in str(column.type) and "double" not in str(column.type)
-    return [_plain(value, single) for value in column.to_pylist()]
+    return [_plain(value, single) for chunk in column.chunks for value in to_python(chunk)]
 
 
 def _plain(value: Any, single_precision: bool) -> Any:

@@ -1,34 +1,41 @@
-"""Joining Arrow data, which fails where 32-bit offsets don't reach."""
+"""Joining Arrow data, also where its parts have dictionaries that Arrow can't merge."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import pyarrow as pa
 
+from feedline.columns.casting import CAST_ERRORS, cast
+from feedline.columns.taking import combined
+from feedline.columns.types import roomy, unencoded
 from feedline.errors import SpecError
 
 
 def one_array(column: pa.ChunkedArray) -> pa.Array:
-    with _explaining_overflow():
-        return column.combine_chunks()
+    """Narrow dictionary indices or run ends are widened if they can't number the result."""
+    try:
+        return combined(column)
+    except SpecError:
+        if (plain := unencoded(column.type)) == column.type:
+            raise
+    values = combined(pa.chunked_array([cast(chunk, plain) for chunk in column.chunks], plain))
+    try:
+        return cast(values, column.type)
+    except pa.ArrowInvalid:
+        return cast(values, roomy(column.type))
 
 
 def one_batch(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     if len(batches) == 1:
         return batches[0]
-    with _explaining_overflow():
-        return pa.concat_batches(batches)
-
-
-@contextmanager
-def _explaining_overflow() -> Iterator[None]:
     try:
-        yield
-    except pa.ArrowInvalid as error:
-        if "offset overflow" not in str(error):
-            raise
-        raise SpecError(
-            "a column has over 2 GiB of text, or 2^31 list values, in the rows that are taken "
-            "together, which its type can't hold. Cast it to large_string, large_binary or "
-            "large_list, or take fewer rows, as with a smaller window="
-        ) from None
+        return pa.concat_batches(batches)
+    except CAST_ERRORS:
+        return as_batch(pa.Table.from_batches(batches))
+
+
+def as_batch(table: pa.Table) -> pa.RecordBatch:
+    if not table.num_columns:
+        return pa.record_batch([pa.nulls(table.num_rows)], [""]).select([])
+    columns = [one_array(column) for column in table.columns]
+    fields = (field.with_type(c.type) for field, c in zip(table.schema, columns, strict=True))
+    return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))

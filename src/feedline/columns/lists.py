@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedline.columns.joining import one_array
+from feedline.columns.taking import combined, taken
 
 Int64s = NDArray[np.int64]
 
@@ -17,13 +17,14 @@ _LISTS = (
     pa.LargeListViewType,
 )
 _ENCODINGS = (pa.DictionaryType, pa.RunEndEncodedType)
-_VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def decoded_type(type: pa.DataType) -> pa.DataType:
     """The type that `decoded` gives."""
     if isinstance(type, _ENCODINGS):
         return decoded_type(type.value_type)
+    if isinstance(type, pa.Bool8Type):
+        return pa.bool_()
     if isinstance(type, pa.BaseExtensionType):
         return decoded_type(type.storage_type)
     if isinstance(type, pa.MapType):
@@ -34,24 +35,60 @@ def decoded_type(type: pa.DataType) -> pa.DataType:
 def decoded(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One array with no outer encoding. A map becomes a list of structs."""
     if isinstance(array, pa.ChunkedArray):
-        return decoded(one_array(array))
+        return combined(pa.chunked_array(map(decoded, array.chunks), decoded_type(array.type)))
     if isinstance(array, pa.DictionaryArray):
-        if array.type.value_type in _VIEWS:  # Arrow can't take from these.
-            values = array.dictionary.cast(pa.large_binary()).take(array.indices)
-            return values.cast(array.type.value_type)
-        return decoded(array.dictionary_decode())
+        return taken(decoded(array.dictionary), array.indices)
     if isinstance(array, pa.RunEndEncodedArray):
-        return decoded(pc.run_end_decode(array))
+        rows = np.arange(array.offset, array.offset + len(array))
+        return taken(decoded(array.values), np.searchsorted(array.run_ends, rows, "right"))
     if isinstance(array, pa.ExtensionArray):
-        return decoded(array.storage)
+        return decoded(_meant(array))
     if isinstance(array, pa.MapArray):
-        return array.cast(decoded_type(array.type))
+        buffers, type = array.buffers()[:2], decoded_type(array.type)
+        entries = pa.StructArray.from_arrays(array.values.flatten(), fields=list(type.value_type))
+        return pa.Array.from_buffers(type, len(array), buffers, -1, array.offset, [entries])
     return array
+
+
+def _meant(array: pa.ExtensionArray) -> pa.Array:
+    """The storage, except where it doesn't show the values: flags, and tensors in another order."""
+    type, storage = array.type, array.storage
+    if isinstance(type, pa.Bool8Type):
+        return storage.cast(pa.bool_())
+    if not (isinstance(type, pa.FixedShapeTensorType) and type.permutation):
+        return storage
+    size = storage.type.list_size
+    order = np.arange(size).reshape(type.shape).transpose(type.permutation).reshape(-1)
+    starts = size * np.arange(storage.offset, storage.offset + len(storage))
+    values = storage.values.take((starts[:, None] + order).reshape(-1))
+    valid = storage.is_valid().buffers()[1] if storage.null_count else None
+    return pa.Array.from_buffers(storage.type, len(storage), [valid], children=[values])
+
+
+def field_of(structs: pa.StructArray, index: int) -> pa.Array:
+    """A field of some structs, null wherever the struct is."""
+    values = structs.field(index)
+    if not structs.null_count:
+        return values
+    # Arrow's own way is to add a bitmap, which runs and unions can't have.
+    if pa.types.is_run_end_encoded(values.type) or pa.types.is_union(values.type):
+        return taken(values, pa.array(np.arange(len(values)), mask=np.asarray(structs.is_null())))
+    return pc.struct_field(structs, [index])
+
+
+def fields_of(structs: pa.StructArray) -> list[pa.Array]:
+    return [field_of(structs, index) for index in range(structs.type.num_fields)]
 
 
 def is_list(type: pa.DataType) -> bool:
     """Whether `unnest` takes arrays of this type."""
     return isinstance(decoded_type(type), _LISTS)
+
+
+def innermost(type: pa.DataType) -> pa.DataType:
+    """The type of the values that `flatten` gives."""
+    type = decoded_type(type)
+    return innermost(type.value_type) if is_list(type) else type
 
 
 def splits_of(lengths: NDArray[np.integer] | NDArray[np.bool_]) -> Int64s:

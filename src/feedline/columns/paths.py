@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._descriptions import suggest
-from feedline.columns.lists import Int64s, decoded, flatten
+from feedline.columns.lists import Int64s, decoded, field_of, flatten
+from feedline.columns.taking import taken
 from feedline.errors import DataError
 
 
@@ -47,9 +48,11 @@ def lookup(
             raise KeyError(f"the path {steps} goes on to {step!r} past {structs.type} values")
         if structs.type.get_field_index(step) < 0:
             raise KeyError(f"no field {suggest(step, structs.type.names)}")
-        array, rows = structs.flatten()[structs.type.get_field_index(step)], rows[parents]
+        array, rows = field_of(structs, structs.type.get_field_index(step)), rows[parents]
     if wrap_struct and pa.types.is_struct(array.type):
         present = decoded(array).is_valid()
         splits = np.append(0, np.cumsum(present.to_numpy(zero_copy_only=False)))
-        array = pa.LargeListArray.from_arrays(splits, array.filter(present), mask=array.is_null())
+        array = pa.LargeListArray.from_arrays(
+            splits, taken(array, np.flatnonzero(present)), mask=array.is_null()
+        )
     return array, rows

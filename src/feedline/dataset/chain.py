@@ -1,7 +1,7 @@
 """A source with its steps, and the two compiled for the columns that are wanted."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +14,8 @@ from feedline.dataset.reading import Reading
 from feedline.dataset.source import Source
 from feedline.dataset.step import Context, Step, Wanted
 from feedline.dataset.steps.cache import Cache
-from feedline.dataset.steps.filter import Filter
+from feedline.dataset.steps.filter import Condition, Filter
+from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
 from feedline.errors import DataError, SpecError
 from feedline.formats import Rows, Span
@@ -31,15 +32,27 @@ class Branch:
 
     def then(self, step: Step) -> "Branch":
         """Adds a step. What partition values can answer of a filter prunes files instead."""
-        source, keys = self.source, self.source.partition_schema.names
-        keys = [key for key in keys if all(earlier.preserves(key) for earlier in self.steps)]
-        if isinstance(step, Filter) and keys:
-            keep, rest = step.condition.on_partitions(source.partitions(), keys)
+        source = self.source
+        if isinstance(step, Sample) and step.where:
+            step = dataclasses.replace(step, where=self._on_padded_keys(step.where))
+        if not (isinstance(step, Filter) and source.partition_schema):
+            return Branch(source, (*self.steps, step), self.weight)
+        condition: Condition | None = self._on_padded_keys(step.condition)
+        read = self._preserved(filter(step.condition.may_read, source.partition_schema.names))
+        is_function = callable(step.condition.test) and step.condition.columns is None
+        found = source.partition_keys(Wanted.only([] if is_function else read))
+        if condition and (keys := self._preserved(found.names)):
+            keep, condition = condition.on_partitions(source.partitions(found), keys)
             source = source.pruned(keep.tolist())
-            if rest is None:
-                return dataclasses.replace(self, source=source)
-            step = Filter(rest)
-        return Branch(source, (*self.steps, step), self.weight)
+        steps = self.steps if condition is None else (*self.steps, Filter(condition))
+        return Branch(source, steps, self.weight)
+
+    def _preserved(self, columns: Iterable[str]) -> list[str]:
+        return [name for name in columns if all(step.preserves(name) for step in self.steps)]
+
+    def _on_padded_keys(self, condition: Condition) -> Condition:
+        padded = self._preserved(filter(condition.may_read, self.source.padded_keys))
+        return dataclasses.replace(condition, padded=tuple(padded))
 
     @property
     def keeps_rows(self) -> bool | None:
@@ -101,7 +114,8 @@ class Chain:
                 varying = (at for at in range(index) if context.training and self.steps[at].varies)
                 stop = next(varying, index)
                 tasks = _through(self.steps[done:stop], context, tasks)
-                tasks, done = step.replay((stop, context.training, span.key), tasks), stop
+                key = (stop, context.training, context.short_names, span.key)
+                tasks, done = step.replay(key, tasks), stop
         return _through(self.steps[done:], context, tasks)
 
 

@@ -2,12 +2,14 @@
 
 import dataclasses
 import time
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from feedline.errors import DataError, Error
 from feedline.formats import Mark, Rows
+from feedline.formats.doubts import Doubt
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,12 +27,15 @@ class Piece(Generic[T]):
     seconds: Mapping[str, float] = field(default_factory=dict)
     before_fault: int = 0
     """How many of the rows come before the first fault."""
+    kept: int = 0
+    """A checksum of the records that the rows came from, if the steps changed their number."""
+    doubts: Sequence[Doubt] = ()
 
     @staticmethod
     def of(rows: Rows, seconds: Mapping[str, float]) -> "Piece[Rows]":
         count = len(rows)
-        value = rows if count else None
-        return Piece(value, count, count, rows.faults, rows.end, seconds, rows.before_fault())
+        value, sound = rows if count else None, rows.before_fault()
+        return Piece(value, count, count, rows.faults, rows.end, seconds, sound, doubts=rows.doubts)
 
     def again(self) -> "Piece[T]":
         """The same piece, at no cost in time."""
@@ -50,9 +55,13 @@ class Piece(Generic[T]):
                 error.add_note(f"While on {rows.path}, from record {rows.records[0]} on")
             raise
         spent = self.seconds.get(stage, 0) + time.perf_counter() - started
-        count, before_fault = self.count, self.before_fault
+        count, before_fault, kept = self.count, self.before_fault, self.kept
         if isinstance(value, Rows):
             count, before_fault = len(value), value.before_fault()
+            kept = 0 if count == self.decoded else zlib.crc32(value.records.data)
             value = value if count else None
         seconds = {**self.seconds, stage: spent}
-        return Piece(value, count, self.decoded, self.faults, self.end, seconds, before_fault)
+        made = dataclasses.replace(
+            self, value=value, count=count, seconds=seconds, before_fault=before_fault, kept=kept
+        )
+        return cast("Piece[R]", made)

@@ -16,6 +16,7 @@ from feedline.dataset.tolerance import Tolerance, warn_of_skips
 from feedline.errors import DataError
 from feedline.formats import Rows, Span
 from feedline.formats.blocks import PIECE_BYTES
+from feedline.formats.doubts import Doubt
 from feedline.runtime import Executor, Job, progress, results_of
 
 T = TypeVar("T")
@@ -78,6 +79,8 @@ class Scan(Generic[T]):
         def of_span(results: Iterable[tuple[tuple[int, float], Piece[T]]]) -> Iterator[Piece[T]]:
             for (_, stored), piece in results:
                 advance(stored)
+                source.doubts.note(piece.doubts)
+                source.doubts.tell()
                 yield piece
 
         with closing(results_of(jobs(), threads=self.threads, executor=self.executor)) as results:
@@ -108,7 +111,7 @@ def _up_to_fault(function: Callable[[Rows], T], rows: Rows) -> T | None:
 
 
 def _merged(pieces: Iterable[Piece[T]], merge: Callable[[T, T], T], chain: Chain) -> Piece[T]:
-    value, count, faults = None, 0, list[DataError]()
+    value, count, faults, doubts = None, 0, list[DataError](), list[Doubt]()
     for piece in pieces:
         if piece.faults and not chain.reading.tolerance.skips:
             return Piece(None, 0, 0, piece.faults, None)
@@ -116,7 +119,8 @@ def _merged(pieces: Iterable[Piece[T]], merge: Callable[[T, T], T], chain: Chain
             value = merge(cast(T, value), cast(T, piece.value)) if count else piece.value
         count += piece.count
         faults += piece.faults
-    return Piece(value, count, count, faults, None, before_fault=count)
+        doubts += piece.doubts
+    return Piece(value, count, count, faults, None, before_fault=count, doubts=doubts)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import pyarrow as pa
 
@@ -17,9 +16,9 @@ from feedline.errors import DataError, DataWarning, SpecError
 from feedline.formats import Block, File, Format, Projection, partitions
 from feedline.formats.choosing import FormatOptions
 from feedline.formats.doubts import TABLES, Doubts
+from feedline.formats.examples import for_absent
 from feedline.formats.index import Index
 from feedline.runtime import Executor
-from feedline.runtime.randomness import digest
 
 MAX_NESTING = 64
 
@@ -36,6 +35,7 @@ class Source:
     raw_column: str | None = None
     partition_schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
     max_nesting: int = MAX_NESTING
+    outer_keys: partitions.OuterKeys = partitions.OuterKeys()  # noqa: RUF009
     spare: Sequence[File] = ()
     """Files to take the schema from if pruning has left none."""
 
@@ -65,32 +65,39 @@ class Source:
     def _evidence(self) -> Sequence[File]:
         return self.with_content or self.spare
 
-    def partitions(self) -> pa.RecordBatch:
-        """Each file's partition values."""
-        return partitions.as_batch([file.partition for file in self.files], self.partition_schema)
+    def partition_keys(self, wanted: Wanted) -> pa.Schema:
+        """The keys that are columns. Only an outer key that is wanted has any file opened."""
+
+        def is_column(name: str) -> bool:
+            if name not in self.outer_keys.names:
+                return True
+            shown = self.outer_keys.shown if self.declared is None else name in self.declared.names
+            is_wanted = name in wanted.needs or (shown and name in wanted)
+            return is_wanted and not self._is_stored(name)
+
+        return pa.schema(key for key in self.partition_schema if is_column(key.name))
+
+    def _is_stored(self, name: str) -> bool:
+        try:
+            return name in self._inferred.names
+        except DataError:  # Files may disagree about another column.
+            return name in self.format.infer(self._evidence, {name}, True, Doubts()).names
+
+    def partitions(self, keys: pa.Schema) -> pa.RecordBatch:
+        """Each file's values of those keys."""
+        return partitions.as_batch([file.partition for file in self.files], keys)
+
+    @cached_property
+    def padded_keys(self) -> list[str]:
+        """The keys that a condition may take for text or for numbers."""
+        every = [file.partition for file in (*self.files, *self.spare)]
+        return partitions.padded_numbers(every, self.partition_schema)
 
     def pruned(self, keep: Sequence[bool]) -> "Source":
         files = [file for file, kept in zip(self.files, keep, strict=True) if kept]
         return (
             self if all(keep) else dataclasses.replace(self, files=files, spare=self._evidence[:1])
         )
-
-    @cached_property
-    def fingerprint(self) -> dict[str, Any]:
-        """Tells these files from others, wherever they are moved."""
-        files = self.with_content
-        ends = [
-            file.read(0, 256) + file.read(max(file.size - 256, 0), 256)
-            for file in files[:1]
-            if file.path
-        ]
-        return {
-            "number of files": len(files),
-            "file names": digest([file.name for file in files]),
-            "file sizes": digest([file.size for file in files]),
-            "first file's content": digest([content.hex() for content in ends]),
-            "format": self.format.index_key,
-        }
 
     def blocks(
         self,
@@ -117,7 +124,7 @@ class Source:
 
     def reading(self, wanted: Wanted) -> Reading:
         """Decodes the wanted columns and no others."""
-        added = self._added()
+        added = self._added(wanted)
         everything = wanted.rest and self.declared is None
         if self.format.finds_features and self.declared is None and not wanted.fixed:
             as_found = wanted.optional - set(added.names)
@@ -135,12 +142,13 @@ class Source:
         self.doubts.tell(projection.schema.names)
         return Reading(self.format, projection, added, self.row_id, self.tolerance)
 
-    def _added(self) -> pa.Schema:
+    def _added(self, wanted: Wanted) -> pa.Schema:
         """The columns that are not stored in the files."""
         if self.raw_column is not None and not self.format.has_records:
             raise SpecError(f"raw_column= needs files of records, not {self.format.name} files")
         own = {self.row_id: pa.int64(), self.raw_column: pa.large_list(pa.large_binary())}
-        return pa.schema([*self.partition_schema, *(pa.field(n, t) for n, t in own.items() if n)])
+        keys = self.partition_keys(wanted)
+        return pa.schema([*keys, *(pa.field(name, type) for name, type in own.items() if name)])
 
     def _stored(self, wanted: Wanted, added: pa.Schema) -> list[pa.Field]:
         """The wanted columns of the files, in the types that they will be decoded in."""
@@ -154,6 +162,8 @@ class Source:
             if name in added.names:
                 continue
             found = offered.get(name)
+            if found is None and self.declared is None and self.format.finds_features:
+                need = for_absent(name, need, offered.values(), self._is_of_sequences)
             adapted = self.format.adapt(name, found, need) if self.declared is None else found
             if found is None:
                 unknown = suggest(name, [*offered, *added.names])
@@ -162,6 +172,15 @@ class Source:
                 warnings.warn(f"no sampled record has the feature {unknown}", DataWarning, 2)
             fields[name] = adapted
         return [field for name, field in fields.items() if name not in added.names]
+
+    @property
+    def _is_of_sequences(self) -> bool:
+        """Whether feature lists were said to lie among the columns."""
+        return (
+            isinstance(self.options, FormatOptions)
+            and self.options.record == "sequence_example"
+            and self.options.sequence_column is None
+        )
 
     def _offered(self, wanted: Wanted) -> pa.Schema:
         if self.declared is not None:

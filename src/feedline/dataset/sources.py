@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from feedline._descriptions import byte_size, one_of, whole_number
 from feedline.dataset.chain import Branch
@@ -58,14 +60,17 @@ def read(
     declared = None if schema is None else arrow_schema(schema)
     tolerance = Tolerance(on_error, max_errors)
     hive = one_of("partitioning", partitioning, ["hive", None]) == "hive"
-    paths = texts(paths)
-    files = list_files(paths, filesystem, hive)
-    warn_of_mixed_splits(files, paths)
+    paths = paths if isinstance(paths, str | os.PathLike) else texts(paths)
+    files, outer_keys = list_files(paths, filesystem, hive)
+    warn_of_mixed_splits(files, texts(paths))
     keys = partitions.schema_of([file.partition for file in files], declared)
     added = [name for name in (row_id, raw_column) if name is not None]
+    keys = pa.schema(key for key in keys if key.name not in outer_keys.names.intersection(added))
     if len({*names("row_id and raw_column", added), *keys.names}) < len(added) + len(keys):
         raise SpecError("row_id=, raw_column= and the partition keys must have different names")
-    source = Source(files, options, declared, tolerance, row_id, raw_column, keys, max_nesting)
+    source = Source(
+        files, options, declared, tolerance, row_id, raw_column, keys, max_nesting, outer_keys
+    )
     data = Dataset([Branch(source)])
     return data if columns is None else data.select([*names("columns", columns), *added])
 

@@ -1,6 +1,6 @@
 """The protocol of row steps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
@@ -61,6 +61,35 @@ class Context:
     training: bool = False
     counted: bool = False
     """Whether the ranks rely on the row counts from before the steps."""
+    short_names: bool = False
+    """Whether random steps know a file by its name alone, as in a state of the first release."""
+
+
+@dataclass(frozen=True)
+class Deciding:
+    """The columns by whose values later steps choose rows."""
+
+    columns: frozenset[str] = frozenset()
+    tests: tuple[Callable[[str], bool], ...] = ()
+    """For steps that don't name their columns: whether they may read a given one."""
+    places: bool = False
+    """Whether a row's file and position decide too."""
+    training: bool = False
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns or any(test(name) for test in self.tests)
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.tests)
+
+    def reading(self, columns: Iterable[str] | None) -> "Deciding":
+        """With these columns too, or with any for None."""
+        if columns is None:
+            return replace(self, tests=(*self.tests, lambda name: True))
+        return replace(self, columns=self.columns.union(columns))
+
+    def without(self, columns: Iterable[str]) -> "Deciding":
+        return replace(self, columns=self.columns.difference(columns))
 
 
 class Step:
@@ -79,9 +108,9 @@ class Step:
         """Whether its results in training depend on the seed and the epoch."""
         return False
 
-    def fingerprint(self) -> object:
-        """What decides which rows come out, as JSON. None if it changes nothing about that."""
-        return None
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        """Its part in choosing the dataset's rows, and the columns that decide before it."""
+        return [], later
 
     def preserves(self, column: str) -> bool:
         """Whether each row that comes out has the value in that column that it came in with."""
@@ -112,6 +141,11 @@ def names(argument: str, given: str | Iterable[str]) -> tuple[str, ...]:
 def name_of(function: object) -> str:
     """Tells functions apart as far as stays the same from one run of a program to the next."""
     return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+def own_name_of(function: object) -> str:
+    """Without the function or class that it was defined in, out of which it may be moved."""
+    return name_of(getattr(function, "func", function)).rpartition("<locals>.")[2]
 
 
 def with_column(batch: pa.RecordBatch, column: pa.Field | str, values: pa.Array) -> pa.RecordBatch:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import suggest
+from feedline.columns.taking import taken
 from feedline.expressions import lists, operators, values
 from feedline.expressions.functions import FUNCTIONS, METHODS, Function
 from feedline.expressions.syntax import CONSTANTS
@@ -188,8 +189,14 @@ class Evaluation:
             if needed is None:
                 raise
         wanted = needed.fill_null(False).to_numpy(zero_copy_only=False)
-        part = Evaluation(self.batch.filter(wanted), self.fill).column(node)
+        part = Evaluation(self._rows(np.flatnonzero(wanted)), self.fill).column(node)
         return part.take(pa.array(np.cumsum(wanted) - 1, mask=~wanted))
+
+    def _rows(self, rows: np.ndarray) -> pa.RecordBatch:
+        if not self.batch.num_columns:
+            return self.batch.slice(0, len(rows))
+        columns = [taken(column, rows) for column in self.batch.columns]
+        return pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
 
 
 def _both(left: Value, right: Value) -> Value:

@@ -27,6 +27,11 @@ class Expression:
         self.fill_missing = fill_missing
         self.columns = frozenset(self._source.columns)
 
+    @property
+    def canonical(self) -> str:
+        """The same text however it was spaced, quoted and bracketed."""
+        return ast.unparse(self._source.tree)
+
     def conjuncts(self) -> list["Expression"]:
         """The terms that `and` joins at the top level; the expression itself if there is none."""
         tree = self._source.tree

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline.expressions import lists, operators, values, vectors
+from feedline.expressions import exact, lists, operators, values, vectors
 from feedline.expressions.values import Value, floats, kind, text
 
 EARTH_RADIUS_KM = 6371.0
@@ -41,7 +41,10 @@ def _rounding(mode: str) -> Function:
 def _round(x: Value, digits: int, mode: str = "half_towards_infinity") -> Value:
     if not isinstance(digits, int):
         raise TypeError(f"expected a number of digits, got {values.describe(digits)}")
-    return pc.round(values.numbers(x, 0)[0], digits, round_mode=mode)
+    x, _ = values.numbers(x, 0)
+    if kind(x) == "decimal":  # With room for 99.9 to become 100.
+        x = exact.with_digits(x, max(x.type.precision, x.type.scale - digits) + 1)
+    return pc.round(x, digits, round_mode=mode)
 
 
 def _extreme(operation: np.ufunc, comparison: str) -> Function:
@@ -159,7 +162,7 @@ FUNCTIONS: dict[str, Function] = {
     "avg": Function(_average, whole=True),
     "coalesce": Function(_coalesce),
     "int": Function(_to_integer),
-    "float": Function(lambda x: x.cast(pa.float64(), safe=False)),
+    "float": Function(lambda x: floats(x) if kind(x) == "decimal" else x.cast(pa.float64(), False)),
     "str": Function(lambda x: x.cast(pa.large_string())),
     "year": _calendar(pc.year),
     "month": _calendar(pc.month),

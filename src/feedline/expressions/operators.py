@@ -7,31 +7,49 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline.expressions import values
+from feedline.columns.decimals import MOST_DIGITS
+from feedline.expressions import exact, values
 from feedline.expressions.values import STRINGS, Value, floats, is_column, kind, numbers
 
 _TEMPORAL = {"moment", "time", "duration"}
-_WIDE = pa.decimal128(38, 0)
+
+Operation = Callable[[Value, Value], Value]
 
 
+def _across_signs(operation: Operation) -> Operation:
+    """Lets a uint64 meet a negative integer. Only the result must fit int64."""
+
+    @functools.wraps(operation)
+    def compute(left: Value, right: Value) -> Value:
+        if not values.differ_in_sign(left, right):
+            return operation(left, right)
+        return operation(exact.of(left), exact.of(right)).cast(pa.int64())
+
+    return compute
+
+
+@_across_signs
 def add(left: Value, right: Value) -> Value:
     kinds = {kind(left), kind(right)}
     if kinds <= STRINGS and kinds != {"null"}:
         left, right = values.unified(left, right)
         return pc.binary_join_element_wise(left, right, pa.scalar("", left.type))
-    return pc.add_checked(*((left, right) if kinds <= _TEMPORAL else numbers(left, right)))
+    return pc.add_checked(*((left, right) if kinds <= _TEMPORAL else _summands(left, right)))
 
 
+@_across_signs
 def subtract(left: Value, right: Value) -> Value:
     kinds = {kind(left), kind(right)}
     if kinds <= _TEMPORAL:
         return pc.subtract_checked(left, right)
-    common = values.unified if kinds & _TEMPORAL else numbers
+    common = values.unified if kinds & _TEMPORAL else _summands
     return pc.subtract_checked(*common(left, right))
 
 
+@_across_signs
 def multiply(left: Value, right: Value) -> Value:
-    return pc.multiply_checked(*numbers(left, right))
+    pair = numbers(left, right)
+    return pc.multiply_checked(*(exact.factors(*pair) if kind(pair[0]) == "decimal" else pair))
 
 
 def negate(value: Value) -> Value:
@@ -44,20 +62,28 @@ def divide(left: Value, right: Value) -> Value:
     return pc.divide(*_inexact(left, right))
 
 
+@_across_signs
 def floor_divide(left: Value, right: Value) -> Value:
     left, right = numbers(left, right)
-    if kind(left) != "integer":
-        return numeric(np.floor_divide, *_inexact(left, right))
-    _, rounded_up = _truncated_remainder(left, right)
-    return pc.subtract(pc.divide_checked(left, right), rounded_up.cast(left.type))
+    if kind(left) == "float":
+        return numeric(np.floor_divide, left, right)
+    if kind(left) == "decimal":
+        quotient, rest = exact.truncated_division(left, right)
+    else:
+        quotient, rest = pc.divide_checked(left, right), _truncated_remainder(left, right)
+    return subtract(quotient, _rounded_up(rest, right))
 
 
+@_across_signs
 def modulo(left: Value, right: Value) -> Value:
     left, right = numbers(left, right)
-    if kind(left) != "integer":
-        return numeric(np.mod, *_inexact(left, right))
-    rest, rounded_up = _truncated_remainder(left, right)
-    return pc.if_else(rounded_up, pc.add(rest, right), rest)
+    if kind(left) == "float":
+        return numeric(np.mod, left, right)
+    if kind(left) == "decimal":
+        _, rest = exact.truncated_division(left, right)
+        return choose(_rounded_up(rest, right), add(rest, right), rest)
+    rest = _truncated_remainder(left, right)
+    return pc.if_else(_rounded_up(rest, right), pc.add(rest, right), rest)
 
 
 def power(base: Value, exponent: Value) -> Value:
@@ -86,14 +112,14 @@ def compare(name: str, left: Value, right: Value) -> Value:
     if "null" in kinds:
         return pa.nulls(len(left if is_column(left) else right), pa.bool_())
     if kinds == {"integer"} and not all(map(_fits_int64, (left, right))):
-        return test(values.decimals(left), values.decimals(right))
+        return test(*exact.aligned(exact.of(left), exact.of(right)))
     pair = values.unified(left, right)
-    if kinds == {"integer", "float"} and pair[0].type == pa.float64():
+    if kinds & {"integer", "decimal"} and pair[0].type == pa.float64():
         # Rounding to float keeps the order, but can make different numbers equal.
         tied = pc.and_(pc.equal(*pair), pc.greater_equal(pc.abs(pair[0]), 2.0**53))
         if tied.true_count:
-            exact = (_whole(value, tied) for value in (left, right))
-            return pc.if_else(tied, test(*exact), test(*pair))
+            whole = exact.aligned(*(_only(value, tied) for value in (left, right)))
+            return pc.if_else(tied, test(*whole), test(*pair))
     return test(*pair)
 
 
@@ -127,18 +153,26 @@ def numeric(function: Callable[..., np.ndarray], *operands: Value) -> pa.Array:
 
 
 def _inexact(left: Value, right: Value) -> tuple[Value, Value]:
+    if all(one.type == pa.float32() for one in (left, right) if is_column(one)):
+        return numbers(left, right)
+    return floats(left), floats(right)
+
+
+def _summands(left: Value, right: Value) -> tuple[Value, Value]:
     left, right = numbers(left, right)
-    return (left, right) if kind(left) == "float" else (floats(left), floats(right))
+    return exact.summands(left, right) if kind(left) == "decimal" else (left, right)
 
 
-def _truncated_remainder(left: Value, right: Value) -> tuple[Value, Value]:
-    """Arrow divides towards zero. Gives the remainder, and where Python would round further."""
-    zero = pa.scalar(0, left.type)
+def _truncated_remainder(left: Value, right: Value) -> Value:
     rest = pc.subtract(left, pc.multiply(pc.divide(left, right), right))
     if left.type == pa.int64():
-        rest = pc.if_else(pc.equal(right, -1), pc.multiply(rest, zero), rest)  # -2**63 % -1
-    opposite = pc.xor(pc.less(rest, zero), pc.less(right, zero))
-    return rest, pc.and_(pc.not_equal(rest, zero), opposite)
+        return pc.if_else(pc.equal(right, -1), pc.multiply(rest, 0), rest)  # -2**63 % -1
+    return rest
+
+
+def _rounded_up(rest: Value, divisor: Value) -> Value:
+    """Arrow divides towards zero. Says where Python would round further."""
+    return pc.less(pc.multiply(*(pc.sign(one).cast(pa.int8()) for one in (rest, divisor))), 0)
 
 
 def _fits_int64(value: Value) -> bool:
@@ -147,5 +181,11 @@ def _fits_int64(value: Value) -> bool:
     return bool(-(2**63) <= value < 2**63)
 
 
-def _whole(value: Value, where: pa.Array) -> pa.Array:
-    return pc.if_else(where, values.typed(value), None).cast(_WIDE)
+def _only(value: Value, where: pa.Array) -> pa.Array:
+    """The value as a decimal in those rows, in which a float is a whole number."""
+    if not is_column(value):
+        value = exact.of(int(value))
+    kept = pc.if_else(where, value, None)
+    if kind(kept) == "float":
+        return kept.cast(pa.float64()).cast(pa.decimal256(MOST_DIGITS, 0))
+    return exact.of(kept)

@@ -4,13 +4,19 @@ An operand is an Arrow array, or a Python literal, which takes its type from wha
 """
 
 import datetime
-import decimal
 import math
 from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from feedline.columns import decimals
+from feedline.columns.casting import cast
+from feedline.columns.lists import decoded
+from feedline.columns.taking import taken
+from feedline.columns.types import unencoded
+from feedline.expressions import exact
 
 Value = Any
 
@@ -66,16 +72,14 @@ def expect(value: Value, kinds: set[str], expected: str) -> None:
 def plain(array: pa.Array) -> pa.Array:
     """The same values in an encoding that Arrow's functions all take."""
     if isinstance(array, pa.DictionaryArray):
-        return plain(array.dictionary_decode())
-    if isinstance(array, pa.ExtensionArray):
-        return plain(array.storage)
-    if isinstance(array, pa.RunEndEncodedArray):
-        return plain(pc.run_end_decode(array))
-    if pa.types.is_string_view(array.type):
-        return array.cast(pa.large_string())
-    if pa.types.is_binary_view(array.type) or pa.types.is_fixed_size_binary(array.type):
+        return plain(taken(array.dictionary, array.indices))
+    if isinstance(array, pa.ExtensionArray | pa.RunEndEncodedArray):
+        return plain(decoded(array))
+    if pa.types.is_fixed_size_binary(array.type):
         return array.cast(pa.large_binary())
-    return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
+    if pa.types.is_float16(array.type):
+        return array.cast(pa.float32())
+    return cast(array, unencoded(array.type))
 
 
 def typed(value: Value) -> Value:
@@ -103,6 +107,8 @@ def floats(value: Value) -> Value:
     expect(value, NUMBERS, "a number")
     if isinstance(value, int):
         return pa.scalar(float(value))
+    if kind(value) == "decimal":
+        return decimals.to_floats(value) if is_column(value) else pa.scalar(float(value.as_py()))
     return typed(value).cast(pa.float64(), safe=False)
 
 
@@ -116,8 +122,8 @@ def truth(value: Value) -> Value:
     """Numbers count as conditions too, because an Example stores a flag as an integer."""
     if kind(value) == "list":
         raise TypeError("expected a condition, got a list. Use any(), all() or len()")
-    expect(value, NUMBERS - {"decimal"}, "a condition")
-    return typed(value).cast(pa.bool_())
+    expect(value, NUMBERS, "a condition")
+    return (floats(value) if kind(value) == "decimal" else typed(value)).cast(pa.bool_())
 
 
 def numbers(left: Value, right: Value) -> tuple[Value, Value]:
@@ -129,13 +135,21 @@ def numbers(left: Value, right: Value) -> tuple[Value, Value]:
     if columns and all(type == pa.float32() for type in columns):
         return _float32(left), _float32(right)
     if "decimal" in kinds and all(map(_fits_decimal, (left, right))):
-        return decimals(left), decimals(right)
+        return exact.of(left), exact.of(right)
     if kinds & {"float", "decimal"}:
         return floats(left), floats(right)
     left, right = typed(left), typed(right)
     unsigned = pa.uint64() in (left.type, right.type) and not any(map(_signed, (left, right)))
     common = pa.uint64() if unsigned else pa.int64()
     return left.cast(common), right.cast(common)
+
+
+def differ_in_sign(left: Value, right: Value) -> bool:
+    """Whether they are integers that neither int64 nor uint64 is sure to hold both of."""
+    if {kind(left), kind(right)} != {"integer"}:
+        return False
+    left, right = typed(left), typed(right)
+    return pa.uint64() in (left.type, right.type) and any(map(_signed, (left, right)))
 
 
 def unified(left: Value, right: Value) -> tuple[Value, Value]:
@@ -148,7 +162,8 @@ def unified(left: Value, right: Value) -> tuple[Value, Value]:
         common = right.type if kind(left) == "null" else left.type
         return left.cast(common), right.cast(common)
     if kinds <= NUMBERS and kinds != {"bool"}:
-        return numbers(left, right)
+        left, right = numbers(left, right)
+        return exact.aligned(left, right) if kind(left) == "decimal" else (left, right)
     if kinds <= STRINGS:
         common = pa.large_binary() if "bytes" in kinds else pa.large_string()
         return typed(left).cast(common), typed(right).cast(common)
@@ -159,15 +174,6 @@ def unified(left: Value, right: Value) -> tuple[Value, Value]:
     if len(kinds) > 1:
         raise TypeError(f"{describe(left)} and {describe(right)} are of different kinds")
     return typed(left), typed(right)
-
-
-def decimals(value: Value) -> Value:
-    if not is_column(value):
-        exact = decimal.Decimal(repr(value) if isinstance(value, float) else value or 0)
-        value = pa.scalar(None if value is None else decimal.Decimal(f"{exact:f}"))
-    if kind(value) == "decimal":
-        return value.cast(pa.decimal256(value.type.precision, value.type.scale))
-    return value.cast(pa.decimal256(20, 0))
 
 
 def _fits_decimal(value: Value) -> bool:
@@ -184,7 +190,7 @@ def _signed(value: Value) -> bool:
 
 def _float32(value: Value) -> Value:
     """Rounds a literal as the column's values were rounded, so that `price == 0.1` holds."""
-    if is_column(value):
+    if isinstance(value, pa.Array | pa.Scalar):
         return value
     if value is not None and abs(value) > 3.4028235e38:
         return floats(value)

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline.expressions import operators, values
+from feedline.columns.decimals import MOST_DIGITS
+from feedline.expressions import exact, operators, values
 from feedline.expressions.lists import Lists, broadcast
 
 
@@ -14,10 +15,11 @@ def reduce(operation: np.ufunc, column: pa.Array) -> pa.Array:
     """Folds each list with `operation`. An empty list gives its identity, or else null."""
     lists = Lists(column)
     items, _ = values.numbers(lists.values, 0)
-    kind = values.kind(items)
-    if kind == "decimal" or (kind == "float" and operation.identity is not None):
-        items = values.floats(items)
     unknown = lists.missing | (lists.count(items.is_null()) > 0)
+    if values.kind(items) == "decimal" and operation is not np.multiply:
+        return _fold_decimals(operation, items, lists, unknown)
+    if values.kind(items) != "integer" and operation.identity is not None:
+        items = values.floats(items)
     numbers = items.fill_null(0).to_numpy()
     result = _fold(operation, numbers, lists)
     if operation.identity is None:
@@ -36,6 +38,21 @@ def _fold(operation: np.ufunc, numbers: np.ndarray, lists: Lists) -> np.ndarray:
     with np.errstate(all="ignore"):
         result[filled] = operation.reduceat(numbers, lists.starts[filled])
     return result
+
+
+def _fold_decimals(
+    operation: np.ufunc, items: pa.Array, lists: Lists, unknown: np.ndarray
+) -> pa.Array:
+    name = {"add": "sum", "minimum": "min", "maximum": "max"}[operation.__name__]
+    if name == "sum":  # Arrow's sum would wrap around.
+        items = exact.with_digits(items, min(items.type.precision, MOST_DIGITS - 10))
+    table = pa.table({"row": lists.rows, "item": items})
+    folded = table.group_by("row", use_threads=False).aggregate([("item", name)])
+    places = pc.index_in(np.arange(len(unknown)), folded["row"].combine_chunks())
+    result = folded[f"item_{name}"].combine_chunks().take(places)
+    if name == "sum":
+        result = result.view(pa.decimal256(MOST_DIGITS, items.type.scale)).fill_null(0)
+    return pc.if_else(unknown, None, result)
 
 
 def mean(column: pa.Array) -> pa.Array:

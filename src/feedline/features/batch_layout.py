@@ -13,6 +13,8 @@ from feedline.layouts import Dense, Flat, Keyed, Label, Layout, Ragged, Resolved
 from feedline.layouts.base import by_key, path_of
 from feedline.layouts.inferred import Inferred
 
+_GATHERING = ("dense_features", "sparse_features", "step_lengths", "sequence_features", "labels")
+
 
 def recommender_layout(
     graph: Graph,
@@ -98,6 +100,25 @@ def expect_known(graph: Graph, names: Iterable[str]) -> None:
 def is_target(name: str, entry: Layout | Resolved) -> bool:
     """Whether an output holds labels or sample weights, as far as its name and layout tell."""
     return isinstance(entry, Label) or name in ("label", "labels", "sample_weights")
+
+
+def without_labels(tensors: Resolved, labels: Collection[str]) -> Resolved:
+    """Takes some columns out of the outputs that `recommender_layout` fills with all it has."""
+    kept: Resolved = {}
+    for name, entry in tensors.items():
+        if not name.startswith(_GATHERING):
+            if not (isinstance(entry, Flat) and name in labels):
+                kept[name] = entry
+        elif isinstance(entry, Stacked | Keyed):
+            columns = by_key(entry.columns)
+            keys = {key for key in columns if ".".join(path_of(columns[key])) not in labels}
+            if keys:
+                kept[name] = entry if len(keys) == len(columns) else _with_keys(entry, keys)
+        elif not isinstance(entry, dict) or name in labels:
+            kept[name] = entry
+        elif inner := {key: one for key, one in entry.items() if key not in labels}:
+            kept[name] = inner
+    return kept
 
 
 Belongs = Callable[[Layout, str], bool]

@@ -14,14 +14,21 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from feedline import _native
+from feedline.columns import decimals
+from feedline.columns.casting import cast
 from feedline.columns.lists import Int64s, is_list, splits_of, unnest
+from feedline.columns.taking import taken
 from feedline.columns.texts import BYTES, buffers_of, is_text, plain, texts_of
+from feedline.columns.types import unencoded
 from feedline.errors import DataError, SpecError
 
 
 def takeable(column: pa.Array) -> pa.Array:
     """As `plain`, but a map stays one."""
-    column = column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+    if isinstance(column, pa.DictionaryArray):
+        column = taken(column.dictionary, column.indices)
+    elif column.type.num_fields and not isinstance(column, pa.ExtensionArray):
+        column = cast(column, unencoded(column.type))
     return column if isinstance(column, pa.MapArray) else plain(column)
 
 
@@ -131,6 +138,8 @@ class Cells:
         if pa.types.is_floating(type):
             values = values.cast(pa.float64())
             values = pc.if_else(pc.is_nan(values), None, values)
+        elif pa.types.is_decimal(type):
+            values = self.checked(decimals.widened, "an integer or text")
         return self.holding(self.holding(values)._cast(pa.int64(), "an integer or text", True))
 
     def texts(self) -> "Cells":
@@ -143,6 +152,8 @@ class Cells:
     def numbers(self) -> "Cells":
         """The values as float64. An empty text is null."""
         values = self.values
+        if pa.types.is_decimal(values.type):
+            return self.holding(decimals.to_floats(values))
         if is_text(values.type):
             if (empty := np.asarray(pc.binary_length(values)) == 0).any():
                 values = pc.if_else(empty, None, values)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from feedline import _native
 from feedline.columns.exported import Exported, Rows, capsules, imported
-from feedline.columns.lists import decoded_type, is_list
+from feedline.columns.lists import decoded_type, innermost, is_list
 from feedline.columns.texts import BYTES, is_text, plain
 from feedline.errors import DataError
 from feedline.expressions import Expression
@@ -82,7 +82,14 @@ class Ids(Encoder):
     single: bool | None
     """Whether a row gives its first id only. None leaves it to the column's type."""
     splits: bool
+    undivided: "Ids | None" = None
+    """Takes bytes of a fixed size, such as UUIDs, in which the separator is a byte like others."""
     value_type = pa.int64()
+
+    def __call__(self, column: pa.Array) -> pa.Array:
+        if self.undivided and pa.types.is_fixed_size_binary(innermost(column.type)):
+            return self.undivided(column)
+        return super().__call__(column)
 
     def accepts(self, type: pa.DataType) -> bool:
         return _leaf(type) in _ID_TYPES

@@ -107,7 +107,7 @@ class IdFeature(Feature):
         separator = (self.separator or "") if self._splits else ""
         empty, missing = bool(self.keep_empty), self._missing_id
 
-        def encoder(rule: str, defaults: list[int], single: bool | None) -> Ids:
+        def encoder(rule: str, defaults: list[int], single: bool | None, separator: str) -> Ids:
             native = _native.IdEncoder(
                 words,
                 ID_RULES[rule],
@@ -120,17 +120,18 @@ class IdFeature(Feature):
                 missing,
                 defaults,
             )
-            return Ids(native, size, single, bool(separator))
+            undivided = encoder(rule, defaults, single, "") if separator else None
+            return Ids(native, size, single, bool(separator), undivided)
 
         defaults = []
         if len(texts := self._default_texts):
             try:
-                defaults = encoder(self._text_rule, [], True)(texts).to_pylist()
+                defaults = encoder(self._text_rule, [], True, separator)(texts).to_pylist()
             except DataError as error:
                 raise ValueError(f"default: {error.reason}") from None
         value_dim = self._form.value_dim
         single = value_dim == 1 if value_dim is not None or len(defaults) > 1 else None
-        return encoder(self._rule, defaults, single)
+        return encoder(self._rule, defaults, single, separator)
 
     def _words(self, size: int) -> tuple[_native.WordTable | None, range]:
         """The values that have ids of their own, and the ids that the others share."""

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from feedline._descriptions import suggest
 from feedline.columns.exported import Exported, Rows, imported
+from feedline.columns.taking import taken
 from feedline.errors import DataError, SpecError, relocated
-from feedline.features.cells import Cells, blanked, repeated, takeable
+from feedline.features.cells import Cells, blanked, repeated
 from feedline.features.encoders import Job, Jobs
 from feedline.features.entries import in_cells
 from feedline.features.graph import Graph, Input, Node, expect_fitted
@@ -77,10 +78,7 @@ class Run:
 
 
 def _tiled(column: pa.Array, rows: int) -> pa.Array:
-    if len(column) == rows:
-        return column
-    tiled = takeable(column).take(np.zeros(rows, np.int64))
-    return tiled if tiled.type == column.type else pa.repeat(column[0], rows)
+    return column if len(column) == rows else taken(column, np.zeros(rows, np.int64))
 
 
 def _as_sequences(steps: Cells, values: pa.Array) -> pa.Array:

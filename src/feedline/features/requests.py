@@ -1,6 +1,5 @@
 """A request's Python values as Arrow columns, of the types that training had."""
 
-import contextlib
 import functools
 from collections.abc import Mapping, Sequence, Sized
 from typing import Any
@@ -9,10 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import _native
+from feedline.columns import casting
 from feedline.columns.exported import Exported, Rows
-from feedline.columns.lists import decoded, decoded_type, is_list, splits_of
+from feedline.columns.joining import one_array
+from feedline.columns.lists import decoded, decoded_type, innermost, is_list
 from feedline.columns.texts import is_text
+from feedline.columns.types import is_time, unencoded
 from feedline.errors import DataError, SpecError
+from feedline.features.request_values import array_of, as_requested, python
 
 _FAILURES = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _FORMATS = {
@@ -42,7 +45,7 @@ class Side:
         values = [row[name] for name in self._names]
         if read := self._natively(values, 1, True):
             return read
-        values = list(map(_python, values))
+        values = list(map(python, values))
         return self._natively(values, 1, True) or self._by_arrow([[value] for value in values], 1)
 
     def of_columns(self, columns: Mapping[str, Any] | pa.RecordBatch) -> Rows:
@@ -100,77 +103,60 @@ def _checked(name: str, values: Any) -> Any:
     return values
 
 
-def _python(value: Any) -> Any:
-    if isinstance(value, pa.Scalar):
-        return value.as_py()
-    if isinstance(value, np.datetime64 | np.timedelta64) or not hasattr(value, "tolist"):
-        return value
-    return value.tolist()
-
-
 def _column(name: str, values: Any, trained: pa.DataType | None) -> pa.Array:
     if isinstance(_checked(name, values), pa.Array | pa.ChunkedArray):
-        return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    if hasattr(values, "__array__") and not hasattr(values, "dtypes"):  # Not pandas.
-        values = np.asanyarray(values)
-    if getattr(values, "ndim", 1) == 2:
-        return pa.FixedSizeListArray.from_arrays(values.reshape(-1), values.shape[1])
-    # Python's dicts don't tell a map from a struct, and its tuples tell neither.
-    if trained is not None and (pa.types.is_map(trained) or pa.types.is_struct(trained)):
-        with contextlib.suppress(*_FAILURES):
-            return pa.array(values, trained)
+        return one_array(values) if isinstance(values, pa.ChunkedArray) else values
     try:
-        return _inferred(values)
+        if hasattr(values, "__array__") and not hasattr(values, "dtypes"):  # Not pandas.
+            values = np.asanyarray(values)
+        if getattr(values, "ndim", 1) == 2 and not isinstance(trained, pa.MapType):
+            return pa.FixedSizeListArray.from_arrays(values.reshape(-1), values.shape[1])
+        if getattr(values, "ndim", 0) == 1 and values.dtype != object:
+            return decoded(pa.array(values))
+        if hasattr(values, "isna"):
+            values = values.where(values.notna(), None)
+        return array_of(list(values), trained)
     except _FAILURES as error:
         raise DataError(f"its values have no one type: {error}", feature=name) from None
 
 
-def _inferred(values: Any) -> pa.Array:
-    if isinstance(values, list) and any(isinstance(value, dict) for value in values):
-        maps = [{} if value is None else dict(value) for value in values]
-        keys = _inferred([key for one in maps for key in one])
-        items = _inferred([item for one in maps for item in one.values()])
-        entries = pa.StructArray.from_arrays([keys, items], ["key", "value"])
-        return pa.LargeListArray.from_arrays(splits_of(np.array(list(map(len, maps)))), entries)
-    try:
-        return pa.array(values)
-    except OverflowError:
-        return pa.array(values, pa.uint64())
-
-
 def as_trained(given: pa.DataType, trained: pa.DataType, exactly: bool) -> pa.DataType:
-    """The type to cast to, so that the results are training's. Needless casts are left out."""
-    if pa.types.is_null(given):
-        return decoded_type(trained) if not pa.types.is_map(trained) else trained
-    plain, goal = decoded_type(given), decoded_type(trained)
-    if is_list(plain) and not pa.types.is_map(given):
-        inner = as_trained(plain.value_type, goal.value_type if is_list(goal) else goal, exactly)
-        return given if inner == plain.value_type else pa.large_list(inner)
-    if pa.types.is_nested(plain) or pa.types.is_null(goal):
+    """The type to cast to, so that the results are training's.
+
+    Unless it must be the trained one `exactly`, casts that no encoder would notice are left out.
+    """
+    plain, goal = decoded_type(given), decoded_type(trained := unencoded(trained))
+    if pa.types.is_null(plain):
+        return trained
+    if pa.types.is_null(goal):
         return given
-    if pa.types.is_nested(goal):  # One value for a list. Text may be delimited.
-        return (
-            as_trained(given, goal.value_type, exactly)
-            if is_list(goal) and not is_text(plain)
-            else given
-        )
+    if is_list(plain):
+        element = goal.value_type if is_list(goal) else trained
+        inner = as_trained(plain.value_type, element, exactly)
+        is_variable = pa.types.is_list(trained) or pa.types.is_large_list(trained)
+        if is_list(goal) and inner == element and (exactly or not is_variable):
+            return trained
+        if pa.types.is_fixed_size_list(goal):
+            return trained
+        return given if inner == plain.value_type else pa.large_list(inner)
+    if is_list(goal):  # One value for a list. Text may be delimited.
+        if is_text(plain) and not is_time(innermost(goal)):
+            return given
+        return as_trained(given, goal.value_type, exactly)
+    if pa.types.is_struct(plain) != pa.types.is_struct(goal):
+        return given
     numeric = pa.types.is_integer(plain) or pa.types.is_floating(plain)
     alike = (is_text(plain) and is_text(goal)) or (numeric and pa.types.is_integer(goal))
-    return given if alike and not exactly else goal
+    return given if alike and not exactly else trained
 
 
 def cast(batch: pa.RecordBatch, casts: Sequence[tuple[int, pa.Field]]) -> pa.RecordBatch:
     for index, field in casts:
-        column = batch.column(index)
+        convert = functools.partial(casting.cast, type=field.type, rule=as_requested)
         try:
-            if pa.types.is_null(column.type):
-                column = pa.nulls(len(column), field.type)
-            elif is_text(field.type) and not is_text(column.type):
-                column = decoded(column).cast(pa.large_string())
-            leaf = field.type.value_type if is_list(field.type) else field.type
-            column = column.cast(field.type, safe=not pa.types.is_floating(leaf))
-        except pa.ArrowException as error:
+            batch = batch.set_column(index, field, convert(batch.column(index)))
+        except casting.CAST_ERRORS as error:
+            row = casting.first_misfit(batch.column(index), convert)
             reason = f"expected {field.type}, as in training: {error}"
-            raise DataError(reason, feature=field.name) from None
-        batch = batch.set_column(index, field, column)
+            raise DataError(reason, record=row, feature=field.name) from None
     return batch

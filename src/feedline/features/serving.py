@@ -8,13 +8,15 @@ import pyarrow as pa
 
 from feedline import backends
 from feedline.columns.exported import Rows, imported
-from feedline.columns.joining import one_array
+from feedline.columns.joining import as_batch
 from feedline.errors import SpecError
 from feedline.features import requests
 from feedline.features.batch_layout import divided, is_target, merged, recommender_layout
 from feedline.features.caching import Recent
 from feedline.features.graph import Graph
 from feedline.features.kinds.custom import Custom
+from feedline.features.kinds.expr import Expr
+from feedline.features.kinds.slices import Part
 from feedline.features.plan import Plan
 from feedline.layouts import Batch, Collator, Layout, Resolved, Stacked, needs
 
@@ -26,7 +28,7 @@ def as_columns(given: Any, what: str) -> Columns:
     if isinstance(given, Mapping | pa.RecordBatch):
         return given
     if isinstance(given, pa.Table):
-        return pa.record_batch([one_array(c) for c in given.columns], schema=given.schema)
+        return as_batch(given)
     raise SpecError(f"{what} must be a dict or a RecordBatch; got {type(given).__name__}")
 
 
@@ -127,9 +129,10 @@ class _Route:
         trained: Mapping[str, pa.DataType],
         parts: tuple[Resolved, Resolved],
     ) -> None:
-        # A custom function sees every difference between types.
-        customs = [node for node in graph.nodes.values() if isinstance(node.feature, Custom)]
-        exact = {name for node in customs for name in node.reads}
+        # Functions, expressions, parts of columns and layouts see every difference between types.
+        seeing = [n for n in graph.nodes.values() if isinstance(n.feature, Custom | Expr | Part)]
+        exact = {name for node in seeing for name in node.reads}
+        exact |= {name for part in parts for name in needs(part) if name not in graph.columns}
 
         def conform(field: pa.Field) -> pa.Field:
             if (goal := trained.get(field.name)) is None:

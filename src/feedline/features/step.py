@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.dataset.step import AS_IT_IS, Context, Step, Wanted
+from feedline.dataset.step import AS_IT_IS, Context, Deciding, Step, Wanted
+from feedline.features import storage
 from feedline.features.caching import Recent
 from feedline.features.graph import Graph, Node
 from feedline.features.kinds.custom import Custom
@@ -38,8 +39,17 @@ class Transform(Step):
     def varies(self) -> bool:
         return self.mask_rate > 0 and any(n.feature.mask for n in self.graph.nodes.values())
 
-    def fingerprint(self) -> object:
-        return f"transform({self.features._fingerprint()[:16]})"
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        made = {column: node for column, node in self.graph.columns.items() if column in later}
+        if not (nodes := self.graph.needed_for(node.name for node in made.values())):
+            return [], later
+        masks = later.training and self.mask_rate > 0 and any(n.feature.mask for n in nodes)
+        content = {node.name: node.feature for node in sorted(nodes, key=lambda node: node.name)}
+        mark = storage.fingerprint({"features": content, "mask_rate": masks and self.mask_rate})
+        deciding = later.without(made).reading(set().union(*(node.reads for node in nodes)))
+        return [f"transform({mark[:16]})"], dataclasses.replace(
+            deciding, places=later.places or masks
+        )
 
     def preserves(self, column: str) -> bool:
         return column not in self.graph.columns
@@ -56,7 +66,7 @@ class Transform(Step):
         masked = None
         if context.training and self.varies:
             salt = randomness.key("mask", context.seed, context.epoch)
-            masked = randomness.uniform(rows.identities(), salt) < self.mask_rate
+            masked = randomness.uniform(rows.identities(context.short_names), salt) < self.mask_rate
         return rows.holding(self._run(rows.batch, masked))
 
     def _run(self, batch: pa.RecordBatch, masked: Flags | None) -> pa.RecordBatch:

@@ -4,15 +4,17 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import multiprocessing
+import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from feedline._extras import require
-from feedline.errors import DataError, Error
+from feedline.errors import DataError, Error, StorageError
 from feedline.formats import riegeli
 from feedline.formats.blocks import GRAIN_BYTES, PIECE_ROWS, Block, Grains, Span, merged_grains
 from feedline.formats.files import File
@@ -21,6 +23,9 @@ from feedline.formats.rows import Rows, no_columns
 
 # The library's own threads would read ahead into other blocks.
 _NO_READAHEAD = "readahead_buffer_size:0,max_parallelism:0"
+_IMPORTED_IN = os.getpid()
+_Salvaged = tuple[list[bytes], list[tuple[range, str]]]
+"""The records that can be read, and why each run of the others can't."""
 
 
 def library() -> Any:
@@ -44,11 +49,7 @@ class ArrayRecord(RecordFormat):
         assert span.cuts
         file, start, stop = span.block.file, span.cuts[0], span.cuts[-1]
         footer = _footer(file)
-        chunks = footer.chunks_of(start, stop)
-        with _local(
-            file, footer.tail, footer.offsets[[chunks.start, chunks.stop]].tolist()
-        ) as path:
-            records, lost = _salvaged(path, footer, start, stop)
+        records, lost = _records_of(file, footer, start, stop)
         numbers = np.delete(np.arange(start, stop), [n - start for run, _ in lost for n in run])
         for low, high in itertools.pairwise(span.cuts):
             faults = [
@@ -69,13 +70,20 @@ def _piece(records: list[bytes], rows: Rows) -> tuple[Records, Rows]:
     return Records.of(records), rows
 
 
-def _salvaged(
-    path: str, footer: riegeli.Footer, start: int, stop: int
-) -> tuple[list[bytes], list[tuple[range, str]]]:
-    """The records that can be read, and the others. Damage is found by halving."""
+def _records_of(file: File, footer: riegeli.Footer, start: int, stop: int) -> _Salvaged:
+    if file.store.is_local:
+        # The library words a failing disk as it does damage, so a copy is what settles that.
+        with contextlib.suppress(RuntimeError):
+            return _read(file.path, start, stop), []
+    chunks = footer.chunks_of(start, stop)
+    with _copied(file, footer.tail, *footer.offsets[[chunks.start, chunks.stop]].tolist()) as path:
+        return _salvaged(path, footer, start, stop)
+
+
+def _salvaged(path: str, footer: riegeli.Footer, start: int, stop: int) -> _Salvaged:
+    """Damage is found by halving."""
     try:
-        with contextlib.closing(library().ArrayRecordReader(path, _NO_READAHEAD)) as reader:
-            return reader.read(start, stop), []
+        return _read(path, start, stop), []
     except RuntimeError as error:
         chunks = footer.chunks_of(start, stop)
         if len(chunks) == 1:
@@ -85,33 +93,57 @@ def _salvaged(
     return before[0] + after[0], before[1] + after[1]
 
 
+def _read(path: str, start: int, stop: int) -> list[bytes]:
+    """Raises `RuntimeError` if the records can't be read."""
+    try:
+        with contextlib.closing(library().ArrayRecordReader(path, _NO_READAHEAD)) as reader:
+            if not _may_be_forked():
+                return list(reader.read(start, stop))
+            reader.seek(start)
+            return list(itertools.starmap(reader.read, itertools.repeat((), stop - start)))
+    except (IndexError, UnicodeError) as error:
+        raise RuntimeError(str(error)) from None
+
+
+def _may_be_forked() -> bool:
+    """Reading a range crashes after a fork, which leaves the library's pool without its threads."""
+    return os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None
+
+
 @functools.lru_cache(maxsize=64)
 def _footer(file: File) -> riegeli.Footer:
     try:
         tail = riegeli.read_tail(file)
-        with _local(file, tail, (0, 0)) as path:
-            reader = library().ArrayRecordReader(path, _NO_READAHEAD)
-            reader.close()
+        if not (file.store.is_local and _opens(file.path)):
+            with _copied(file, tail, 0, 0) as path:
+                library().ArrayRecordReader(path, _NO_READAHEAD).close()
         return riegeli.parse(tail, file.size)
     except Error:
         raise
-    except (ValueError, IndexError, RuntimeError, pa.ArrowException) as error:
+    except (ValueError, IndexError, RuntimeError, OSError, pa.ArrowException) as error:
         reason = f"the ArrayRecord file is damaged or cut short: its footer can't be read ({error})"
         raise DataError(reason, path=file.url) from None
 
 
+def _opens(path: str) -> bool:
+    with contextlib.suppress(RuntimeError):
+        library().ArrayRecordReader(path, _NO_READAHEAD).close()
+        return True
+    return False
+
+
 @contextlib.contextmanager
-def _local(file: File, tail: bytes, needed: Sequence[int]) -> Iterator[str]:
-    """The library takes only paths, so a remote file gets a sparse copy of the needed bytes."""
-    if file.store.is_local:
-        file.random_access().close()  # So that a missing file is not taken for a damaged one.
-        yield file.path
-        return
-    start, stop = needed
-    with tempfile.NamedTemporaryFile(prefix="feedline-") as copy:
-        copy.seek(start)
-        copy.write(file.read(start, stop - start))
-        copy.seek(file.size - len(tail))
-        copy.write(tail)
-        copy.flush()
-        yield copy.name
+def _copied(file: File, tail: bytes, start: int, stop: int) -> Iterator[str]:
+    """The library takes only paths, so it gets a sparse copy of a range and of the file's tail."""
+    try:
+        with tempfile.NamedTemporaryFile(prefix="feedline-") as copy:
+            copy.seek(start)
+            copy.write(file.read(start, stop - start))
+            copy.seek(file.size - len(tail))
+            copy.write(tail)
+            copy.flush()
+            yield copy.name
+    except OSError as error:
+        if isinstance(error, Error):
+            raise
+        raise StorageError(f"{file.url} can't be read without a temporary file: {error}") from error

@@ -13,6 +13,7 @@ import pyarrow as pa
 from zlib_ng import gzip_ng, zlib_ng
 
 from feedline.errors import Error
+from feedline.runtime import checkpoint
 
 # Fixed sizes make a damaged stream end at the same byte, however its content is asked for.
 # Smaller steps wait more for the interpreter's lock, and larger ones defeat the allocator's reuse.
@@ -20,11 +21,6 @@ STORED_STEP = 1 << 17
 _INFLATED_STEP = 1 << 19
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 _ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
-_OPENERS: dict[bytes, Callable[[Any], Any]] = {
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-    rb"\x28\xb5\x2f\xfd": lambda stored: pa.CompressedInputStream(stored, "zstd"),
-}
 
 
 class Damage(Exception):
@@ -44,7 +40,37 @@ def inflater_for(head: bytes) -> Inflater | None:
         head[:2] == b"\x78\x5e" and not head.isascii()
     ):
         return _inflate
-    return next((partial(_unpack, _OPENERS[m]) for m in _OPENERS if re.match(m, head)), None)
+    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", head):
+        return partial(_streams, bz2.BZ2Decompressor)
+    if head.startswith(b"\xfd7zXZ\x00"):
+        return partial(_streams, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
+    # pzstd puts a skippable frame of four bytes before each of the others.
+    if re.match(rb"(?s)(\x50\x2a\x4d\x18\x04\0\0\0.{4})?\x28\xb5\x2f\xfd", head):
+        return partial(_unpack, partial(pa.CompressedInputStream, compression="zstd"))
+    return None
+
+
+def _streams(new_inflater: Callable[[], Any], stored: io.BufferedIOBase) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` end without a word at a later stream that they can't start."""
+    pending = b""
+    while pending := _after_padding(pending, stored):
+        inflater = new_inflater()
+        while not inflater.eof:
+            if inflater.needs_input and not (pending := pending or stored.read(STORED_STEP)):
+                raise Damage("the compressed stream is cut short")
+            try:
+                part, pending = inflater.decompress(pending, STORED_STEP), b""
+            except (OSError, lzma.LZMAError) as error:
+                raise Damage(f"the compressed stream is damaged ({error})") from None
+            yield part
+        pending = inflater.unused_data
+
+
+def _after_padding(pending: bytes, stored: io.BufferedIOBase) -> bytes:
+    """The start of the next stream, or nothing. Zeros may stand after any stream."""
+    while not (pending := pending.lstrip(b"\0")) and (pending := stored.read(STORED_STEP)):
+        checkpoint()
+    return pending
 
 
 def _unpack(
@@ -56,7 +82,7 @@ def _unpack(
             yield part
     except Error:
         raise
-    except (OSError, EOFError, lzma.LZMAError, _ZlibError) as error:
+    except (OSError, EOFError, _ZlibError) as error:
         raise Damage(f"the compressed stream is damaged or cut short ({error})") from None
 
 
@@ -86,7 +112,7 @@ class _InSteps(io.RawIOBase):
 
 def _inflate(stored: io.BufferedIOBase) -> Iterator[bytes]:
     pending = b""
-    while pending := pending or stored.read(STORED_STEP):
+    while pending := _after_padding(pending, stored):
         inflater: Any = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
         while not inflater.eof:
             pending = pending or stored.read(STORED_STEP)

@@ -5,70 +5,66 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.lists import flatten
+from feedline.columns.casting import CAST_ERRORS, Rule, as_declared, cast, exactly
+from feedline.columns.types import rewritten, roomy, unencoded
 from feedline.errors import DataError
 from feedline.formats.files import IN_MEMORY
 from feedline.formats.rows import Rows, batch_of
 
-_CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+_EXTENSION_KEYS = (b"ARROW:extension:name", b"ARROW:extension:metadata")
 
 
-def conformed(rows: Rows, schema: pa.Schema) -> Rows:
-    """Casts columns, and adds the missing ones as nulls. Rows that don't fit become faults."""
+def conformed(rows: Rows, schema: pa.Schema, declared: bool = False) -> Rows:
+    """Casts columns, and adds the missing ones as nulls. Rows that don't fit become faults.
+
+    Only a `declared` schema may round floats, parse text or leave out a struct's fields.
+    """
     batch = rows.batch
     if batch.schema.equals(schema):
         return rows
     held = dict(zip(batch.schema.names, batch.columns, strict=True))
-    columns = []
+    rule, columns = as_declared if declared else exactly, []
     for field in schema:
-        column = held.get(field.name)
-        if column is None or column.null_count == len(column):
-            columns.append(pa.nulls(len(rows), field.type))
-            continue
+        column = held[field.name] if field.name in held else pa.nulls(len(rows), field.type)
         try:
-            columns.append(column if column.type == field.type else _cast(column, field.type))
-        except _CAST_ERRORS:
-            return conformed(rows.without(list(_misfits(column, field, 0))), schema)
+            columns.append(cast(column, field.type, rule))
+        except CAST_ERRORS as error:
+            if faults := list(_misfits(column, field, rule, 0)):
+                return conformed(rows.without(faults), schema, declared)
+            raise DataError(
+                f"each value fits {field.type}, but not all together ({error}). Give a schema= "
+                f"with a larger type, such as {unencoded(field.type)}",
+                path=rows.path,
+                feature=field.name,
+            ) from None
     return rows.holding(batch_of(columns, schema, len(rows)))
 
 
-def conformed_strictly(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+def conformed_strictly(
+    batch: pa.RecordBatch, schema: pa.Schema, declared: bool = True
+) -> pa.RecordBatch:
     """As `conformed`, but raises for the first row that doesn't fit."""
     if batch.schema.equals(schema):
         return batch
-    rows = conformed(Rows(batch, IN_MEMORY, np.arange(batch.num_rows)), schema)
+    rows = conformed(Rows(batch, IN_MEMORY, np.arange(batch.num_rows)), schema, declared)
     for fault in rows.faults:
         raise fault
     return rows.batch
 
 
-def _cast(column: pa.Array, type: pa.DataType) -> pa.Array:
-    """Arrow's safe cast, which by itself would take any number but 0 for true."""
-    cast = column.cast(type)
-    if "bool" in str(type) and pa.types.is_boolean(flatten(cast[:0])[0].type):
-        values = flatten(column)[0]
-        is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-        if is_number and not values.cast(pa.bool_()).cast(values.type).equals(values):
-            raise pa.ArrowInvalid("a number other than 0 or 1")
-    return cast
-
-
-def _misfits(column: pa.Array, field: pa.Field, first: int) -> Iterator[DataError]:
+def _misfits(column: pa.Array, field: pa.Field, rule: Rule, first: int) -> Iterator[DataError]:
     """Arrow doesn't say which row it failed on, so halve the column until one is left."""
     try:
-        if column.null_count < len(column):
-            # A slice's cast may look at values outside it.
-            _cast(pa.concat_arrays([column]), field.type)
-    except _CAST_ERRORS as error:
+        cast(column, field.type, rule)
+    except CAST_ERRORS as error:
         if len(column) == 1:
             reason = f"expected {field.type}, found a {column.type} that doesn't fit ({error})"
             yield DataError(
                 f"{reason}. Give a schema= that holds it", record=first, feature=field.name
             )
-        else:
-            half = len(column) // 2
-            yield from _misfits(column[:half], field, first)
-            yield from _misfits(column[half:], field, first + half)
+        elif half := len(column) // 2:
+            yield from _misfits(column[:half], field, rule, first)
+            yield from _misfits(column[half:], field, rule, first + half)
 
 
 def unified(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
@@ -80,25 +76,38 @@ def unified(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
             raise DataError("two columns have this name. Rename one", path=path, feature=twice)
         for field in schema:
             origin, known = fields.setdefault(field.name, (path, field.with_nullable(True)))
-            if known.type == field.type:
+            if pa.types.is_null(known.type) and _extension(field):
+                origin, known = fields[field.name] = path, field.with_nullable(True)
+            alike = _extension(known) == _extension(field) or pa.types.is_null(field.type)
+            if alike and known.type == field.type:
                 continue
-            if (wider := _wider(known.type, field.type)) is None:
+            if not alike or (wider := _wider(known.type, field.type)) is None:
                 raise DataError(
-                    f"expected {known.type} as in {origin}, found {field.type}. Give a schema= "
-                    "with one type for both, or leave the column out with columns=",
+                    f"expected {known.type}{_extension(known)} as in {origin}, found {field.type}"
+                    f"{_extension(field)}. Give a schema= with one type for both, or leave the "
+                    "column out with columns=",
                     path=path,
                     feature=field.name,
                 )
             fields[field.name] = (origin if wider == known.type else path, known.with_type(wider))
-    return pa.schema([field for _, field in fields.values()])
+    schema = pa.schema([field for _, field in fields.values()])
+    # Each file may have categories of its own, and a batch those of several.
+    return rewritten(schema, roomy) if len(schemas) > 1 else schema
+
+
+def _extension(field: pa.Field) -> str:
+    """An extension type that Arrow doesn't know, such as pandas' periods without pandas."""
+    metadata = field.metadata or {}
+    parts = (metadata[key] for key in _EXTENSION_KEYS if metadata.get(key))
+    return "".join(f" {part.decode(errors='replace')}" for part in parts)
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
-    one, other = (t.value_type if pa.types.is_dictionary(t) else t for t in (one, other))
+    one, other = unencoded(one), unencoded(other)
     try:
         schemas = [pa.schema({"": type}) for type in (one, other)]
         wider = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except _CAST_ERRORS:
+    except CAST_ERRORS:
         return None
     # Arrow would turn integers into floats, which can't hold all of them.
     floats = dict(_leaves(wider))

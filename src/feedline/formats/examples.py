@@ -12,7 +12,16 @@ from feedline import _native
 from feedline.columns.exported import from_capsule
 from feedline.errors import DataError, SpecError
 from feedline.formats.base import Projection, unseen_column
-from feedline.formats.features import LIST, SCALAR, STEPS, Feature, Survey, ValueKind, surveyed
+from feedline.formats.features import (
+    LIST,
+    SCALAR,
+    STEPS,
+    Feature,
+    Survey,
+    ValueKind,
+    is_feature_list,
+    surveyed,
+)
 from feedline.formats.records import Decoder, Kind, Records
 from feedline.formats.rows import batch_of
 from feedline.layouts import Need
@@ -81,9 +90,8 @@ class Examples(Kind):
             return None
         if inferred is not None and pa.types.is_struct(inferred.type):
             return inferred
-        feature = (
-            Feature(name, ValueKind.NONE, SCALAR) if inferred is None else Feature.of(inferred)
-        )
+        absent = Feature(name, ValueKind.NONE, STEPS if need.steps else SCALAR)
+        feature = absent if inferred is None else Feature.of(inferred)
         kind = feature.kind or Feature.of(pa.field(name, need.dtype or pa.null())).kind
         is_list = kind and (need.as_list or not self.scalars)
         return Feature(name, kind, max(feature.depth, LIST if is_list else SCALAR)).to_field()
@@ -102,6 +110,22 @@ class Examples(Kind):
         names -= set(projection.schema.names)
         fields = [*projection.schema, *(field for field in found if field.name in names)]
         return ExampleDecoder(pa.schema(fields))(records)
+
+
+def for_absent(name: str, need: Need, others: Iterable[pa.Field], sequences: bool) -> Need:
+    """Settles whether a feature that no record has is a feature list, which adds a dimension.
+
+    `sequences` says that the records were declared to be SequenceExamples.
+    """
+    if need.steps is not None or need.dtype is None:
+        return need
+    are_lists = list(map(is_feature_list, others))
+    if sequences and not all(are_lists):
+        raise SpecError(
+            f"no sampled record has the feature {name!r}, so it may be in the context or a feature "
+            "list, which has one more dimension. Give a schema= that says which"
+        )
+    return dataclasses.replace(need, steps=all(are_lists) and (sequences or any(are_lists)))
 
 
 class ExampleDecoder:

@@ -7,6 +7,7 @@ from enum import IntEnum
 import pyarrow as pa
 
 from feedline.columns.lists import decoded_type, is_list
+from feedline.columns.types import is_time
 from feedline.errors import SpecError
 from feedline.layouts.sparse import FEATURE_LIST
 
@@ -76,7 +77,7 @@ def _kind_of(type: pa.DataType) -> ValueKind | None:
     types = pa.types
     if types.is_null(type):
         return ValueKind.NONE
-    if types.is_integer(type) or types.is_boolean(type) or types.is_temporal(type):
+    if types.is_integer(type) or types.is_boolean(type) or is_time(type):
         return ValueKind.INT64
     if types.is_floating(type):
         return ValueKind.FLOAT

@@ -2,11 +2,12 @@
 
 import io
 import os
+import platform
 import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any, TypeVar
@@ -15,6 +16,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from feedline.errors import DataError, StorageError
+from feedline.formats.stamps import Stamp, stamp_of
 from feedline.runtime import checkpoint
 
 T = TypeVar("T")
@@ -30,6 +32,8 @@ class Store:
     filesystem: fs.FileSystem
     scheme: str = ""
     """What stands before a path to make it a URL again."""
+    host: str = field(default_factory=platform.node, compare=False)
+    """Where the files were listed. Another machine may have copies of its own at local paths."""
 
     @property
     def is_local(self) -> bool:
@@ -75,6 +79,10 @@ class File:
     size: int
     modified: int = 0
     partition: Mapping[str, Any] = field(default_factory=dict)
+    root_folders: str = ""
+    """The folders between the path that the user gave and `name`, each with its slash."""
+    _first_seen: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
+    """By machine."""
 
     @property
     def url(self) -> str:
@@ -93,10 +101,35 @@ class File:
     def open(self) -> pa.NativeFile:
         """Opens it once, with no retry, and checks that it is still the file that was listed."""
         handle = self.store.filesystem.open_input_file(self.path)
-        if (size := handle.size()) != self.size:
+        try:
+            if (size := handle.size()) != self.size:
+                raise self.changed(f"it had {self.size} bytes and now has {size}")
+            if self._is_replaced(handle):
+                raise self.changed("it has been replaced or written to since it was listed")
+        except BaseException:
             handle.close()
-            raise self.changed(f"it had {self.size} bytes and now has {size}")
+            raise
         return handle
+
+    def _is_replaced(self, handle: pa.NativeFile) -> bool:
+        host = platform.node() if self.store.is_local else self.store.host
+        if self._first_seen.get(host) == Stamp():  # Its file system tells nothing.
+            return False
+        stamp = stamp_of(self.store.filesystem, self.path, handle)
+        if host == self.store.host and stamp.is_other_than_listed(self.modified):
+            return True
+        return stamp.is_other_than(self._first_seen.setdefault(host, stamp))
+
+    def check_unchanged(self) -> None:
+        """Shows that the bytes read so far are all from one version of the file."""
+
+        def attempt() -> None:
+            # What was read from a file that is gone now is still sound.
+            with self.store.turn(), suppress(FileNotFoundError):
+                self.open().close()
+
+        if self.path:
+            self.store.retrying(self.path, attempt)
 
     def random_access(self) -> pa.NativeFile:
         """Opens it for one of Arrow's readers. Failures to reach it are `StorageError`s."""

@@ -1,22 +1,23 @@
 """Arrow IPC files (Feather 2) and streams. A block is a run of record batches."""
 
 import bisect
-import contextlib
 import functools
 import itertools
-import struct
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
-from feedline.errors import DataError, Error
+from feedline.errors import DataWarning
 from feedline.formats.base import Format, Projection, Reader
 from feedline.formats.blocks import Block, Grains, Span, merged_grains
 from feedline.formats.files import File
 from feedline.formats.ipc_metadata import FILE_MAGIC, Batches, batches_of
 from feedline.formats.rows import Rows, no_columns
-from feedline.formats.tables import columns_to_read, pieces_of
+from feedline.formats.tables import check_names, columns_to_read, pieces_of, reporting
+
+_MAPPED_FROM = 8 << 20
 
 
 class Ipc(Format):
@@ -27,6 +28,12 @@ class Ipc(Format):
 
     def measure(self, file: File) -> Grains:
         batches, _ = _batches(file)
+        if not batches.is_closed:
+            message = (
+                f"{file.url} lacks the mark that ends an Arrow stream, so it may be cut short. "
+                "If it is complete, close its writer or write it again"
+            )
+            warnings.warn(message, DataWarning, stacklevel=1)
         held = [message for message in batches.messages if message.rows]
         sizes = [max(message.size, 1) for message in held]
         return Grains([message.rows for message in held], sizes, batches.seekable)
@@ -41,23 +48,27 @@ class Ipc(Format):
 @functools.lru_cache(maxsize=64)
 def _batches(file: File) -> tuple[Batches, list[int]]:
     """The batches, and the rows before each."""
-    with _reporting(file):
-        batches = batches_of(file)
+    with reporting("Arrow IPC", file):
+        batches = batches_of(file, _schema(file))
     return batches, [0, *itertools.accumulate(message.rows for message in batches.messages)]
 
 
 @functools.lru_cache(maxsize=64)
 def _schema(file: File) -> pa.Schema:
     is_file = file.read(0, len(FILE_MAGIC)) == FILE_MAGIC
-    with _reporting(file), file.random_access() as handle:
+    with reporting("Arrow IPC", file), file.random_access() as handle:
         open = pa.ipc.open_file if is_file else pa.ipc.open_stream
-        return open(handle).schema.remove_metadata()
+        schema = open(handle).schema.remove_metadata()
+        check_names(schema)
+        return schema
 
 
 def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
     assert span.cuts
     file, start, stop = span.block.file, span.cuts[0], span.cuts[-1]
     (batches, firsts), names = _batches(file), _schema(file).names
+    if stop > firsts[-1]:
+        raise file.changed(f"it ends at row {firsts[-1]}, unlike its index")
     wanted = set(columns_to_read(file, names, projection))
     if not wanted:
         yield from pieces_of(span, [no_columns(stop - start)], start)
@@ -67,15 +78,18 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
         use_threads=False, included_fields=fields if len(fields) < len(names) else None
     )
     first = bisect.bisect_right(firsts, start) - 1 if batches.seekable else 0
+    record = start
 
     def verified(found: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for record in firsts[first:-1]:
-            with _reporting(file, max(record, start)):
-                batch = next(found)
-                batch.validate(full=True)
+        nonlocal record
+        for before, after in itertools.pairwise(firsts[first:]):
+            record = max(before, start)
+            if (batch := next(found, None)) is None or batch.num_rows != after - before:
+                raise ValueError("a batch is not as its header says")
+            batch.validate(full=True)
             yield batch
 
-    with _mapped(file) as handle:
+    with _opened(file, batches) as handle, reporting("Arrow IPC", file, lambda: record):
         yield from pieces_of(span, verified(_from(first, handle, batches, options)), firsts[first])
 
 
@@ -92,21 +106,10 @@ def _from(first: int, handle: Any, batches: Batches, options: Any) -> Iterator[p
     yield from reader
 
 
-def _mapped(file: File) -> pa.NativeFile:
-    """A mapped batch takes no memory of its own, however large it is."""
+def _opened(file: File, batches: Batches) -> pa.NativeFile:
+    """A mapped batch takes no memory, but it ends the process if its file is cut meanwhile."""
     handle = file.random_access()
-    if not file.store.is_local:
+    if not (file.store.is_local and batches.largest > _MAPPED_FROM):
         return handle
     handle.close()
     return file.store.retrying(file.path, lambda: pa.memory_map(file.path))
-
-
-@contextlib.contextmanager
-def _reporting(file: File, record: int | None = None) -> Iterator[None]:
-    try:
-        yield
-    except Error:
-        raise
-    except (pa.ArrowException, OSError, ValueError, struct.error) as error:
-        reason = f"the Arrow IPC file is damaged or cut short ({' '.join(str(error).split())})"
-        raise DataError(reason, path=file.url, record=record) from None

@@ -1,19 +1,21 @@
 """From the paths that a user gives to a sorted list of files."""
 
 import fnmatch
+import glob
 import os
 import posixpath
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from feedline.errors import DataWarning, SpecError
 from feedline.formats.files import File, Store
-from feedline.formats.partitions import partitions_of
+from feedline.formats.partitions import OuterKeys, above_keys, partitions_of
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -25,14 +27,29 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 # What Spark, Hadoop, Beam and feedline leave beside the data.
 _HIDDEN = re.compile(r"[_.][^=]*$|\..*|beam-temp-.*|.*_\$folder\$$")
 _DESCRIPTIVE = (".crc", ".json", ".pbtxt", ".pb", ".md", ".yaml", ".yml", ".labels.txt")
+# What Hadoop, browsers, rsync's kin and the clouds' tools call a file until it is complete.
+_BEING_COPIED = re.compile(
+    r"(\._COPYING_|\.(crdownload|download|filepart|partial|inprogress|incomplete|gstmp|aria2))$"
+)
+# Dask's finished files are called 0.part, so that ending counts only after a format's own.
+_PERHAPS_BEING_COPIED = re.compile(
+    r"(\.te?mp|(\.(csv|tsv|txt|parquet|arrow|feather|tfrecords?|array_record|gz|zst|bz2|xz))\.part)$"
+)
+_AZURE = ("abfs://", "abfss://")
+_ANY_PATH = "any"
 
 
-def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> list[File]:
+class Listing(NamedTuple):
+    files: list[File]
+    outer_keys: OuterKeys
+
+
+def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> Listing:
     """The files that the paths name. A path with no match, or a file named twice, is an error."""
     given = texts(paths)
     store, patterns = locate(given, filesystem)
     found: dict[str, fs.FileInfo] = {}
-    roots = []
+    roots = set()
     for text, pattern in zip(given, patterns, strict=True):
         root, matches = _match(store, pattern)
         if not matches:
@@ -43,16 +60,22 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> list
         for info in matches:
             if found.setdefault(info.path, info) is not info:
                 raise SpecError(f"{store.scheme}{info.path} is named twice, again by {text!r}")
-        roots.append(root)
-    ordered = [found[path] for path in sorted(found)]
-    names = _below([posixpath.dirname(path) for path in found], ordered)
-    partitions = partitions_of(_below(roots, ordered) if hive else [""] * len(names))
-    return [
-        File(store, info.path, name, number, info.size, info.mtime_ns or 0, partition)
-        for number, (info, name, partition) in enumerate(
-            zip(ordered, names, partitions, strict=True)
-        )
-    ]
+        roots.add(root)
+
+    # Which folder a list of files has in common is chance, whereas a single path was chosen.
+    is_list = len(given) > 1 or (patterns[0] in found and not isinstance(paths, str | os.PathLike))
+    root, common = _common(roots), _common(set(map(posixpath.dirname, found)))
+    table = above_keys(root)
+    ordered = sorted(found)
+    partitions = partitions_of([_below(table, path) if hive else "" for path in ordered])
+    inner = partitions_of([_below(root, path) for path in ordered])[0] if root != table else {}
+    outer = partitions[0].keys() - inner.keys() if root != table else set()
+    root_folders = _below(table if is_list else root, f"{common}/")
+    files = []
+    for number, (path, keys) in enumerate(zip(ordered, partitions, strict=True)):
+        name, size, modified = _below(common, path), found[path].size, found[path].mtime_ns or 0
+        files.append(File(store, path, name, number, size, modified, keys, root_folders))
+    return Listing(files, OuterKeys(frozenset(outer), is_list))
 
 
 def locate(paths: list[str], filesystem: Any = None) -> tuple[Store, list[str]]:
@@ -65,13 +88,25 @@ def locate(paths: list[str], filesystem: Any = None) -> tuple[Store, list[str]]:
     if filesystem is None and scheme not in ("", "file://"):
         return _from_urls(scheme, paths)
     if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
+        if scheme == "file://":
+            paths = [path if os.path.lexists(path) else unquote(path) for path in paths]
         return Store(fs.LocalFileSystem()), [os.path.abspath(os.path.expanduser(p)) for p in paths]
     if not isinstance(filesystem, fs.FileSystem):
         if not hasattr(filesystem, "_strip_protocol"):
             raise SpecError(f"filesystem must be one of pyarrow or fsspec; got {filesystem!r}")
         paths = [filesystem._strip_protocol(scheme + path) for path in paths]
         filesystem = fs.PyFileSystem(fs.FSSpecHandler(filesystem))
+    elif scheme in _AZURE:
+        paths = [_without_account(path) for path in paths]
     return Store(filesystem, scheme), [path.rstrip("/") for path in paths]
+
+
+def _without_account(path: str) -> str:
+    """From `container@account.host/path` or `account.host/container/path`."""
+    host, _, rest = path.partition("/")
+    if "@" in host:
+        return f"{host.partition('@')[0]}/{rest}"
+    return rest if "." in host else path
 
 
 def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
@@ -79,16 +114,22 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
     split = [re.fullmatch(r"([^/]*)(.*?)(\?[^/?=]+=.*)?", path, re.DOTALL) for path in paths]
     parts = [match.groups("") for match in split if match]
     try:
+        # Arrow would decode a real path, and wants one where a host names no bucket.
         opened = {
-            (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{options}")
+            (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{_ANY_PATH}{options}")
             for host, options in dict.fromkeys((host, options) for host, _, options in parts)
         }
     except (pa.ArrowException, OSError, ValueError, ImportError) as error:
         raise SpecError(f"{scheme} can't be opened: {error}. Give filesystem=") from None
+    (filesystem, _), *others = opened.values()
+    several_accounts = scheme != "s3://" and not all(filesystem.equals(each) for each, _ in others)
+    if several_accounts or len({options for _, options in opened}) > 1:
+        raise SpecError(f"the {scheme} URLs differ in their servers or options. Use fl.mix")
     paths = [
-        (opened[host, options][1].rstrip("/") + path).rstrip("/") for host, path, options in parts
+        opened[host, options][1].removesuffix(_ANY_PATH) + path.strip("/")
+        for host, path, options in parts
     ]
-    return Store(next(iter(opened.values()))[0], scheme), paths
+    return Store(filesystem, scheme), [path.rstrip("/") for path in paths]
 
 
 def texts(paths: Paths) -> list[str]:
@@ -108,16 +149,22 @@ def texts(paths: Paths) -> list[str]:
 
 def _match(store: Store, pattern: str) -> tuple[str, list[fs.FileInfo]]:
     """The folder that a pattern starts from, and its files. An existing path is no pattern."""
-    info = store.retrying(pattern, lambda: store.filesystem.get_file_info(pattern))
+    info = _info(store, pattern)
     if info.is_file:
         return posixpath.dirname(pattern), [info]
     if info.type == fs.FileType.Directory:
         return pattern, list(_glob(store, pattern, ["**"]))
-    if not (magic := _MAGIC.search(pattern)):
-        return pattern, []
-    root = posixpath.dirname(pattern[: magic.start()])
-    matches = _glob(store, root, pattern[len(root) :].strip("/").split("/"))
-    return root, list({info.path: info for info in matches}.values())
+    for magic in _MAGIC.finditer(pattern):
+        folder = pattern[: magic.end()] + pattern[magic.end() :].partition("/")[0]
+        if _info(store, folder).type != fs.FileType.Directory:
+            root = posixpath.dirname(pattern[: magic.start()])
+            matches = _glob(store, root, pattern[len(root) :].strip("/").split("/"))
+            return root, list({info.path: info for info in matches}.values())
+    return pattern, []
+
+
+def _info(store: Store, path: str) -> fs.FileInfo:
+    return store.retrying(path, lambda: store.filesystem.get_file_info(path))
 
 
 def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInfo]:
@@ -126,6 +173,7 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
     entries = store.retrying(folder, lambda: store.filesystem.get_file_info(selector))
     if segment == "**" and rest:
         yield from _glob(store, folder, rest)
+    is_literal = "[" in segment and any(info.base_name == segment for info in entries)
     for info in entries:
         if info.base_name == INCOMPLETE:
             raise SpecError(
@@ -142,11 +190,10 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
         below = info.path.removeprefix(folder).strip("/").split("/")
         if segment[0] not in "_." and any(map(_HIDDEN.match, below)):
             continue
-        if not fnmatch.fnmatchcase(info.base_name, segment):
+        if not fnmatch.fnmatchcase(info.base_name, glob.escape(segment) if is_literal else segment):
             continue
         if info.is_file:
-            asked_for = segment.endswith(_DESCRIPTIVE)
-            if not rest and (asked_for or not info.path.endswith(_DESCRIPTIVE)):
+            if not rest and _is_data(store, info.path, segment):
                 yield info
         elif info.type == fs.FileType.NotFound:
             raise SpecError(f"{store.scheme}{info.path} is a link to nothing. Mend or remove it")
@@ -154,7 +201,27 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
             yield from _glob(store, info.path, segments if segment == "**" else rest or ["**"])
 
 
-def _below(folders: list[str], files: list[fs.FileInfo]) -> list[str]:
-    """The files' paths from the deepest folder that holds all of `folders`."""
-    folder = posixpath.commonpath(set(folders))
-    return [info.path[len(folder) :].lstrip("/") for info in files]
+def _is_data(store: Store, path: str, segment: str) -> bool:
+    """A pattern that spells a file's ending out gets it, whatever that ending usually means."""
+    if path.endswith(_DESCRIPTIVE):
+        return segment.endswith(_DESCRIPTIVE)
+    if _BEING_COPIED.search(path):
+        return bool(_BEING_COPIED.search(segment))
+    if _PERHAPS_BEING_COPIED.search(path) and not segment.endswith(posixpath.splitext(path)[1]):
+        message = (
+            f"{store.scheme}{path} is passed over, since its name says that it is still being "
+            f"written. If it is complete, rename it or ask for '*{posixpath.splitext(path)[1]}'"
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)
+        return False
+    return True
+
+
+def _common(folders: set[str]) -> str:
+    """`commonpath` would also drop doubled slashes, which are part of an object's name."""
+    segments = [folder.split("/") for folder in folders]
+    return "/".join(os.path.commonprefix(segments))  # noqa: RUF071
+
+
+def _below(folder: str, path: str) -> str:
+    return path[len(folder) :].lstrip("/")

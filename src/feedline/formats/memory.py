@@ -2,12 +2,17 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import pyarrow as pa
 
-from feedline.formats.base import Format, Projection, Reader
+from feedline.columns.digests import digest_of
+from feedline.columns.joining import one_array
+from feedline.columns.types import roomy
+from feedline.formats.base import Format, Projection, Reader, spread
 from feedline.formats.blocks import PIECE_ROWS, Block, Grains, Span
 from feedline.formats.files import IN_MEMORY, File
 from feedline.formats.rows import Rows, no_columns
@@ -23,7 +28,14 @@ class Memory(Format):
         self.file = dataclasses.replace(IN_MEMORY, size=table.num_rows + 1)
 
     def schema_of(self, file: File) -> pa.Schema:
-        return self._table.schema.remove_metadata()
+        return pa.schema(map(_for_joining, self._table.schema, self._table.columns))
+
+    def digest(self) -> str:
+        """Of the size that rows are reckoned at, and of up to a million of them."""
+        table = self._table.select(np.argsort(self._table.schema.names, kind="stable").tolist())
+        parts = (table.slice(at, 2**16) for at in spread(range(0, len(table), 2**16), 16))
+        size = pa.array(self.measure(self.file).sizes)
+        return digest_of(itertools.chain([size], *(part.columns for part in parts)))
 
     def measure(self, file: File) -> Grains:
         rows = self._table.num_rows
@@ -53,3 +65,10 @@ class Memory(Format):
         part = self._table.slice(block.first, block.rows).select(columns)
         batches = part.to_batches() if columns else [no_columns(block.rows or 0)]
         return pieces_of(span, batches, block.first)
+
+
+def _for_joining(field: pa.Field, column: pa.ChunkedArray) -> pa.Field:
+    """The field with a type that holds the categories of all the chunks."""
+    if column.num_chunks < 2 or roomy(field.type) == field.type:
+        return field
+    return field.with_type(one_array(column).type)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 
+from feedline.columns.casting import CAST_ERRORS, as_declared, cast
 from feedline.errors import SpecError
 from feedline.formats.rows import batch_of
 from feedline.schema import LOOSE_KEY
@@ -16,6 +17,20 @@ Partition = Mapping[str, Any]
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 # "007" stays text, so that it remains apart from "7".
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DIGITS = re.compile(r"-?[0-9]{1,18}")
+
+
+class OuterKeys(NamedTuple):
+    """Keys of the folders that all files lie in. A stored column of the same name goes first."""
+
+    names: frozenset[str] = frozenset()
+    shown: bool = False
+    """Whether they are columns without being asked for by name."""
+
+
+def above_keys(folder: str) -> str:
+    """The folder without the partitions that it ends in."""
+    return re.sub(r"(/[^/=]+=[^/]*)+$", "", folder)
 
 
 def partitions_of(paths: Sequence[str]) -> list[Partition]:
@@ -41,15 +56,30 @@ def schema_of(partitions: Sequence[Partition], declared: pa.Schema | None) -> pa
     return pa.schema(known.get(field.name, field) for field in found)
 
 
+def padded_numbers(partitions: Sequence[Partition], schema: pa.Schema) -> list[str]:
+    """The keys that are text only for their leading zeros, as in `month=09`."""
+    return [
+        key.name
+        for key in schema
+        if key.type == pa.string()
+        and all(
+            _DIGITS.fullmatch(str(value)) for value in {p[key.name] for p in partitions} - {None}
+        )
+    ]
+
+
 def as_batch(partitions: Sequence[Partition], schema: pa.Schema) -> pa.RecordBatch:
     """One row for each partition."""
+    return batch_of([_column(partitions, key) for key in schema], schema, len(partitions))
+
+
+def _column(partitions: Sequence[Partition], key: pa.Field) -> pa.Array:
     try:
-        columns = [
-            pa.array([each[key.name] for each in partitions]).cast(key.type) for key in schema
-        ]
-    except pa.ArrowException as error:
-        raise SpecError(f"a folder's name doesn't fit the schema's type for it: {error}") from None
-    return batch_of(columns, schema, len(partitions))
+        return cast(pa.array([each[key.name] for each in partitions]), key.type, as_declared)
+    except CAST_ERRORS as error:
+        raise SpecError(
+            f"the name of a folder {key.name}=... doesn't fit the schema's {key.type}: {error}"
+        ) from None
 
 
 def _pairs(folder: str) -> dict[str, str]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from feedline.columns.lists import Int64s
+from feedline.columns.taking import taken
 from feedline.errors import DataError, relocated
 from feedline.formats.blocks import Mark
+from feedline.formats.doubts import Doubt
 from feedline.formats.files import File
 from feedline.runtime import randomness
 
@@ -34,6 +35,7 @@ class Rows:
     """Why records of this piece were left out, in their order."""
     end: Mark | None = None
     """Where the next piece of an uncounted block starts, if one may follow."""
+    doubts: Sequence[Doubt] = ()
 
     def __len__(self) -> int:
         return len(self.records)
@@ -42,9 +44,10 @@ class Rows:
     def path(self) -> str | None:
         return self.file.url or None
 
-    def identities(self) -> randomness.UInt64s:
+    def identities(self, short_names: bool = False) -> randomness.UInt64s:
         """64 random bits for each row, the same on any rank, in any epoch and after a resume."""
-        bits = randomness.mixed(self.records, randomness.key(self.file.name))
+        name = self.file.name if short_names else self.file.root_folders + self.file.name
+        bits = randomness.mixed(self.records, randomness.key(name))
         return bits if self.elements is None else randomness.mixed(self.elements, bits)
 
     def before_fault(self) -> int:
@@ -98,24 +101,7 @@ def take(batch: pa.RecordBatch, rows: Int64s) -> pa.RecordBatch:
     try:
         return batch.take(rows)
     except pa.ArrowNotImplementedError:
-        return batch_of([_take(column, rows) for column in batch.columns], batch.schema, len(rows))
-
-
-def _take(column: pa.Array, rows: Int64s) -> pa.Array:
-    if isinstance(column, pa.RunEndEncodedArray):
-        values = pc.run_end_decode(column).take(rows)
-        return pc.run_end_encode(values, run_end_type=column.type.run_end_type)
-    return column.cast(_without_views(column.type)).take(rows).cast(column.type)
-
-
-def _without_views(type: pa.DataType) -> pa.DataType:
-    if pa.types.is_struct(type):
-        return pa.struct([field.with_type(_without_views(field.type)) for field in type])
-    if pa.types.is_list(type) or pa.types.is_large_list(type):
-        return pa.large_list(_without_views(type.value_type))
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
-        type, type
-    )
+        return batch_of([taken(column, rows) for column in batch.columns], batch.schema, len(rows))
 
 
 def no_columns(rows: int) -> pa.RecordBatch:

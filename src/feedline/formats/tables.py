@@ -1,6 +1,8 @@
 """What the formats that hold Arrow data have in common."""
 
+import contextlib
 import itertools
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -8,10 +10,42 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.joining import one_batch
+from feedline.errors import DataError, Error, StorageError
 from feedline.formats.base import Projection, unseen_column
 from feedline.formats.blocks import Span
 from feedline.formats.files import File
 from feedline.formats.rows import Rows, no_columns
+
+
+@contextlib.contextmanager
+def reporting(
+    format: str, file: File, record: Callable[[], int | None] = lambda: None
+) -> Iterator[None]:
+    """Tells a failure of one of Arrow's readers as the file's fault, or else as the storage's."""
+    try:
+        yield
+    except Error:
+        raise
+    except (pa.ArrowException, OSError, ValueError, IndexError, struct.error) as error:
+        cause = " ".join(str(error).split())
+        # Arrow raises OSError for damage too, but then no system call has failed.
+        if getattr(error, "errno", None):
+            raise StorageError(f"{file.url} can't be read: {cause}") from error
+        if isinstance(error, MemoryError):
+            # A damaged size asks for too much as well, but a lack of memory must not be skipped.
+            raise StorageError(
+                f"{file.url} can't be read: either it is damaged, or memory has run out ({cause})"
+            ) from error
+        reason = f"the {format} file is damaged or cut short ({cause})"
+        if isinstance(error, NotImplementedError):
+            reason = f"the {format} file is damaged, or needs a newer pyarrow ({cause})"
+        raise DataError(reason, path=file.url, record=record()) from None
+
+
+def check_names(schema: pa.Schema) -> None:
+    """Raises `UnicodeError` for a name or a time zone that pyarrow would fail on later."""
+    for field in schema:
+        f"{field.name} {field.type}".encode()
 
 
 def columns_to_read(file: File, held: Iterable[str], projection: Projection) -> list[str]:
@@ -34,7 +68,7 @@ def pieces_of(
     for start, stop in itertools.pairwise(span.cuts):
         while end < stop:
             if (batch := next(batches, None)) is None:
-                raise file.changed(f"it ends at row {end}, before row {stop}")
+                raise ValueError(f"it ends at row {end}, before row {stop}")
             end += batch.num_rows
             held = [*held, batch] if end > start else []
         excess = sum(batch.num_rows for batch in held) - (end - start)

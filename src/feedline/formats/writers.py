@@ -13,10 +13,14 @@ from zlib_ng import zlib_ng
 
 from feedline import _native
 from feedline._descriptions import one_of
+from feedline.columns.texts import check_utf8
+from feedline.columns.types import rewritten, with_children
 from feedline.errors import SpecError
 from feedline.formats.array_record import library
+from feedline.formats.conform import conformed_strictly
 from feedline.formats.encoding import ExampleEncoder
 from feedline.formats.records import Records
+from feedline.formats.rows import empty_batch
 
 # A row group is a block: small enough to shuffle and shard well, and large enough to compress.
 _ROW_GROUP_BYTES = 32 << 20
@@ -177,7 +181,7 @@ class _ParquetWriter(Writer):
     def _prepare(self) -> None:
         super()._prepare()
         try:
-            pq.write_table(self.schema.empty_table(), pa.MockOutputStream())
+            pq.write_table(pa.table(empty_batch(self.schema)), pa.MockOutputStream())
         except pa.ArrowNotImplementedError as error:
             raise SpecError(f"Parquet can't hold these columns: {error}. Write IPC") from None
 
@@ -211,10 +215,12 @@ class _IpcWriter(Writer):
 
     def _prepare(self) -> None:
         super()._prepare()
-        self.schema = pa.schema(map(_without_dictionaries, self.schema))
+        self.schema = rewritten(self.schema, _without_dictionaries)
 
     def encode(self, batch: pa.RecordBatch) -> Encoded:
-        return super().encode(batch if batch.schema == self.schema else batch.cast(self.schema))
+        batch = conformed_strictly(batch, self.schema)
+        check_utf8(batch)
+        return super().encode(batch)
 
     @contextlib.contextmanager
     def open(self, path: Path, first: Encoded | None) -> Iterator[Add]:
@@ -227,18 +233,10 @@ class _IpcWriter(Writer):
             yield lambda piece: writer.write_batch(piece.content)
 
 
-def _without_dictionaries(field: pa.Field) -> pa.Field:
-    type = field.type
+def _without_dictionaries(type: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(type):
-        return _without_dictionaries(field.with_type(type.value_type))
-    children = [_without_dictionaries(type.field(place)) for place in range(type.num_fields)]
-    if all(child == type.field(place) for place, child in enumerate(children)):
-        return field
-    if pa.types.is_map(type):
-        return field.with_type(pa.map_(*children[0].type))
-    return field.with_type(
-        pa.struct(children) if pa.types.is_struct(type) else pa.large_list(children[0])
-    )
+        return _without_dictionaries(type.value_type)
+    return with_children(type, _without_dictionaries)
 
 
 WRITERS: dict[str, type[Writer]] = {

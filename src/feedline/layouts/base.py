@@ -22,6 +22,8 @@ class Need:
     """The kind of Example feature that a layout implies, if any."""
     guessed: bool = field(default=False, compare=False)
     """Whether the layout would take another kind as well."""
+    steps: bool | None = field(default=False, compare=False)
+    """Whether it must be a feature list. None if it may be, and the output's rank would show it."""
 
 
 class Layout:

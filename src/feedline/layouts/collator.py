@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Collator:
         ]
         self.is_native = not self._unaided
         self.outputs = list(plan.names)
-        self.learns = self._inputs.learns
+        self.learns = bool(self._inputs.learners)
         """Whether it remembers something of the data, so that it suits one dataset only."""
 
     def _compile(self, resolved: Resolved) -> Plan:
@@ -46,6 +47,21 @@ class Collator:
             except SpecError as error:
                 raise SpecError(f"output {name!r}: {error}") from None
         return plan
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether some width is yet to be taken from the data."""
+        return not all(learner.is_settled for learner in self._inputs.learners)
+
+    def learn(self, batch: pa.RecordBatch) -> None:
+        """Takes the widths that a batch shows, and leaves the others open."""
+        for learner in self._inputs.learners:
+            with suppress(DataError):
+                learner.learn(batch)
+
+    def stop_learning(self) -> None:
+        for learner in self._inputs.learners:
+            learner.settle()
 
     def prepare(self, batch: pa.RecordBatch) -> Prepared:
         """Checks and casts every row. A `DataError` counts its record in `batch`."""

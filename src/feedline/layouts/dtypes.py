@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline.columns.types import is_time
 from feedline.errors import SpecError
 
 Array = NDArray[Any]
@@ -38,7 +39,7 @@ def name_of(given: Any) -> str | None:
         if not isinstance(given, type):
             given = getattr(given, "name", str(given)).removeprefix("torch.")
         name = "bytes" if given in _BYTES_NAMES else np.dtype(given).name
-    except TypeError:
+    except (TypeError, SyntaxError):
         name = "void"
     if name in _BYTES_NAMES:
         return "bytes"
@@ -61,7 +62,7 @@ def natural(type: pa.DataType) -> NumPyType | None:
         return np.dtype(str(type))
     if pa.types.is_floating(type):
         return np.dtype(f"float{type.bit_width}")
-    if pa.types.is_temporal(type) and not pa.types.is_interval(type):
+    if is_time(type):
         return np.dtype(f"int{type.bit_width}")
     if pa.types.is_decimal(type):
         return np.dtype(np.float64)
@@ -130,7 +131,10 @@ def literal(argument: str, given: Any, dtype: NumPyType) -> tuple[Array, object]
     if not all(isinstance(value, allowed) for value in values):
         raise SpecError(f"the {argument} {given!r} does not suit an output of {kind(dtype)}")
     if dtype is BYTES:
-        owner = pa.array(values, pa.large_binary())
+        try:
+            owner = pa.array(values, pa.large_binary())
+        except UnicodeError:
+            raise SpecError(f"the {argument} {given!r} is not valid text") from None
         return views(owner), owner
     try:
         with np.errstate(over="raise"):

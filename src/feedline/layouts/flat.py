@@ -40,7 +40,11 @@ class Flat(Layout):
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
         as_list = not self.dense or (self.width or 1) > 1
-        yield path_of(self.column), Need(as_list, dtypes.example_kind(self.dtype, self.cast))
+        kind, steps = (
+            dtypes.example_kind(self.dtype, self.cast),
+            False if self.dense or self.width else None,
+        )
+        yield path_of(self.column), Need(as_list, kind, steps=steps)
         if self.weights:
             yield self.weights, Need(True, pa.float32())
 
@@ -58,6 +62,7 @@ class _Maker:
         self._source = source = Source(
             plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast
         )
+        source.deepen(1 + source.has_steps)
         depth = 1 if layout.width else source.depth
         if depth > 2:
             raise SpecError(f"{source.feature!r} has {depth} list levels. Use Ragged")

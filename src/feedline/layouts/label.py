@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 
-import pyarrow as pa
-
 from feedline._descriptions import description
+from feedline.layouts import dtypes
 from feedline.layouts.base import Column, Layout, Need, path_of
 from feedline.layouts.dense import Dense
 from feedline.layouts.flat import Flat
@@ -31,6 +30,6 @@ class Label(Layout):
     def _compile(self, name: str, plan: Plan) -> None:
         kinds, remedy = ["numbers", "integers", "floats", "bools"], "Parse it, or turn it into ids"
         source = Source.of_kinds(plan.schema, path_of(self.column), "float32", kinds, remedy)
-        whole = pa.types.is_integer(source.type) or pa.types.is_boolean(source.type)
+        whole = dtypes.kind(source.stored) != "floats"
         kind = Dense if not source.lists else Flat if self.flat else Ragged
         kind(self.column, dtype="int64" if whole else "float32", cast=True)._compile(name, plan)

@@ -71,5 +71,8 @@ def needs(resolved: Resolved) -> dict[str, Need]:
             need = Need(False, None) if fields else need
             known = found.get(name, need)
             surest = min(known, need, key=lambda each: (each.dtype is None, each.guessed))
-            found[name] = dataclasses.replace(surest, as_list=known.as_list or need.as_list)
+            steps = max(known.steps, need.steps, key=[False, None, True].index)
+            found[name] = dataclasses.replace(
+                surest, as_list=known.as_list or need.as_list, steps=steps
+            )
     return found

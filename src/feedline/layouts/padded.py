@@ -55,7 +55,8 @@ class Padded(Layout):
     cast: bool = False
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
-        yield path_of(self.column), Need(True, dtypes.example_kind(self.dtype, self.cast))
+        kind = dtypes.example_kind(self.dtype, self.cast)
+        yield path_of(self.column), Need(True, kind, steps=None in self.shape)
 
     def _compile(self, name: str, plan: Plan) -> None:
         plan.add_output(name, _Maker(self, name, plan))

@@ -26,6 +26,18 @@ class Maker(Protocol):
         """Adds to `outputs`, given one part for each gather."""
 
 
+class Learner(Protocol):
+    """Takes a width from the data."""
+
+    @property
+    def is_settled(self) -> bool: ...
+
+    def learn(self, batch: pa.RecordBatch) -> None: ...
+
+    def settle(self) -> None:
+        """Makes do with what has been seen."""
+
+
 @dataclass(frozen=True)
 class Reader:
     """Fills consecutive slots of a piece. It runs only where there is no shortcut, or that
@@ -42,8 +54,7 @@ class Inputs:
     count: int = 0
     readers: dict[int, Reader] = field(default_factory=dict)
     shortcuts: dict[int, _native.Shortcut] = field(default_factory=dict)
-    learns: bool = False
-    """Whether reading remembers something about the data, such as a width."""
+    learners: list[Learner] = field(default_factory=list)
 
 
 @dataclass

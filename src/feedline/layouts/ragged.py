@@ -57,11 +57,12 @@ class Ragged(Layout):
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
         path = path_of(self.column)
-        yield path, Need(True, dtypes.example_kind(self.dtype, self.cast))
+        steps = False if self.flatten else None
+        yield path, Need(True, dtypes.example_kind(self.dtype, self.cast), steps=steps)
         for partition in self.partitions:
             for name in partition.values():
                 if isinstance(name, str):
-                    yield (*path[:-1], name), Need(True, pa.int64())
+                    yield (*path[:-1], name), Need(True, pa.int64(), steps=steps)
 
     def _compile(self, name: str, plan: Plan) -> None:
         plan.add_output(name, _Maker(self, name, plan))
@@ -74,7 +75,7 @@ class _Maker:
         self._capacity = capacity_of(name, layout.capacity, layout.overflow)
         path = path_of(layout.column)
         self._source = source = Source(plan.schema, path, layout.dtype, cast=layout.cast)
-        source.deepen(len(source.lists) + 1)
+        source.deepen(1 + source.has_steps)
 
         cuts = [next(iter(partition.items())) for partition in layout.partitions]
         self._item: tuple[int, ...] = ()

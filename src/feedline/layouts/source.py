@@ -1,19 +1,23 @@
 """Reads a column, or a field inside it, whatever its Arrow encoding."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from feedline import _native
 from feedline._descriptions import suggest
-from feedline.columns.lists import decoded, decoded_type, is_list, splits_of, unnest
+from feedline.columns import casting, decimals
+from feedline.columns.lists import decoded, decoded_type, field_of, is_list, splits_of, unnest
 from feedline.columns.texts import plain
-from feedline.errors import DataError, SpecError
+from feedline.errors import SpecError
 from feedline.layouts import dtypes
 from feedline.layouts.dtypes import BYTES, NumPyType
 from feedline.layouts.jagged import Jagged
+
+FEATURE_LIST = b"feedline.feature_list"
+"""A key of a field's metadata which says that the column is a SequenceExample's feature list."""
 
 
 def find_type(schema: pa.Schema, path: Sequence[str]) -> tuple[list[pa.DataType], pa.DataType]:
@@ -66,6 +70,10 @@ class Source:
             raise SpecError(f"{self.feature!r} holds {self.type}, which no tensor can")
         if stored is None:
             stored = untyped if wanted is None else wanted
+        is_whole = pa.types.is_decimal(self.type) and self.type.scale <= 0
+        if is_whole and wanted is not None and dtypes.kind(wanted) == "integers":
+            stored = wanted
+        self._may_round = wanted is not None
         self.stored: NumPyType = stored
         self.dtype: NumPyType = stored if wanted is None else wanted
         if dtypes.kind(self.stored) != dtypes.kind(self.dtype) and not cast:
@@ -83,6 +91,14 @@ class Source:
         if (found := dtypes.kind(source.stored)) not in kinds:
             raise SpecError(f"{source.feature!r} holds {found}, not {kinds[0]}. {remedy}")
         return source
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether it is a feature list, or a field of the struct that holds those."""
+        field = self.field
+        if len(self.path) == 2 and pa.types.is_struct(field.type):
+            field = field.type.field(self.path[1])
+        return FEATURE_LIST in (field.metadata or ())
 
     def deepen(self, depth: int) -> None:
         """Nulls of no type stand for missing lists as well as for missing values."""
@@ -109,7 +125,7 @@ class Source:
             while is_list(array.type):
                 array = decoded(_descend(jagged, array))
             if step is not None and not pa.types.is_null(array.type):
-                array = decoded(pc.struct_field(array, [array.type.get_field_index(step)]))
+                array = decoded(field_of(array, array.type.get_field_index(step)))
         while len(jagged.levels) < self.depth:
             array = _descend(jagged, array)
         if array.null_count:
@@ -122,19 +138,35 @@ class Source:
             self._read_values(array, jagged)
         return jagged
 
+    def _cast(self, array: pa.Array, jagged: Jagged, type: pa.DataType) -> pa.Array:
+        convert = partial(casting.cast, type=type, rule=casting.as_declared)
+        try:
+            return convert(array)
+        except casting.CAST_ERRORS:
+            index = casting.first_misfit(array, convert)
+        found = array[index].as_py()
+        shown = repr(found[:80]) if isinstance(found, str | bytes) else found
+        raise jagged.error(self.depth, index, f"{shown} does not fit {self.dtype}")
+
+    def _refuse_rounded_units(self, array: pa.Array, jagged: Jagged) -> None:
+        """Nobody asked for floats, and decimals too large for float64 to count are likely ids."""
+        floats = decimals.to_floats(array).to_numpy()
+        for index in np.flatnonzero(np.abs(floats) >= 2**53):
+            if (value := array[index].as_py()) != float(floats[index]):
+                remedy = "Give an integer dtype= with cast=True, or dtype='float64' to round it"
+                raise jagged.error(self.depth, index, f"{value} does not fit float64. {remedy}")
+
     def _read_values(self, array: pa.Array, jagged: Jagged) -> None:
         if self.dtype is BYTES:
             text = array if self.stored is BYTES else array.cast(pa.large_string())
             jagged.owner = owner = text.cast(pa.large_binary())
             jagged.values = dtypes.views(owner)
             return
-        if self.stored is BYTES:
-            try:
-                array = array.cast(pa.large_string()).cast(pa.from_numpy_dtype(self.dtype))
-            except pa.ArrowInvalid as error:
-                raise DataError(str(error), feature=self.feature) from None
-        elif pa.types.is_decimal(array.type):
-            array = array.cast(pa.float64())
+        is_decimal = pa.types.is_decimal(array.type)
+        if is_decimal and not self._may_round:
+            self._refuse_rounded_units(array, jagged)
+        if is_decimal or self.stored is BYTES:
+            array = self._cast(plain(array), jagged, pa.from_numpy_dtype(self.dtype))
         elif pa.types.is_temporal(array.type):
             array = array.view(pa.from_numpy_dtype(self.stored))
         stored = array.to_numpy(zero_copy_only=False)

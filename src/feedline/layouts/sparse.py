@@ -17,10 +17,8 @@ from feedline.layouts.base import Column, DType, Layout, Need, Size, path_of
 from feedline.layouts.capacity import Overflow, capacity_of
 from feedline.layouts.jagged import Jagged
 from feedline.layouts.plan import Gather, Outputs, Part, Plan
+from feedline.layouts.source import FEATURE_LIST as FEATURE_LIST
 from feedline.layouts.source import Source
-
-FEATURE_LIST = b"feedline.feature_list"
-"""A key of a field's metadata which says that the column is a SequenceExample's feature list."""
 
 
 @description("varlen")
@@ -39,7 +37,8 @@ class VarLen(Layout):
     cast: bool = False
 
     def _needs(self) -> Iterator[tuple[Column, Need]]:
-        yield path_of(self.column), Need(True, dtypes.example_kind(self.dtype, self.cast))
+        kind = dtypes.example_kind(self.dtype, self.cast)
+        yield path_of(self.column), Need(True, kind, steps=self.steps or None)
 
     def _compile(self, name: str, plan: Plan) -> None:
         plan.add_output(name, _VarLenMaker(self, name, plan))
@@ -83,7 +82,7 @@ class Sparse(Layout):
 class _VarLenMaker:
     def __init__(self, layout: VarLen, name: str, plan: Plan) -> None:
         source = Source(plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast)
-        depth = 2 if layout.steps or FEATURE_LIST in (source.field.metadata or ()) else 1
+        depth = 2 if layout.steps or source.has_steps else 1
         source.deepen(depth)
         if source.depth != depth:
             raise SpecError(

@@ -61,15 +61,27 @@ class _LearnedRows:
     def count(self) -> int:
         return self._rows.count if self._rows else 1
 
+    @property
+    def is_settled(self) -> bool:
+        return self._rows is not None
+
+    def learn(self, batch: pa.RecordBatch) -> None:
+        if self._rows is None:
+            lengths = np.diff(self._source.read(batch).levels[0])
+            if lengths.any():
+                self.settle(int(lengths[lengths > 0][0]))
+
+    def settle(self, width: int = 1) -> None:
+        with self._lock:
+            self._rows = self._rows or FixedRows(self._source, [width], self._default, _REMEDY)
+
     def read(self, batch: pa.RecordBatch) -> Jagged:
         jagged = self._source.read(batch)
         if not batch.num_rows:
             return Jagged(jagged.feature, [], jagged.values)
-        with self._lock:
-            if self._rows is None:
-                lengths = np.diff(jagged.levels[0])
-                width = next(iter(lengths[lengths > 0]), 1)
-                self._rows = FixedRows(self._source, [int(width)], self._default, _REMEDY)
+        self.learn(batch)
+        self.settle()
+        assert self._rows is not None
         return self._rows.fix(jagged)
 
 
@@ -88,8 +100,8 @@ class _Maker:
             if key in (layout.widths or ()) and (None in shape or len(shape) < 2):
                 shape = [(layout.widths or {})[key]]
             if shape == [None]:
-                plan.inputs.learns = True
                 self._columns.append(learned := _LearnedRows(source, default))
+                plan.inputs.learners.append(learned)
                 self._slots.append(plan.add_input(name, learned.read))
             else:
                 known = [size for size in shape if size is not None]

@@ -1,6 +1,8 @@
 """From prepared pieces to what the Loader yields."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,11 @@ from feedline import backends
 from feedline._descriptions import one_of, suggest
 from feedline.columns.joining import one_batch
 from feedline.columns.lists import Int64s
+from feedline.dataset.chain import Branch, Chain
+from feedline.dataset.scanning import Scan
 from feedline.dataset.step import Wanted, names
-from feedline.errors import SpecError
+from feedline.errors import DataError, SpecError
+from feedline.features.batch_layout import without_labels
 from feedline.formats import Rows
 from feedline.formats.rows import empty_batch, no_columns, take
 from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
@@ -33,15 +38,16 @@ class Place(NamedTuple):
 def label_names(labels: Labels) -> dict[str, str]:
     """The output that each label is."""
     if isinstance(labels, Mapping):
-        names("labels", labels.values())
+        names("labels", [*labels, *labels.values()])
         return dict(labels)
     return {name: name for name in names("labels", labels or ())}
 
 
-def requested(tensors: Tensors, labels: Iterable[str]) -> tuple[Resolved | None, Wanted]:
+def requested(tensors: Tensors, labels: Collection[str]) -> tuple[Resolved | None, Wanted]:
     """The layouts, with one for each label that has none, and the columns that they read."""
     if (resolved := resolve(tensors)) is None:
         return None, Wanted.only(None)
+    resolved = without_labels(resolved, labels)
     further = {
         getattr(layout, key, None) for layout in resolved.values() for key in ("lengths", "mask")
     }
@@ -59,6 +65,27 @@ class Assembler:
         self._collator = Collator(schema, layouts)
         self._backend = backend
         self.outputs = self._collator.outputs
+        self._learners = [self._collator]
+
+    def learn(self, branches: Sequence[Branch], chains: Sequence[Chain]) -> None:
+        """Finds the widths that layouts leave open in the first rows that show them.
+
+        Left to the pieces, they would depend on the shuffle and on which thread comes first.
+        Bad data is passed over here, and met in its turn when the rows are read.
+        """
+        scan = Scan(operator.attrgetter("batch"), threads=1)
+        for branch, chain in zip(branches, chains, strict=True):
+            if not any(collator.is_learning for collator in self._learners):
+                return
+            with closing(scan.pieces(branch, chain)) as pieces, suppress(DataError):
+                batches = (piece.value for piece in pieces if piece.value is not None)
+                for batch in batches:
+                    for collator in self._learners:
+                        collator.learn(batch)
+                    if not any(collator.is_learning for collator in self._learners):
+                        return
+        for collator in self._learners:
+            collator.stop_learning()
 
     def prepare(self, rows: Rows) -> Any:
         return self._collator.prepare(rows.batch)
@@ -83,6 +110,7 @@ class ArrowAssembler(Assembler):
     def __init__(self, schema: pa.Schema) -> None:
         self._schema = schema
         self.outputs = schema.names
+        self._learners = []
 
     def prepare(self, rows: Rows) -> Any:
         return rows.batch
@@ -113,10 +141,9 @@ class ArrowAssembler(Assembler):
 
 def _padded(batch: pa.RecordBatch, size: int) -> pa.RecordBatch:
     mask = pa.array(np.arange(size) < batch.num_rows)
-    columns = [pa.concat_arrays([c, pa.nulls(size - len(c), c.type)]) for c in batch.columns]
-    return pa.record_batch(
-        [*columns, mask], schema=batch.schema.append(pa.field(ROW_MASK, pa.bool_()))
-    )
+    if batch.num_rows < size:
+        batch = take(batch, pa.array(np.arange(size), mask=np.arange(size) >= batch.num_rows))
+    return batch.append_column(ROW_MASK, mask)
 
 
 def assembler_for(

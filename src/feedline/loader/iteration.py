@@ -8,6 +8,8 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -29,9 +31,11 @@ _WARN_OF_DROPPING = 0.05
 class Batches:
     """Dropping it stops the threads. Once stopped it raises, rather than end an epoch early."""
 
-    def __init__(self, batches: Generator[Any, None, None]) -> None:
-        self._batches = batches
-        self._stopped = self._finished = False
+    def __init__(self, start: Callable[[Future[None]], Generator[Any, None, None]]) -> None:
+        """`start` takes a future, and stops waiting for batches once that is done."""
+        self._stop: Future[None] = Future()
+        self._batches = start(self._stop)
+        self._stopped = self._finished = self._fetching = False
         # tf.data fetches on a thread of its own, while the program may start the next iterator.
         self._lock = threading.RLock()
 
@@ -40,21 +44,31 @@ class Batches:
 
     def __next__(self) -> Any:
         with self._lock:
-            if self._stopped and not self._finished:
-                raise Error(
-                    "this iterator has been stopped by an error, by close() or by a newer one. "
-                    "Call iter() on the Loader again"
-                )
-            try:
-                return next(self._batches)
-            except BaseException as end:
-                self._stopped, self._finished = True, isinstance(end, StopIteration)
-                raise
+            if not self._stopped or self._finished:
+                try:
+                    self._fetching = True
+                    return next(self._batches)
+                except BaseException as end:
+                    was_closed = self._stopped and isinstance(end, CancelledError)
+                    self._stopped, self._finished = True, isinstance(end, StopIteration)
+                    if not was_closed:
+                        raise
+                finally:
+                    self._fetching = False
+            self._batches.close()
+            raise Error(
+                "this iterator has been stopped by an error, by close() or by a newer one. "
+                "Call iter() on the Loader again"
+            )
 
     def close(self) -> None:
+        self._stopped = True
+        with suppress(InvalidStateError):
+            self._stop.set_result(None)
         with self._lock:
-            self._stopped = True
-            self._batches.close()
+            # A signal handler runs in the midst of `__next__`, which then ends by itself.
+            if not self._fetching:
+                self._batches.close()
 
 
 class _Own(NamedTuple):
@@ -74,7 +88,7 @@ class Iteration:
     context: Context
     _unused: int = 0
 
-    def batches(self, threads: int | None) -> Generator[Any, None, None]:
+    def batches(self, threads: int | None, stop: Future[None]) -> Generator[Any, None, None]:
         progress = self.progress
         last = (
             sys.maxsize
@@ -84,23 +98,26 @@ class Iteration:
         later = map(progress.fresh, range(progress.epoch + 1, last + 1))
         states = itertools.chain([progress.start], later)
         with Pool(threads) as pool:
+            stop.add_done_callback(lambda _: pool.stop())
             made = iter(self.production.start(pool, states, self.context))
             state = progress.start
             while not progress.ended:
-                steps = yield from self._epoch(state, self._own_batches(made))
+                steps = yield from self._epoch(state, self._own_batches(made, pool))
                 self._end_epoch(state, steps)
                 warn_of_skips(self.production.report.newly_skipped())
                 state = progress.fresh(progress.epoch)
 
-    def _own_batches(self, made: Iterator[Ready | EpochEnd]) -> Iterator[_Own]:
+    def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
         size, report = self.pace.batch_size, self.production.report
         while True:
             started = time.perf_counter()
             ready = next(made)
+            for planner in self.production.planners:
+                planner.source.doubts.tell()
             if isinstance(ready, EpochEnd):
                 self._unused = ready.unused
                 return
-            batches = ready.batches.result() if ready.batches else deque([None])
+            batches = pool.result(ready.batches) if ready.batches else deque([None])
             rows, cursors = ready.rows, ready.cursors
             del ready
             report.spend("wait", time.perf_counter() - started)

@@ -1,11 +1,11 @@
 """The Loader: in which order, in which batches, and for which framework."""
 
 import contextlib
-import dataclasses
-import functools
 import itertools
 import weakref
 from collections.abc import Generator, Iterator
+from concurrent.futures import Future
+from functools import partial
 from typing import Any, Self
 
 from feedline import backends
@@ -27,9 +27,10 @@ from feedline.loader.ranks import Ranks, refuse_dataloader_worker
 from feedline.loader.report import Report
 from feedline.loader.restoring import restore
 from feedline.loader.sampling import SamplingAssembler
+from feedline.loader.settings import Settings
 from feedline.loader.starting import start
 from feedline.loader.state import Cursor, Saved, State
-from feedline.runtime import Executor, randomness
+from feedline.runtime import Executor
 from feedline.runtime.pool import thread_count
 
 
@@ -87,6 +88,7 @@ class Loader:
             byte_size("window", window),
             whole_number("open_blocks", open_blocks),
         )
+        self._settings = Settings(data, self._order, training)
         ranks = Ranks.find(rank, world_size, agree, backend)
         size = _size_for_a_rank(batch_size, global_batch_size, ranks.world)
         tail = one_of(
@@ -110,6 +112,7 @@ class Loader:
             assembler = SamplingAssembler(
                 negatives, chains[0], layouts, label_columns, framework, training
             )
+        assembler.learn(branches, chains)
         if not self._finisher.changes_batches:
             self._finisher.check(assembler.outputs)
         if tail == "pad" and ROW_MASK in assembler.outputs:
@@ -156,7 +159,7 @@ class Loader:
         self._pace.check_possible()
         self.close()
         self._progress = self._next_progress()
-        batches = Batches(self._batches(self._progress))
+        batches = Batches(partial(self._batches, self._progress))
         self._live = weakref.ref(batches)
         return batches
 
@@ -196,7 +199,7 @@ class Loader:
         )
         ranks = self._pace.ranks
         return Saved(
-            state, ranks.rank, ranks.world, self._epochs, last_epoch, self._settings
+            state, ranks.rank, ranks.world, self._epochs, last_epoch, self._settings.current
         ).to_dict()
 
     def load_state_dict(self, state: Any) -> None:
@@ -257,34 +260,19 @@ class Loader:
         state, _ = self._progress.state(None)
         return state.step > 0 and not pace.steps_left(state)
 
-    def _batches(self, progress: Progress) -> Generator[Any, None, None]:
+    def _batches(self, progress: Progress, stop: Future[None]) -> Generator[Any, None, None]:
         pace = self._pace
-        start(pace, progress, lambda: self._settings, not (self._compared and pace.by_counts))
+        meet = not (self._compared and pace.by_counts)
+        start(pace, progress, lambda: self._settings.current, meet)
         self._compared = True
         context = Context(self._order.seed, progress.epoch, self._training, self._pace.by_counts)
         iteration = Iteration(self._production, self._pace, self._finisher, progress, context)
-        with contextlib.closing(iteration.batches(self._threads)) as batches:
+        with contextlib.closing(iteration.batches(self._threads, stop)) as batches:
             if not self._repeats:
                 yield from batches
                 return
             first = list(itertools.islice(batches, 1))
         yield from map(_shallow_copy, itertools.cycle(first))
-
-    @functools.cached_property
-    def _settings(self) -> dict[str, Any]:
-        """All that decides which row a position stands for."""
-        settings, branches = dataclasses.asdict(self._order), self._dataset._branches
-        for number, branch in enumerate(branches):
-            steps = ", ".join(str(mark) for step in branch.steps if (mark := step.fingerprint()))
-            own = branch.source.fingerprint | {
-                "steps": steps if len(steps) < 200 else randomness.digest(steps),
-                "on_error": branch.source.tolerance.on_error,
-            }
-            if len(branches) > 1:
-                own |= {"weight": branch.weight, "stop": self._dataset._stop}
-                own = {f"dataset {number}: {name}": value for name, value in own.items()}
-            settings |= own
-        return settings
 
 
 def _size_for_a_rank(batch_size: int | None, global_batch_size: int | None, world: int) -> int:

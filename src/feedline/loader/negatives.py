@@ -13,7 +13,7 @@ from pydantic import Field
 
 from feedline import columns
 from feedline._descriptions import description, from_plain, suggest
-from feedline.columns.joining import one_array
+from feedline.columns.joining import as_batch
 from feedline.columns.lists import Int64s, is_list
 from feedline.dataset import read
 from feedline.dataset.chain import Chain
@@ -25,7 +25,6 @@ from feedline.errors import DataError, DataWarning, SpecError
 from feedline.features import requests
 from feedline.features.cells import Cells, shown
 from feedline.features.step import Transform
-from feedline.formats.rows import batch_of
 from feedline.layouts import Need
 from feedline.loader.item_draws import MOST_DRAWS, Index, ItemDraws, keys_of
 
@@ -150,7 +149,7 @@ class Items:
 
 def _batch(source: Any) -> pa.RecordBatch:
     table = arrow_table(read(source) if isinstance(source, str | os.PathLike) else source)
-    return batch_of([one_array(column) for column in table.columns], table.schema, len(table))
+    return as_batch(table)
 
 
 def _found(keys: Cells, index: Index) -> Cells:

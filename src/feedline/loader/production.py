@@ -73,9 +73,8 @@ class Production:
     ) -> Generator[Ready | EpochEnd, None, None]:
         for state in states:
             with ExitStack() as stack:
-                feeds = self._feeds(
-                    pool, state, dataclasses.replace(context, epoch=state.epoch), stack
-                )
+                own = dataclasses.replace(context, epoch=state.epoch, short_names=state.short_names)
+                feeds = self._feeds(pool, state, own, stack)
                 key = randomness.key(context.seed, "mix", state.epoch, self.ranks.rank)
                 batcher = Batcher(feeds, self.batch_size, most_batches, self.stop, key)
                 start = Place(context.seed, state.epoch, self.ranks.rank, state.step)

@@ -46,7 +46,7 @@ def recut(
         own = scale.between(ranges, sizes, start, stop if rank < world - 1 else math.inf)
         cursors.append(Cursor(tuple(own), next_period))
     rows = (int(totals.min()), int(totals.max())) if exact else None
-    return State(epoch, tuple(cursors), states[0].step, 0, rows)
+    return State(epoch, tuple(cursors), states[0].step, 0, rows, states[0].short_names)
 
 
 def _evenly(amount: int, loads: Int64s) -> Int64s:

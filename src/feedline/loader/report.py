@@ -20,7 +20,7 @@ class Report:
         self._seconds = dict.fromkeys(_STAGES, 0.0)
         self._skipped: dict[tuple[str | None, int | None], DataError] = {}
         self._told = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may ask for the report at any point.
 
     def newly_skipped(self) -> list[DataError]:
         """The places that have been added since the last call."""

@@ -1,20 +1,22 @@
 """From saved states to the state that one rank goes on from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from feedline.errors import SpecError
 from feedline.loader.pacing import Pace
 from feedline.loader.recut import recut
+from feedline.loader.settings import Settings, is_from_first_release
 from feedline.loader.state import Saved, State
 
 
-def restore(given: Any, settings: Mapping[str, Any], pace: Pace) -> tuple[State, Saved]:
+def restore(given: Any, settings: Settings, pace: Pace) -> tuple[State, Saved]:
     """Takes one state or all ranks' states. Also returns one of them, for what they share."""
     documents = given if isinstance(given, list | tuple) and given else [given]
     saved = sorted(map(Saved.from_dict, documents), key=lambda each: each.rank)
     for each in saved:
-        each.check(settings)
+        settings.check(each.settings)
         _check_fits(each.state, pace)
     first, rank, world = saved[0], pace.ranks.rank, pace.ranks.world
     if len({(each.world_size, each.state.epoch, each.state.step) for each in saved}) > 1:
@@ -24,6 +26,8 @@ def restore(given: Any, settings: Mapping[str, Any], pace: Pace) -> tuple[State,
         raise SpecError(f"the states must be from one step of one run; got {found}")
     if not first.state.step:  # The start of an epoch is the same for every rank.
         return first.state, first
+    if is_from_first_release(first.settings):
+        saved = [replace(each, state=replace(each.state, short_names=True)) for each in saved]
     held = [each.rank for each in saved]
     if first.world_size == world:
         if held.count(rank) != 1:

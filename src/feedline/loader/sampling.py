@@ -83,6 +83,7 @@ class SamplingAssembler(Assembler):
             Collator(notes, None),
         )
         self.outputs = [name for one in self._collators[:3] for name in one.outputs]
+        self._learners = [self._collators.own, self._collators.padded]
         evaluates = not training and negatives.eval_count is not None
         self._count = (negatives.eval_count if evaluates else negatives.count) or 0
         self._mask_rate = negatives.mask_rate if training else 0.0

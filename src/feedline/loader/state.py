@@ -1,6 +1,5 @@
 """Where a Loader stands, and the JSON form of that."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -48,6 +47,8 @@ class Range:
     """Where the first group's uncounted blocks can be entered."""
     seen: bool = False
     """Whether `start` has the true number of rows of its window, which must then stay the same."""
+    kept: int | None = None
+    """If it is `seen`: a digest of which records that window had, where that was noted."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class State:
     """The sum of the batch sizes of the steps since the ranks' shares were last cut."""
     recut_rows: tuple[Count, Count] | None = None
     """The fewest and most rows that any rank had after a change of world size, if known."""
+    short_names: bool = False
+    """As in `Context`. An epoch that the first release began is finished that way."""
 
 
 @dataclass(frozen=True)
@@ -98,21 +101,6 @@ class Saved:
             return _SAVED.validate_python({**document, "state": dict(document)})
         except pydantic.ValidationError as error:
             raise SpecError(f"the state is damaged: {explain(error)}") from None
-
-    def check(self, settings: Mapping[str, Any]) -> None:
-        """Refuses a Loader in which the positions would mean other rows."""
-        changes = [
-            f"{name} (was {self.settings.get(name)!r}, is {settings.get(name)!r})"
-            for name in self.settings | dict(settings)
-            if self.settings.get(name) != settings.get(name)
-            # A run that damage has stopped may go on by skipping it.
-            and not (name.endswith("on_error") and self.settings.get(name) == "raise")
-        ]
-        if changes:
-            raise SpecError(
-                f"the state comes from other files or settings. Changed: {'; '.join(changes)}. "
-                "Restore them, or start an epoch afresh with set_epoch()"
-            )
 
 
 _SAVED = pydantic.TypeAdapter(Saved)

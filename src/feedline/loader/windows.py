@@ -1,6 +1,7 @@
 """Reading one source's ranges as windows, the units that are shuffled."""
 
 import dataclasses
+import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Place:
     cursor: Cursor
     """Its first range starts with this window."""
     rows: int
+    kept: int
     next_marks: Marks | None
     """None if an error follows, which a resumed run must meet again."""
 
@@ -34,7 +36,9 @@ class Place:
             start, marks, seen = Position(group, window + 1), self.next_marks, False
         else:
             start, marks, seen = Position(group, window, row, self.rows), current.marks, True
-        left = dataclasses.replace(current, start=start, marks=marks, seen=seen)
+        left = dataclasses.replace(
+            current, start=start, marks=marks, seen=seen, kept=self.kept if seen else None
+        )
         return dataclasses.replace(self.cursor, ranges=(left, *later))
 
 
@@ -114,6 +118,7 @@ class Windows:
         start, stop = (end.rows_before(*here, rows) for end in (current.start, current.stop))
         begun = here == current.start[:2] and current.start.row
         tolerance, shuffle = self.planner.source.tolerance, self.planner.order.shuffle
+        kept = zlib.crc32(repr([piece.kept for piece in pieces]).encode())
         fatal = bool(faults) and not tolerance.skips
         if fatal:
             stop = 0 if shuffle else min(stop, pieces[0].before_fault)
@@ -122,11 +127,17 @@ class Windows:
                 f"the state was saved in a window of {current.start.rows} rows, which now has "
                 f"{rows}. The files' content, a filter or a map has changed since"
             )
+        elif begun and current.seen and current.kept not in (None, kept):
+            raise SpecError(
+                "the state was saved in a window that now has as many rows, but others. The "
+                "files' content or a filter has changed since"
+            )
         elif not begun:  # Else whoever began the window has counted its faults.
             tolerance.check(faults, skipped)
             skipped += len(faults)
             self.report.add_skipped(faults)
         self.report.add_pieces(pieces)
+        self.planner.source.doubts.note(doubt for piece in pieces for doubt in piece.doubts)
 
         marks, visit.window = visit.marks, visit.window + 1
         if not visit.group.counted:
@@ -136,7 +147,7 @@ class Windows:
             cursor = Cursor((entry, *later), visit.cursor.next_period, skipped)
             key = self.planner.key("window", self.epoch, current.period, current.share, *here)
             order = randomness.permutation(rows, key) if shuffle else range(rows)
-            place = Place(cursor, rows, None if fatal else visit.marks)
+            place = Place(cursor, rows, kept, None if fatal else visit.marks)
             yield Window(
                 [piece.value for piece in pieces if piece.count], order, start, stop, place
             )

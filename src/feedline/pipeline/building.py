@@ -13,8 +13,10 @@ from feedline._files import check_header, header
 from feedline.dataset import Dataset, mix, read, read_tfds
 from feedline.errors import SpecError
 from feedline.features import Features
+from feedline.features.batch_layout import without_labels
 from feedline.layouts import resolve
 from feedline.loader import Loader, Negatives
+from feedline.loader.assembly import label_names
 from feedline.pipeline.document import Node
 from feedline.pipeline.features import features_of
 
@@ -85,6 +87,12 @@ class Pipeline:
 
     def tensors(self, features: Features) -> Any:
         """The Loader's layouts: its own, else the features' saved ones, else their usual ones."""
+        loader = self._root["loader"]
+        with loader.blamed():
+            labels = label_names(self._for_loader.get("labels", loader["labels"].value))
+            return without_labels(resolve(self._layouts(features)) or {}, labels.values())
+
+    def _layouts(self, features: Features) -> Any:
         node, own = self._root["layout"], self._root["loader"]["tensors"].value
         if node.value is None:
             return own or features.tensors or features.layout()

@@ -6,6 +6,7 @@ import itertools
 import os
 import queue
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -20,6 +21,8 @@ from feedline.runtime.executor import Job, Stream
 T = TypeVar("T")
 
 _FIRST = (-1, 0)
+# A read may never return, and no thread can be interrupted in one.
+_PATIENCE_SECONDS = 2.0
 _own = threading.local()
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
@@ -70,6 +73,8 @@ class Pool:
         self._task_added = _Bell()
         self._tickets = itertools.count()
         self._closed: Future[None] = Future()
+        self._result_made = _Bell()
+        self._closed.add_done_callback(self._result_made.ring)
         self._threads: list[threading.Thread] = []
         self._process = os.getpid()
         self._closing = threading.Lock()
@@ -98,6 +103,7 @@ class Pool:
         room = _Bell(most)
         ready: queue.SimpleQueue[tuple[Any, BaseException | None] | None] = queue.SimpleQueue()
         self._closed.add_done_callback(room.ring)
+        self._closed.add_done_callback(lambda _: ready.put((None, CancelledError())))
 
         def produce() -> None:
             try:
@@ -123,14 +129,31 @@ class Pool:
             yield item
             del item, made
 
+    def result(self, future: Future[T]) -> T:
+        """For the thread that takes the results. It raises `CancelledError` once stopped."""
+        if not future.done():
+            future.add_done_callback(self._result_made.ring)
+            while not (future.done() or self._closed.done()):
+                self._result_made.wait()
+        if self._closed.done():
+            raise CancelledError
+        return future.result()
+
     def check_process(self) -> None:
         if os.getpid() != self._process:
             raise Error(
                 "this iterator was started before a fork. Call iter() again in this process"
             )
 
+    def stop(self) -> None:
+        """Drops the waiting tasks. It never waits, so a signal handler may call it."""
+        if os.getpid() == self._process and self._closing.acquire(blocking=False):
+            self._closed.set_result(None)
+            for _ in range(self.parallelism):
+                self._enqueue(None, (-2, 0))
+
     def close(self) -> None:
-        """Drops the waiting tasks, and returns when the running ones have ended."""
+        """Stops, and gives the running tasks a little while to end."""
         if os.getpid() != self._process:
             return
         if hasattr(_own, "closed"):
@@ -138,13 +161,12 @@ class Pool:
             # pool may then hold a lock that is needed here, or be the one that is waited for.
             threading.Thread(target=self.close, daemon=True).start()
             return
-        if self._closing.acquire(blocking=False):
-            self._closed.set_result(None)
-            for _ in range(self.parallelism):
-                self._enqueue(None, (-2, 0))
+        self.stop()
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         for thread in self._threads:
-            thread.join()
-        self._tasks.clear()
+            thread.join(max(deadline - time.monotonic(), 0))
+        if not any(thread.is_alive() for thread in self._threads):
+            self._tasks.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -223,5 +245,7 @@ class _ThreadStream:
 @atexit.register
 def _close_all() -> None:
     """A thread that is in native code when the interpreter ends would abort the process."""
-    for pool in list(_open_pools):
+    for pool in (pools := list(_open_pools)):
+        pool.stop()
+    for pool in pools:
         pool.close()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.lists import decoded, is_list, unnest
+from feedline.columns.taking import without_nulls
 from feedline.columns.texts import plain
 from feedline.errors import DataError, SpecError
 from feedline.schema.tags import DOMAIN_KEY, tags_of
@@ -94,7 +95,7 @@ class FeatureTally:
             rows = np.repeat(np.arange(len(lengths)) if rows is None else rows, lengths)
             if array.null_count:
                 self.null_values += 0 if is_list(array.type) else array.null_count
-                rows, array = rows[np.asarray(array.is_valid())], plain(array).drop_null()
+                rows, array = rows[np.asarray(array.is_valid())], without_nulls(plain(array))
             inner = origins.take(rows)
         if len(self.levels) == 1 and not self.null_values:
             self.lengths = self.levels[0]
@@ -148,7 +149,7 @@ def merge_fields(
 def _present(array: pa.Array, origins: Origins) -> tuple[pa.Array, Origins]:
     if not array.null_count:
         return array, origins
-    return plain(array).drop_null(), origins.take(np.asarray(array.is_valid()))
+    return without_nulls(plain(array)), origins.take(np.asarray(array.is_valid()))
 
 
 def _singles(lists: pa.Array) -> pa.Array | None:

@@ -12,7 +12,10 @@ import pyarrow.compute as pc
 
 from feedline import columns
 from feedline.columns.lists import Int64s
+from feedline.columns.texts import as_text
+from feedline.columns.types import is_time
 from feedline.errors import DataError, SpecError
+from feedline.formats.rows import take
 from feedline.stats.values import kind_of
 
 ALL_ROWS = "All Examples"
@@ -35,7 +38,7 @@ def slices(
     """
     found = Slicer.of(by, missing).rows(batch, max_slices)
     for key, rows in zip(keys_of(found), found.values(), strict=True):
-        yield key, batch.take(rows)
+        yield key, take(batch, rows)
 
 
 def keys_of(identities: Iterable[str]) -> list[str]:
@@ -118,6 +121,8 @@ class Slicer:
         codes, labels = encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
         if labels.type == pa.large_binary():
             labels = _decoded(labels, codes, rows, name)
+        elif is_time(labels.type):
+            labels = as_text(labels, name)
         if self.missing:
             rows, codes = (
                 np.append(rows, lacking),
@@ -177,8 +182,6 @@ def _decoded(labels: pa.Array, codes: Int64s, rows: Int64s, name: str) -> pa.Arr
 
 
 def _text(label: pa.Scalar) -> str | None:
-    if pa.types.is_temporal(label.type):
-        label = label.cast(pa.string())
     return str(label.as_py()) if label.is_valid else None
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from feedline import columns
 from feedline.columns.lists import Int64s
 from feedline.errors import DataError
+from feedline.formats.rows import take
 from feedline.stats.accumulators import Accumulator
 from feedline.stats.feature_tally import FeatureTally, Marks, Rows, merge_fields
 from feedline.stats.positions import Origins
@@ -95,7 +96,7 @@ class Surveyor:
             self._check_count(len(members))
         whole = self._tally(batch, origins)
         parts = {
-            key: self._tally(batch.take(rows), origins.take(rows)) for key, rows in members.items()
+            key: self._tally(take(batch, rows), origins.take(rows)) for key, rows in members.items()
         }
         files = dict.fromkeys([] if path is None else [path])
         sliced = (name for slicer in self.settings.slices for name in slicer.allowed)

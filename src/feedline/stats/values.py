@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline.columns import decimals
 from feedline.columns.texts import is_text
+from feedline.columns.types import is_time
 from feedline.errors import SpecError
 
 
@@ -22,7 +24,7 @@ def kind_of(type: pa.DataType) -> str | None:
         return "STRUCT"
     if pa.types.is_null(type):
         return None
-    if pa.types.is_temporal(type) and not pa.types.is_interval(type):
+    if is_time(type):
         return "INT"
     raise SpecError(f"there are no statistics for {type}. Leave such columns out with columns=")
 
@@ -34,5 +36,5 @@ def numbers_of(values: pa.Array) -> NDArray[Any]:
     elif pa.types.is_boolean(values.type):
         values = values.cast(pa.int8())
     elif pa.types.is_decimal(values.type):
-        values = values.cast(pa.float64())
+        values = decimals.to_floats(values)
     return np.asarray(values.to_numpy())

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.lists import is_list, unnest
-from feedline.dataset.step import Context, Step, Wanted
+from feedline.dataset.step import Context, Deciding, Step, Wanted
 from feedline.errors import DataError, SpecError
 from feedline.formats import Rows
 from feedline.formats.rows import batch_of, take
@@ -27,8 +27,8 @@ class Explode(Step):
     def keeps_rows(self) -> bool:
         return False
 
-    def fingerprint(self) -> object:
-        return f"explode({list(self.columns)})"
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        return [f"explode({sorted(self.columns)})"], later.reading(self.columns)
 
     def preserves(self, column: str) -> bool:
         return column not in (*self.columns, self.index_column)

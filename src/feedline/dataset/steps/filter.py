@@ -1,7 +1,10 @@
 """Keeping the rows that meet a condition."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import itertools
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +12,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedline.dataset.step import Context, Step, Wanted, name_of, names
+from feedline.columns.digests import digest_of
+from feedline.columns.lists import decoded
+from feedline.dataset.step import (
+    Context,
+    Deciding,
+    Step,
+    Wanted,
+    name_of,
+    names,
+    own_name_of,
+    with_column,
+)
 from feedline.errors import SpecError
 from feedline.expressions import Expression
 from feedline.formats import Rows
 from feedline.formats.rows import empty_batch
 
 Mask = NDArray[np.bool_]
+_BY_NUMBER = "FieldPath("  # How Arrow prints a column that is given by its place.
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,8 @@ class Condition:
     test: Any
     columns: tuple[str, ...] | None
     """What it reads, if that is known."""
+    padded: tuple[str, ...] = ()
+    """Columns of digits, such as `09`, that are taken for numbers if text doesn't suit it."""
 
     @classmethod
     def of(cls, predicate: Any, columns: Any = None) -> "Condition":
@@ -44,12 +61,38 @@ class Condition:
             return self.test.text
         return str(self.test) if isinstance(self.test, pc.Expression) else name_of(self.test)
 
+    def may_read(self, column: str) -> bool:
+        if self.columns is not None:
+            return column in self.columns
+        return callable(self.test) or column in str(self.test) or _BY_NUMBER in str(self.test)
+
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        """Its terms, however they are spelled, and the deciding columns with its own."""
+        if isinstance(self.test, Expression):
+            terms = [term.canonical for term in self.test.conjuncts()]
+        else:
+            terms = [own_name_of(self.test) if callable(self.test) else _in_full(self.test)]
+        if self.columns is None:
+            return terms, replace(later, tests=(*later.tests, self.may_read))
+        return terms, later.reading(self.columns)
+
     def check(self, schema: pa.Schema) -> None:
         """A function is not tried on no rows, which it may not expect."""
         if isinstance(self.test, Expression | pc.Expression):
             self.mask(empty_batch(schema))
 
     def mask(self, batch: pa.RecordBatch) -> Mask:
+        try:
+            return self._mask(batch)
+        except SpecError:
+            padded = [name for name in self.padded if name in batch.schema.names]
+            for count in range(1, len(padded) + 1):
+                for numbers in itertools.combinations(padded, count):
+                    with suppress(SpecError, pa.ArrowInvalid):
+                        return self._mask(_as_numbers(batch, numbers))
+            raise
+
+    def _mask(self, batch: pa.RecordBatch) -> Mask:
         if self.columns is not None:
             batch = batch.select(self.columns)
         found = self._computed(batch) if isinstance(self.test, pc.Expression) else self.test(batch)
@@ -86,9 +129,9 @@ class Condition:
         """The partitions whose rows may meet it, judged by `keys`, and what is left to test."""
         possible = np.ones(partitions.num_rows, bool)
         # A column's number would mean another column among the keys.
-        if isinstance(self.test, pc.Expression) and "FieldPath(" not in str(self.test):
+        if isinstance(self.test, pc.Expression) and _BY_NUMBER not in str(self.test):
             try:
-                return Condition(self.test, tuple(keys)).mask(partitions), None
+                return replace(self, columns=tuple(keys)).mask(partitions), None
             except SpecError:
                 return possible, self
         terms = self.test.conjuncts() if isinstance(self.test, Expression) else []
@@ -97,8 +140,33 @@ class Condition:
             return possible, self
         for term in terms:
             if term not in left:
-                possible[possible] = Condition.of(term).mask(partitions.filter(possible))
-        return possible, Condition.of(" and ".join(f"({t.text})" for t in left)) if left else None
+                possible[possible] = self._like(term).mask(partitions.filter(possible))
+        return possible, self._like(" and ".join(f"({t.text})" for t in left)) if left else None
+
+    def _like(self, predicate: Expression | str) -> "Condition":
+        return replace(Condition.of(predicate), padded=self.padded)
+
+
+def _as_numbers(batch: pa.RecordBatch, columns: Iterable[str]) -> pa.RecordBatch:
+    for name in columns:
+        batch = with_column(batch, name, batch[name].cast(pa.int64()))
+    return batch
+
+
+def _in_full(expression: pc.Expression) -> str:
+    """Arrow's text of an expression rounds numbers, and leaves out the middle of a long list."""
+    text = re.sub(r"(?s)value_set=.*?null_matching", "null_matching", str(expression))
+    try:
+        stored = pa.ipc.open_file(expression.__reduce__()[1][0]).read_all()
+    except pa.ArrowException:
+        return str(expression)
+    parts = []
+    for column in (column.chunk(0) for column in stored.columns):
+        if pa.types.is_struct(column.type) and "value_set" in column.type.names:
+            values = decoded(column.field("value_set").flatten()).unique()
+            column = values.sort() if not pa.types.is_nested(values.type) else values
+        parts.append(column)
+    return f"{text} with {digest_of(parts)}"
 
 
 @dataclass(frozen=True)
@@ -109,8 +177,9 @@ class Filter(Step):
     def keeps_rows(self) -> bool:
         return False
 
-    def fingerprint(self) -> object:
-        return f"filter({self.condition})"
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        terms, deciding = self.condition.choice(later)
+        return [f"filter({term})" for term in terms], deciding
 
     def preserves(self, column: str) -> bool:
         return True

@@ -7,13 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._descriptions import suggest
-from feedline.columns.joining import one_array
-from feedline.columns.lists import decoded_type, is_list
-from feedline.dataset.step import Context, Step, Wanted
+from feedline.columns.digests import digest_of
+from feedline.columns.joining import as_batch
+from feedline.columns.lists import innermost
+from feedline.columns.texts import to_python
+from feedline.dataset.step import Context, Deciding, Step, Wanted
 from feedline.dataset.steps.keys import hashes, key_column
 from feedline.errors import SpecError
 from feedline.formats import Rows
-from feedline.formats.rows import batch_of, take
+from feedline.formats.rows import take
 
 
 class Join(Step):
@@ -22,8 +24,7 @@ class Join(Step):
     def __init__(self, table: pa.Table, on: tuple[str, ...]) -> None:
         for name in set(on) - set(table.schema.names):
             raise SpecError(f"the table to join has no column {suggest(name, table.schema.names)}")
-        columns = [one_array(column) for column in table.columns]
-        batch = batch_of(columns, table.schema, table.num_rows)
+        batch = as_batch(table)
         self._on = on
         self._types = [batch[name].type for name in on]
         self._keys = [key_column(batch, name) for name in on]
@@ -34,8 +35,16 @@ class Join(Step):
         self._rows = np.flatnonzero(valid)[np.argsort(hashed[valid])]
         self._hashes = hashed[self._rows]
         for place in np.flatnonzero(self._hashes[1:] == self._hashes[:-1]):
-            [key] = batch.select(on).slice(self._rows[place], 1).to_pylist()
+            key = {name: _shown(batch[name].slice(self._rows[place], 1)) for name in on}
             raise SpecError(f"the table to join has several rows for {key}. Keep one row for a key")
+
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        if not (names := sorted(filter(later.__contains__, self._added.schema.names))):
+            return [], later
+        # In the order of the keys' hashes, so that the order of the table's rows doesn't count.
+        columns = [pa.array(self._hashes), *take(self._added.select(names), self._rows).columns]
+        mark = f"join({list(self._on)}, {names}, {digest_of(columns)})"
+        return [mark], later.without(names).reading(self._on)
 
     def preserves(self, column: str) -> bool:
         return column not in self._added.schema.names
@@ -74,16 +83,23 @@ class Join(Step):
                     "the table to join. Cast one of them"
                 )
             equal &= np.asarray(pc.equal(ours, theirs.take(candidates)).fill_null(False))
+            if [innermost(batch[name].type), innermost(type)].count(pa.uint64()) == 1:
+                equal &= np.asarray(ours.fill_null(0)) >= 0  # 2**64 - 1 has the bits of -1.
         return pa.array(candidates, mask=~equal)
 
 
 def _unit(type: pa.DataType) -> str | None:
     """Times and decimals are matched as they are stored, so equal ones need equal units."""
-    type = decoded_type(type)
-    if is_list(type):
-        return _unit(type.value_type)
+    type = innermost(type)
     if pa.types.is_decimal(type):
         return f"{type.scale} places"
     if pa.types.is_date(type):
         return "days" if type == pa.date32() else "ms"
+    if getattr(type, "tz", None):
+        return f"{type.unit} in UTC"
     return getattr(type, "unit", None)
+
+
+def _shown(key: pa.Array) -> object:
+    [value] = to_python(key)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value

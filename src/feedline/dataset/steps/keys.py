@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.columns.lists import decoded, is_list, unnest
+from feedline.columns.taking import taken
+from feedline.columns.types import is_time
 from feedline.errors import DataError, SpecError
 from feedline.formats.records import Records
 from feedline.runtime.randomness import UInt64s, mixed
@@ -23,9 +25,9 @@ def key_column(batch: pa.RecordBatch, name: str) -> pa.Array:
         for row in np.flatnonzero(lengths > 1):
             reason = f"a key has at most 1 value in a row; found {lengths[row]}"
             raise DataError(reason, record=int(row), feature=name)
-        column = decoded(values).take(pa.array(splits[:-1], mask=lengths == 0))
+        column = taken(decoded(values), pa.array(splits[:-1], mask=lengths == 0))
     type, types = column.type, pa.types
-    if types.is_temporal(type):
+    if is_time(type):
         column = column.view(pa.int64() if type.bit_width == 64 else pa.int32())
     if types.is_integer(column.type) or types.is_boolean(type) or types.is_null(type):
         return column.cast(pa.int64(), safe=False)
@@ -35,7 +37,7 @@ def key_column(batch: pa.RecordBatch, name: str) -> pa.Array:
         return (column.cast(pa.string()) if types.is_decimal(type) else column).cast(
             pa.large_binary()
         )
-    except pa.ArrowNotImplementedError:
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise SpecError(f"the column {name!r} of type {batch[name].type} can't be a key") from None
 
 

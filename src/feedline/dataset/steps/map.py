@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from feedline._descriptions import suggest
-from feedline.columns.joining import one_array
-from feedline.dataset.step import Context, Step, Wanted, name_of
+from feedline.columns.joining import as_batch
+from feedline.dataset.step import Context, Deciding, Step, Wanted, name_of, own_name_of
 from feedline.errors import DataError, SpecError
 from feedline.formats import Rows
 from feedline.formats.conform import conformed_strictly
-from feedline.formats.rows import batch_of
 from feedline.runtime import randomness
 
 Function = Callable[[pa.RecordBatch], Any]
@@ -27,13 +26,18 @@ class Map(Step):
     output: pa.Schema | Callable[[], pa.Schema]
     """The schema of its results, or a way to find that out."""
     promise: bool | None
+    declared: bool = True
+    """Whether the user gave the schema."""
 
     @property
     def keeps_rows(self) -> bool | None:
         return self.promise
 
-    def fingerprint(self) -> object:
-        return None if self.promise else f"map({name_of(self.function)})"
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        if self.promise and not later:
+            return [], later
+        deciding = dataclasses.replace(later, columns=frozenset(), tests=())
+        return [f"map({own_name_of(self.function)})"], deciding.reading(self.columns)
 
     def narrowed(self, wanted: Wanted) -> tuple[Step, Wanted]:
         output = self.output() if callable(self.output) else self.output
@@ -41,7 +45,10 @@ class Map(Step):
             raise SpecError(
                 f"map({name_of(self.function)}) gives no column {suggest(name, output.names)}"
             )
-        return dataclasses.replace(self, output=output), Wanted.only(self.columns)
+        declared = self.declared and not callable(self.output)
+        return dataclasses.replace(self, output=output, declared=declared), Wanted.only(
+            self.columns
+        )
 
     def schema(self, given: pa.Schema) -> pa.Schema:
         return self.output
@@ -65,7 +72,7 @@ class Map(Step):
             reason = f"{name} must give the same columns each time, those of its schema"
             raise DataError(reason, feature=column)
         try:
-            return rows.holding(conformed_strictly(batch, output))
+            return rows.holding(conformed_strictly(batch, output, self.declared))
         except DataError as error:
             raise rows.locate(error) from None
 
@@ -75,11 +82,10 @@ def applied(function: Function, batch: pa.RecordBatch) -> pa.RecordBatch:
     if isinstance(result, Mapping):
         try:
             result = pa.table(dict(result))
-        except (pa.ArrowException, OverflowError) as error:
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             raise SpecError(f"map({name_of(function)}) gave what is no column: {error}") from None
     if isinstance(result, pa.Table):
-        columns = [one_array(column) for column in result.columns]
-        result = batch_of(columns, result.schema, result.num_rows)
+        result = as_batch(result)
     if not isinstance(result, pa.RecordBatch):
         raise SpecError(
             f"map({name_of(function)}) must return a RecordBatch, a Table or a dict of columns; "

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from feedline._descriptions import one_of
 from feedline.columns.lists import decoded, is_list, unnest
-from feedline.dataset.step import Context, Step, Wanted, with_column
+from feedline.columns.texts import as_text
+from feedline.dataset.step import Context, Deciding, Step, Wanted, with_column
 from feedline.errors import SpecError
 from feedline.formats import Rows
 from feedline.schema.tags import TAGS_KEY
@@ -32,6 +33,13 @@ class Redact(Step):
             raise SpecError("key must be text or bytes, and not empty")
         algorithm = one_of("algorithm", str(algorithm).lower(), ["md5", "sha256", "sha512"])
         return cls(columns, algorithm, key.encode() if isinstance(key, str) else key)
+
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        if not (columns := sorted(filter(later.__contains__, self.columns))):
+            return [], later
+        # Too few bits to confirm a guess of the key, since a state is not kept secret.
+        key = hmac.digest(self.key, b"", "sha256").hex()[:4] if self.key else None
+        return [f"redact({columns}, {self.algorithm}, {key})"], later
 
     def preserves(self, column: str) -> bool:
         return column not in self.columns
@@ -56,7 +64,7 @@ class Redact(Step):
         for old in batch.schema:
             if old.name in self.columns:
                 try:
-                    digests = self._redacted(batch[old.name])
+                    digests = self._redacted(batch[old.name], old.name)
                 except pa.ArrowNotImplementedError:
                     raise SpecError(
                         f"redact takes text, bytes, numbers and lists of them; {old.name!r} holds "
@@ -67,14 +75,14 @@ class Redact(Step):
                 batch = with_column(batch, new, digests)
         return batch
 
-    def _redacted(self, column: pa.Array) -> pa.Array:
+    def _redacted(self, column: pa.Array, name: str) -> pa.Array:
         column = decoded(column)
         if is_list(column.type):
             splits, values = unnest(column)
             kind = pa.ListArray if pa.types.is_list(column.type) else pa.LargeListArray
-            return kind.from_arrays(splits, self._redacted(values), mask=column.is_null())
+            return kind.from_arrays(splits, self._redacted(values, name), mask=column.is_null())
         if "binary" not in str(column.type):
-            column = column.cast(pa.large_string())
+            column = as_text(column, name)
         distinct = pc.dictionary_encode(column.cast(pa.large_binary()))
         values = distinct.dictionary.to_pylist()
         if self.key is None:

@@ -1,13 +1,13 @@
 """Keeping a fixed random share of the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 import pyarrow as pa
 
 from feedline import columns
-from feedline.dataset.step import Context, Step, Wanted, with_column
+from feedline.dataset.step import Context, Deciding, Step, Wanted, with_column
 from feedline.dataset.steps.filter import Condition
 from feedline.errors import SpecError
 from feedline.formats import Rows
@@ -31,8 +31,10 @@ class Sample(Step):
     def keeps_rows(self) -> bool:
         return False
 
-    def fingerprint(self) -> object:
-        return f"sample({float(self.rate)}, where={self.where}, seed={self.seed})"
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        terms, deciding = self.where.choice(later) if self.where else ([], later)
+        mark = f"sample({float(self.rate)}, where={terms}, seed={self.seed}/{self.depth})"
+        return [mark], replace(deciding, places=True)
 
     def preserves(self, column: str) -> bool:
         return column != self.weight_column
@@ -56,4 +58,5 @@ class Sample(Step):
             values = pa.array(weights.astype(np.float32))
             rows = rows.holding(with_column(rows.batch, self.weight_column, values))
         salt = randomness.key("sample", self.seed, self.depth)
-        return rows.where(~subject | (randomness.uniform(rows.identities(), salt) < self.rate))
+        chances = randomness.uniform(rows.identities(context.short_names), salt)
+        return rows.where(~subject | (chances < self.rate))

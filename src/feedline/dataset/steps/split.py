@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-from feedline.dataset.step import Context, Step, Wanted
+from feedline.dataset.step import Context, Deciding, Step, Wanted
 from feedline.dataset.steps.keys import hashes, key_column
 from feedline.errors import SpecError
 from feedline.formats import Rows
@@ -28,8 +28,9 @@ class Split(Step):
     def keeps_rows(self) -> bool:
         return False
 
-    def fingerprint(self) -> object:
-        return f"split({list(self.by)}, {self.low} to {self.high}, seed={self.seed})"
+    def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
+        mark = f"split({list(self.by)}, {self.low} to {self.high}, seed={self.seed}/{self.depth})"
+        return [mark], later.reading(self.by)
 
     def preserves(self, column: str) -> bool:
         return True

@@ -1,23 +1,42 @@
 """Rows of delimited text to Arrow, in fixed types."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from feedline.errors import DataError, SpecError
 from feedline.formats.base import Projection
 from feedline.formats.csv.fields import FieldKind
 from feedline.formats.csv.lines import breaks_in
 from feedline.formats.csv.options import Csv
-from feedline.formats.csv.sniffing import Table
-from feedline.formats.csv.values import converted, is_text, misfits
+from feedline.formats.csv.sniffing import BACKSLASHES, Table
+from feedline.formats.csv.swallowing import swallowed
+from feedline.formats.csv.values import (
+    converted,
+    first_grouped,
+    first_long_integer,
+    is_text,
+    misfits,
+)
+from feedline.formats.doubts import Doubt
 from feedline.formats.files import File
 from feedline.formats.framed import Chunk
 from feedline.formats.records import Records, placed
 from feedline.formats.rows import Rows, batch_of
+
+MARKS = "marks"
+
+
+def may_group_digits(mark: str) -> str:
+    return (
+        f"where the {mark!r} is read as a decimal mark but may be one of thousands. Give "
+        'csv=fl.Csv(decimal=",") or decimal="."; values with the other mark are text'
+    )
 
 
 def marks_of(table: Table, options: Csv) -> str:
@@ -46,8 +65,17 @@ class Decoder:
             return FieldKind.PLAIN_INTEGER if field.name in self._inferred else FieldKind.INTEGER
         return FieldKind.TEXT if is_text(field.type) else FieldKind.TRIMMED_TEXT
 
-    def __call__(self, chunk: Chunk, lines_before: Callable[[], int]) -> Rows:
+    def __call__(self, chunk: Chunk, breaks: int, lines_before: Callable[[], int]) -> Rows:
+        """`breaks` is the number of line breaks in the chunk."""
+
+        def line_of(row: int) -> str:
+            return f"line {lines_before() + breaks_in(chunk.data[: chunk.bounds[row]]) + 1}"
+
         records = Records.packed(chunk.data, chunk.bounds)
+        doubts = list(self._table.doubts)
+        has_more_lines = breaks + (int(chunk.data[-1]) not in b"\r\n") > len(chunk)
+        if has_more_lines and not self._options.escape:
+            doubts += self._quote_doubts(records, line_of)
         counts, columns = self._table.dialect.split(records, self._kinds, self._options.null_values)
         reasons: dict[int, tuple[str, str | None]] = {
             row: (reason, None) for row, reason in self._misshapen(counts)
@@ -56,21 +84,50 @@ class Decoder:
         for place, field, (values, unfit) in zip(self._places, self._fields, columns, strict=True):
             array, more = self._converted(values, field)
             arrays[field.name] = array
+            doubts += self._number_doubts(field, values, array, line_of)
             for row in itertools.chain(unfit.tolist(), more):
                 if row not in reasons:
                     [cells] = self._table.dialect.cells(records.take(np.array([row])))
                     reasons[row] = self._explain(field, cells, place), field.name or None
         rows = placed(self._file, chunk.first, len(chunk), chunk.offset + records.starts, chunk.end)
-        rows = rows.holding(
-            batch_of([arrays[name] for name in self._schema.names], self._schema, len(chunk))
-        )
+        batch = batch_of([arrays[name] for name in self._schema.names], self._schema, len(chunk))
+        rows = dataclasses.replace(rows, batch=batch, doubts=doubts)
         if not reasons:
             return rows
         faults, line, counted = [], lines_before() + 1, 0
         for row, (reason, feature) in sorted(reasons.items()):
             line += breaks_in(chunk.data[counted : (counted := records.starts[row])])
+            text = chunk.data[records.starts[row] : records.stops[row]].tobytes()
+            if b'\\"' in text and self._options.quotes and not self._options.escape:
+                reason = f"{reason}. {BACKSLASHES}"
             faults.append(DataError(f"line {line} {reason}", record=row, feature=feature))
         return rows.without(faults)
+
+    def _quote_doubts(self, records: Records, line_of: Callable[[int], str]) -> Iterator[Doubt]:
+        if found := self._table.row_pattern(self._options).first_swallowing(records):
+            yield Doubt("quote", self._file.url, swallowed(line_of(found[0]), found[1]))
+
+    def _number_doubts(
+        self, field: pa.Field, texts: pa.Array, numbers: pa.Array, line_of: Callable[[int], str]
+    ) -> Iterator[Doubt]:
+        """About values that fit their type, but perhaps not as they are meant."""
+
+        def doubt(topic: str, row: int, reason: str) -> Doubt:
+            value = texts[row].as_py().decode()
+            where = f"{line_of(row)} has {value!r} in the column {field.name!r}"
+            return Doubt(f"{topic} {field.name}", self._file.url, f"{where}, {reason}")
+
+        if not (pa.types.is_floating(field.type) or pa.types.is_decimal(field.type)):
+            return
+        if len(marks := marks_of(self._table, self._options)) > 1:
+            for mark in marks.strip(self._table.decimal_marks):
+                if (row := first_grouped(texts, mark)) is not None:
+                    yield doubt(MARKS, row, may_group_digits(mark))
+        if field.name in self._inferred and (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53:
+            exceeds = pc.greater_equal(pc.abs(numbers), 2.0**53)
+            if (row := first_long_integer(pc.if_else(exceeds, texts, None))) is not None:
+                remedy = f"csv=fl.Csv(types={{{field.name!r}: 'string'}}), or 'float64'"
+                yield doubt("digits", row, f"which float64 may round. Give {remedy}")
 
     def _converted(self, values: pa.Array, field: pa.Field) -> tuple[pa.Array, list[int]]:
         """The column, with nulls in the rows that don't fit, and those rows."""

@@ -53,6 +53,7 @@ class Dialect(NamedTuple):
     quotes: bool = True
     trims: bool = False
     keeps_empty: bool = False
+    escape: str = '"'
 
     def rows(self, data: Bytes, final: bool, most: int = sys.maxsize) -> Records:
         return Records.packed(data, _native.scan_rows(data, self, most, sys.maxsize, final))
@@ -67,9 +68,9 @@ class Dialect(NamedTuple):
             _column(kind, *parts) for kind, parts in zip(filter(None, kinds), columns, strict=True)
         ]
 
-    def cells(self, rows: Records) -> list[list[str]]:
-        """The fields of a few rows, without the spaces around them."""
-        width = int(self.split(rows, [])[0].max(initial=1))
+    def cells(self, rows: Records, most: int = sys.maxsize) -> list[list[str]]:
+        """The first fields of a few rows, without the spaces around them."""
+        width = min(int(self.split(rows, [])[0].max(initial=1)), most)
         counts, columns = self.split(rows, [FieldKind.TRIMMED_TEXT] * max(width, 1), ())
         by_row = zip(*(column.values.to_pylist() for column in columns), strict=True)
         return [

@@ -3,30 +3,35 @@
 import codecs
 import functools
 import json
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from feedline import _native
-from feedline._descriptions import suggest, to_plain
-from feedline.errors import DataError, SpecError, relocated
+from feedline._descriptions import to_plain
+from feedline.errors import DataError, relocated
 from feedline.formats.base import Projection, Reader, spread
 from feedline.formats.blocks import Span
 from feedline.formats.content import Bytes, Content
-from feedline.formats.csv.decoder import Decoder, marks_of
-from feedline.formats.csv.fields import FieldKind
+from feedline.formats.csv.decoder import Decoder
+from feedline.formats.csv.inference import Sample, infer_schema
 from feedline.formats.csv.lines import Lines, breaks_in
 from feedline.formats.csv.options import Csv
 from feedline.formats.csv.sniffing import Table, sniff
-from feedline.formats.csv.values import decimal_mark, is_bytes, type_of
+from feedline.formats.csv.values import is_bytes
 from feedline.formats.doubts import Doubts
 from feedline.formats.files import File
 from feedline.formats.framed import FramedFormat, Scan
 from feedline.formats.rows import Rows
+from feedline.formats.signatures import (
+    HEAD_BYTES,
+    JSON_LINES,
+    TEXT,
+    FileKind,
+    kind_of,
+    kind_of_file,
+)
 from feedline.formats.tables import columns_to_read
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
@@ -46,6 +51,8 @@ class Delimited(FramedFormat):
     @property
     def index_key(self) -> str:
         plain = to_plain(self.options)
+        if self.options.escape == '"':
+            del plain["escape"]
         idle = ("as", "types", "null_values", "decimal", "short_rows")
         kept = {
             key: bool(plain[key]) if key == "names" else plain[key]
@@ -53,6 +60,10 @@ class Delimited(FramedFormat):
             if key not in idle
         }
         return f"csv {json.dumps(kept)}" if kept else "csv"
+
+    def explain(self, error: DataError, file: File) -> DataError:
+        """An error within a file has passed `_table`, which has made sure of the file's kind."""
+        return error if error.record is not None else super().explain(error, file)
 
     def content(self, file: File) -> Content:
         content = Content(file)
@@ -75,50 +86,16 @@ class Delimited(FramedFormat):
     ) -> pa.Schema:
         files = spread(files, _SAMPLED_FILES)
         size = min(_SAMPLE_BYTES_A_FILE, _SAMPLE_BYTES // max(len(files), 1))
-        samples = ordered_map(partial(self._sample, size, lenient), files)
-        parts: dict[str, list[pa.Array]] = defaultdict(list)
-        origins: dict[str, File] = {}
-        headed: dict[bool, File] = {}
-        for file, columns in zip(files, samples, strict=True):
-            for name, values in columns.items():
-                parts[name].append(values)
-                origins.setdefault(name, file)
-                headed.setdefault(_table(self, file).has_header, file)
-        if len(headed) > 1 and not self.options.names:
-            raise DataError(
-                f"it seems to have no header, unlike {headed[True].url}. Give the columns' "
-                "names with csv=fl.Csv(names=), or say with header= whether every file has one",
-                path=headed[False].url,
-            )
-        declared = self.options.types or {}
-        for name in declared.keys() - parts.keys() if parts else ():
-            raise SpecError(f"types= has the unknown column {suggest(name, parts)}")
-        sample = {name: pa.concat_arrays(parts[name]).drop_null() for name in parts}
-        has_commas = functools.cache(lambda: "," in map(decimal_mark, sample.values()))
-        fields = [
-            (name, declared.get(name) or self._type(origins[name], name, values, has_commas))
-            for name, values in sample.items()
-            if only is None or name in only
-        ]
-        return pa.schema(fields)
+        found = ordered_map(partial(self._sample, size, lenient), files)
+        samples = [sample for sample in found if sample and sample.columns]
+        return infer_schema(samples, self.options, only, lenient, doubts)
 
-    def _type(
-        self, file: File, name: str, values: pa.Array, has_commas: Callable[[], bool]
-    ) -> pa.DataType:
-        marks = marks_of(_table(self, file), self.options)
-        doubtful = "" if self.options.decimal else ".," if "," in marks and has_commas() else ","
-        try:
-            return type_of(values, marks, doubtful)
-        except DataError as error:
-            raise relocated(error, path=file.url, feature=name) from None
-
-    def _sample(self, size: int, lenient: bool, file: File) -> dict[str, pa.Array]:
-        """The values in the well-formed rows at the start of a file."""
+    def _sample(self, size: int, lenient: bool, file: File) -> Sample | None:
         try:
             table = _table(self, file)
         except DataError:
-            if lenient and _is_damaged(self, file):
-                return {}
+            if lenient and _is_unreadable(self, file):
+                return None
             raise
         with self.open(file) as content:
             while True:
@@ -127,17 +104,7 @@ class Delimited(FramedFormat):
                 rows = table.dialect.rows(content.data, final and not content.damage)
                 if len(rows) or final or (size := size * 4) > self.max_record_size:
                     break
-        kinds = [FieldKind.TRIMMED_TEXT] * len(table.names)
-        counts, columns = table.dialect.split(rows, kinds, self.options.null_values)
-        least = 0 if self.options.short_rows == "pad" else len(kinds)
-        sound = (counts >= least) & (counts <= len(kinds))
-        named = {n: c.values for n, c in zip(table.names, columns, strict=True) if n is not None}
-        if table.has_header and len(named) > 1:
-            repeats = [
-                pc.equal(named[name], name.encode()).fill_null(False) for name in list(named)[:8]
-            ]
-            sound &= ~np.all(repeats, axis=0)
-        return {name: values.filter(sound) for name, values in named.items()}
+        return Sample.of(file, table, rows, self.options, partial(self._lines_before, file))
 
     def settle(self, declared: pa.Field, inferred: Callable[[], pa.Schema]) -> pa.Field:
         """A schema file's bytes are text, even if they are all digits."""
@@ -163,10 +130,11 @@ class Delimited(FramedFormat):
         start, lines = None, 0
         for chunk in self.chunks(span):
             start = chunk.offset if start is None else start
-            yield partial(decoder, chunk, partial(self._lines_before, file, start, lines))
-            lines += breaks_in(chunk.data)
+            breaks = breaks_in(chunk.data)
+            yield partial(decoder, chunk, breaks, partial(self._lines_before, file, start, lines))
+            lines += breaks
 
-    def _lines_before(self, file: File, offset: int, more: int) -> int:
+    def _lines_before(self, file: File, offset: int, more: int = 0) -> int:
         return _lines(self, file).before(offset) + more
 
 
@@ -174,13 +142,24 @@ class Delimited(FramedFormat):
 def _table(format: Delimited, file: File) -> Table:
     try:
         with format.content(file) as content:
-            return sniff(content, format.options, format.max_record_size)
+            content.grow(HEAD_BYTES)
+            if kind := _other_kind(kind_of(content.data.tobytes(), file.name), format.options):
+                raise DataError(kind.refusal(format.name))
+            return sniff(content, format.options, format.max_record_size, file.url)
     except DataError as error:
-        raise relocated(error, path=file.url) from None
+        raise format.explain(relocated(error, path=file.url), file) from None
 
 
-def _is_damaged(format: Delimited, file: File) -> bool:
-    """Damage may be skipped, whereas a question about a sound file has to be answered."""
+def _other_kind(kind: FileKind | None, options: Csv) -> FileKind | None:
+    """Lines of JSON can be read as one column of text, by naming a delimiter that they lack."""
+    as_lines = options.delimiter not in (None, ",") and (options.names or options.header is False)
+    return None if kind == TEXT or (kind == JSON_LINES and as_lines) else kind
+
+
+def _is_unreadable(format: Delimited, file: File) -> bool:
+    """Such a file may be skipped, whereas a question about a sound table has to be answered."""
+    if _other_kind(kind_of_file(file), format.options):
+        return True
     with format.content(file) as content:
         content.grow(_SAMPLE_BYTES_A_FILE)
         return bool(content.damage) or 0 in content.data

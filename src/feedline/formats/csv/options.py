@@ -1,5 +1,6 @@
 """What a user says about delimited text."""
 
+import string
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pydantic
 
 from feedline._descriptions import OR_JUST_ONE, description, from_plain
+from feedline.errors import SpecError
 
 
 def _type_name(given: Any) -> str:
@@ -46,12 +48,31 @@ def _delimiter(text: str) -> str:
     return "\t" if text == r"\t" else text
 
 
+def _escape(text: str) -> str:
+    if len(text) != 1 or text not in string.punctuation:
+        raise ValueError("it must be one ASCII punctuation character, such as a backslash")
+    return text
+
+
 @description("csv")
 class Csv:
     """How to read delimited text. What is None is found out from the start of each file.
 
-    `names` replace those of a header; with neither, the columns are `f0`, `f1` and so on. `types`
-    maps some names to Arrow types. `skip_lines` counts the lines above the table.
+    Args:
+        delimiter: The characters that part fields.
+        header: Whether the first row holds names.
+        names: Names for all columns, in place of a header's. With neither, they are `f0`, `f1`
+            and so on.
+        types: Arrow types or their names, for some columns.
+        null_values: The spellings of null.
+        decimal: The decimal mark.
+        encoding: Any text encoding that Python knows.
+        short_rows: `"pad"` fills a row's missing last fields with nulls.
+        skip_lines: How many lines stand above the table.
+        quotes: If false, `"` is an ordinary character.
+        empty_rows: `"keep"` makes a row of nulls of a line that has only delimiters.
+        escape: What stands before a quote within a quoted field: a backslash in Spark's files,
+            and by default another quote. Giving it also says that quoted line breaks are meant.
 
     >>> Csv("\\t", header=False, types={"f0": "string"}, short_rows="pad").header
     False
@@ -69,6 +90,11 @@ class Csv:
     skip_lines: pydantic.NonNegativeInt | None = None
     quotes: bool = True
     empty_rows: Literal["skip", "keep"] = "skip"
+    escape: Annotated[str, pydantic.AfterValidator(_escape)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.escape and (not self.quotes or self.escape in (self.delimiter or "")):
+            raise SpecError("escape= needs quotes=True, and must be no part of the delimiter")
 
     @staticmethod
     def _of(given: Any) -> "Csv":

@@ -9,20 +9,22 @@ import numpy as np
 
 from feedline.errors import DataError
 from feedline.formats.content import Bytes, Content
+from feedline.formats.csv.cells import Cells, column_of, counts_from, is_value, shape
+from feedline.formats.csv.delimiters import DELIMITERS, SNIFFED_ROWS, find_dialect
 from feedline.formats.csv.fields import OTHER_NULLS, Dialect
+from feedline.formats.csv.headers import has_index, may_be_names, may_be_values
 from feedline.formats.csv.options import Csv
+from feedline.formats.csv.swallowing import RowPattern, swallowed
+from feedline.formats.csv.values import proves_decimal_mark
+from feedline.formats.doubts import Doubt
+from feedline.formats.signatures import HEAD_BYTES
 
 MAX_COLUMNS = 100_000
+BACKSLASHES = r'If backslashes escape quotes, as Spark writes them, give csv=fl.Csv(escape="\\")'
+HEADER = "header"
 
-_DELIMITERS = ("\t", "\x01", "::", ";", ",", "|")
-_ROWS = 100
-_HEAD_BYTES = 1 << 16
-_VALUE = re.compile(
-    r"[-+]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf)|\d{4}-\d\d-\d\d([ T].*)?|(?i:true|false)"
-)
+_SAY_WHETHER = "Say which with csv=fl.Csv(header=True) or header=False"
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-
-Cells = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Table:
     names: tuple[str | None, ...] = ()
     """None for a column that has neither a name nor, so far, a value."""
     has_header: bool = False
+    numeric: tuple[int, ...] = ()
+    """The places of the columns that start with numbers or dates."""
+    decimal_marks: str = ""
+    """Those that the first rows use in a way that can't be a grouping of digits."""
+    doubts: tuple[Doubt, ...] = ()
+
+    def row_pattern(self, options: Csv) -> RowPattern:
+        width = len(self.names)
+        widths = range(0 if options.short_rows == "pad" else width, width + 1)
+        return RowPattern(self.dialect, widths, self.numeric)
 
 
 def is_delimited(head: bytes, name: str) -> bool:
@@ -43,31 +55,31 @@ def is_delimited(head: bytes, name: str) -> bool:
         return b"\0" not in head[:16]
     if re.search(rb"[\x00\x02-\x08\x0e-\x19]|\A\s*(\{|\[\s*[\[{]|<[?!a-z])", head):
         return False
-    return any(delimiter.encode() in head for delimiter in _DELIMITERS)
+    return any(delimiter.encode() in head for delimiter in DELIMITERS)
 
 
-def sniff(content: Content, options: Csv, most_bytes: int) -> Table:
+def sniff(content: Content, options: Csv, most_bytes: int, path: str) -> Table:
     """Reads on until it has seen enough rows. Its errors have no path."""
-    content.grow(_HEAD_BYTES)
+    content.grow(HEAD_BYTES)
     _skip_preface(content, options.skip_lines or 0)
     declared = re.match(rb"sep=([^\r\n])(?=[\r\n])", content.data[:8].tobytes())  # Excel's.
     if declared and declared[1].isascii():
         _skip_preface(content, 1)
         options = replace(options, delimiter=options.delimiter or declared[1].decode())
-    size = _HEAD_BYTES
+    size = HEAD_BYTES
     while True:
         content.grow(size)
         final = len(content.data) < size
         head = content.data
-        dialect = _dialect(head, final, options)
-        rows = dialect.rows(head, final and not content.damage, _ROWS)
+        dialect, delimiter_doubt = find_dialect(head, final, options)
+        rows = dialect.rows(head, final and not content.damage, SNIFFED_ROWS)
         if len(rows) >= 16 or final or (size >= 1 << 22 and len(rows) > 1):
             break
         if size > most_bytes:
             if len(rows):
                 break
             raise DataError(f"its first row has over {most_bytes} bytes. Raise max_record_size=")
-        size = min(4 * size, most_bytes + _HEAD_BYTES)
+        size = min(4 * size, most_bytes + HEAD_BYTES)
     if content.damage and not len(rows):
         raise DataError(content.damage)
     if dialect.split(rows, [])[0].max(initial=0) > MAX_COLUMNS:
@@ -84,7 +96,32 @@ def sniff(content: Content, options: Csv, most_bytes: int) -> Table:
     delimiter = dialect.delimiter.encode()
     padded = line.count(delimiter + b" ") == line.count(delimiter) > 0
     start = content.offset + int(rows.stops[first] if has_header else rows.starts[first])
-    return Table(dialect._replace(trims=padded), start, names, has_header)
+    table = Table(
+        dialect._replace(trims=padded),
+        start,
+        names,
+        has_header,
+        tuple(place for place in range(len(names)) if _is_numeric(column_of(body, place))),
+        "".join(mark for mark in ".," if delimiter == b";" and proves_decimal_mark(body, mark)),
+    )
+    above = table.row_pattern(options).first_swallowing(rows.take(slice(first + has_header)))
+    reasons = {
+        "delimiter": delimiter_doubt,
+        "escape": _escape_doubt(head, final, cells, options),
+        "quote": swallowed("its header", above[1]) if above and not options.escape else None,
+        HEADER: _header_doubt(cells, first, has_header, options),
+    }
+    settled_by = {HEADER: tuple(cells[first])} if has_header and not options.names else {}
+    doubts = (
+        Doubt(topic, path, reason, settled_by=settled_by.get(topic, ()))
+        for topic, reason in reasons.items()
+        if reason
+    )
+    return replace(table, doubts=tuple(doubts))
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    return sum(map(is_value, cells)) > len(cells) * 0.7
 
 
 def _skip_preface(content: Content, lines: int) -> None:
@@ -94,7 +131,7 @@ def _skip_preface(content: Content, lines: int) -> None:
         raise DataError('it is not UTF-8 text. If it is UTF-16, give csv=fl.Csv(encoding="utf-16")')
     content.advance(len(head) - len(head.removeprefix(codecs.BOM_UTF8)))
     while not content.at_end():
-        content.grow(_HEAD_BYTES)
+        content.grow(HEAD_BYTES)
         pattern = rb"[^\r\n]*(\r\n?|\n)?" if lines else rb"( *[\r\n])*"
         found = re.match(pattern, content.data.data)
         if not (found and found.end()):
@@ -103,46 +140,44 @@ def _skip_preface(content: Content, lines: int) -> None:
         lines -= bool(lines and found[1])
 
 
-def _dialect(head: Bytes, final: bool, options: Csv) -> Dialect:
-    """The delimiter is the one that most rows have, and of those the one that they have alike."""
+def _escape_doubt(head: Bytes, final: bool, cells: Cells, options: Csv) -> str | None:
+    """Backslashes before quotes mostly spoil a row, whose error then names them. Not always."""
+    if options.escape or not options.quotes or b'\\"' not in head.tobytes() or not _is_even(cells):
+        return None
+    try:
+        dialect, _ = find_dialect(head, final, replace(options, escape="\\"))
+    except DataError:
+        return None
+    escaped = dialect.cells(dialect.rows(head, final, SNIFFED_ROWS))
+    if not _is_even(escaped) or len(escaped[0]) == len(cells[0]):
+        return None
+    return (
+        f"it has other columns if a backslash escapes a quote. {BACKSLASHES}, or else escape='\"'"
+    )
 
-    def dialect(delimiter: str) -> Dialect:
-        return Dialect(delimiter, options.quotes, True, options.empty_rows == "keep")
 
-    def score(delimiter: str) -> tuple[int, int]:
-        """How many rows lack it, and how many have an unusual number of fields."""
-        rows = dialect(delimiter).rows(head, final, _ROWS)
-        counts = dialect(delimiter).split(rows, [])[0]
-        split = counts[counts > 1]
-        if not len(split):
-            return _ROWS + 1, 0
-        usual = max(Counter(split.tolist()).values())
-        return len(counts) - len(split), len(split) - usual
+def _is_even(cells: Cells) -> bool:
+    return len(set(map(len, cells))) == 1 and all(cells)
 
-    if options.delimiter:
-        return dialect(options.delimiter)
-    scores = {delimiter: score(delimiter) for delimiter in _DELIMITERS}
-    best = [delimiter for delimiter in scores if scores[delimiter] == min(scores.values())]
-    rows = dialect(best[0]).rows(head, final, _ROWS)
-    if scores[best[0]][0] > _ROWS:
-        if len(rows) > 1 and score(" ") == (0, 0):
-            raise DataError(
-                "every line has as many spaces, and no other delimiter. Give "
-                'csv=fl.Csv(delimiter=" "), or "," if there is only one column'
-            )
-        return dialect(",")
-    text = head[: rows.stops[-1]].tobytes()
-    decimal_commas = best == [";", ","] and not re.search(rb"(?<!\d),|,(?!\d)", text)
-    if len(best) > 1 and best[0] in ";," and not decimal_commas:
-        raise DataError(
-            f"both {best[0]!r} and {best[1]!r} could be the delimiter. "
-            "Say which with csv=fl.Csv(delimiter=)"
+
+def _header_doubt(cells: Cells, first: int, has_header: bool, options: Csv) -> str | None:
+    top, rest = cells[first], cells[first + 1 :]
+    has_title = any(map(any, cells[:first]))
+    if not top or tuple(top) == options.names or (options.types or {}).keys() & top:
+        return None
+    if has_title and may_be_values(top, rest):
+        return (
+            f"{cells[0][:4]} is taken for a title and {top[:4]} for a header, but they may be "
+            "rows. Say how many lines stand above the table with csv=fl.Csv(skip_lines=), and "
+            "give header="
         )
-    # One column, a few of whose values hold some mark.
-    first_row = dialect(best[0]).split(rows, [])[0][0]
-    if first_row < 2 and scores[best[0]][0] > max(len(rows) / 2, 8):
-        return dialect(",")
-    return dialect(best[0])
+    if options.header is None and (may_be_values if has_header else may_be_names)(top, rest):
+        taken, other = ("a header", "values") if has_header else ("values", "a header")
+        return (
+            f"its first row, which starts with {top[:4]}, is taken for {taken} but may be {other}. "
+            f"{_SAY_WHETHER}"
+        )
+    return None
 
 
 def _top(cells: Cells, options: Csv) -> tuple[int, bool]:
@@ -167,7 +202,7 @@ def _title_rows(cells: Cells) -> int:
     )
     count = next(full, 0)
     above, top = cells[:count], cells[count]
-    if not count or any(any(row) and all(map(_is_value, row)) for row in above):
+    if not count or any(any(row) and all(map(is_value, row)) for row in above):
         return 0
     for_header, against = _votes(top, cells[count + 1 :])
     if for_header or against:
@@ -182,10 +217,6 @@ def _title_rows(cells: Cells) -> int:
     return count
 
 
-def _is_value(cell: str) -> bool:
-    return cell in OTHER_NULLS or bool(_VALUE.fullmatch(cell))
-
-
 def _votes(top: list[str], rest: Cells) -> tuple[int, int]:
     """How many of a row's cells are text above numbers, and how many are like those below."""
     for_header = against = 0
@@ -194,34 +225,30 @@ def _votes(top: list[str], rest: Cells) -> tuple[int, int]:
         below = {row[place] for row in rest if place < len(row)}.difference(OTHER_NULLS)
         if cell in OTHER_NULLS:
             continue
-        if below and sum(map(_is_value, below)) > len(below) * 0.7:
-            against += _is_value(cell)
-            for_header += not _is_value(cell)
-        elif _is_value(cell) and not below:
+        if below and sum(map(is_value, below)) > len(below) * 0.7:
+            against += is_value(cell)
+            for_header += not is_value(cell)
+        elif is_value(cell) and not below:
             against += 1
     if for_header or against:
         return for_header, against
     # With nothing but text, ids still look like one another.
     for place, cell in enumerate(top):
         below = {row[place] for row in rest if place < len(row)} - {""}
-        alike = _shape(cell) in map(_shape, below) or {len(cell)} == set(map(len, below)) > set()
-        against += cell in below or (alike and _shape(cell) != cell)
+        alike = shape(cell) in map(shape, below) or {len(cell)} == set(map(len, below)) > set()
+        against += cell in below or (alike and shape(cell) != cell)
     return 0, against
-
-
-def _shape(text: str) -> str:
-    return re.sub(r"\d+", "#", text)
 
 
 def _is_header(top: list[str], rest: Cells, options: Csv) -> bool:
     if options.names and tuple(top) == options.names:
         return True
     for_header, against = _votes(top, rest)
-    numbered = [cell for cell in top if cell] == list(map(str, range(sum(map(bool, top)))))
-    if (for_header and against) or (numbered and against > 2):
+    numbered = against and counts_from(0, [cell for cell in top if cell])
+    if (for_header and against) or (numbered and (against > 2 or has_index(top, rest))):
         raise DataError(
             f"its first row, which starts with {top[:4]}, could be a header or values. "
-            "Say which with csv=fl.Csv(header=True) or header=False"
+            f"{_SAY_WHETHER}"
         )
     return bool(for_header) if options.names else not against
 
@@ -237,7 +264,8 @@ def _names(header: list[str] | None, body: Cells, options: Csv) -> tuple[str | N
         names = [f"f{place}" for place in range(max(width, 1))]
     elif not header:
         raise DataError(
-            "a quote in its first row is amiss. Mend it, or give csv=fl.Csv(quotes=False)"
+            "a quote in its first row is amiss. Mend it, or give csv=fl.Csv(quotes=False). "
+            + BACKSLASHES
         )
     else:
         if (

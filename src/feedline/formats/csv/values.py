@@ -1,7 +1,8 @@
 """The types of columns of text, and their values."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,9 +14,10 @@ _INTEGER = r"[-+]?(0|[1-9]\d*)"
 _NUMBER = r"[-+]?(((0|[1-9]\d*)(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))"
 # Without one of these, 623049e6 is more likely a hexadecimal id.
 _FRACTION = r".*(MARK|[eE][-+]|(?i:inf|nan)).*"
-_THOUSANDS = r"[-+]?([1-9]\d{0,2}MARK\d{3}|\d{1,3})"
+_GROUPED = r"[-+]?[1-9]\d{0,2}MARK\d{3}"
+_THOUSANDS = rf"{_GROUPED}|[-+]?\d{{1,3}}"
+_LONG_INTEGER = r"[-+]?\d{16,}"
 _HEXADECIMAL = r"[0-9a-fA-F]{6,}"
-_MOSTLY = 0.75
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIMES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
 
@@ -46,22 +48,48 @@ def decimal_mark(values: pa.Array) -> str | None:
     return None
 
 
-def _without_strays(column: pa.Array) -> pa.Array:
-    """The distinct values. Among numbers, a total or a typing error is for reading to report."""
-    values, counts = pc.value_counts(column.drop_null()).flatten()
-    numbers = _matches(values, _NUMBER, ".,")
-    share = (pc.sum(counts.filter(numbers)).as_py() or 0) / (pc.sum(counts).as_py() or 1)
-    if not _MOSTLY < share < 1 or _all(values, _HEXADECIMAL):
-        return values
-    return values if pc.any(_matches(values, r"0\d+")).as_py() else values.filter(numbers)
+def proves_decimal_mark(rows: Iterable[Iterable[str]], mark: str) -> bool:
+    """Whether any cell is a number in which the mark can't be one of thousands."""
+    fraction, grouped = (p.replace("MARK", f"[{mark}]") for p in (r"[-+]?\d*MARK\d+", _GROUPED))
+    cells = (cell for row in rows for cell in row if mark in cell)
+    return any(re.fullmatch(fraction, cell) and not re.fullmatch(grouped, cell) for cell in cells)
 
 
-def type_of(column: pa.Array, marks: str, doubtful: str) -> pa.DataType:
+def first_grouped(values: pa.Array, mark: str) -> int | None:
+    """The first value such as 1.234, if the mark could be one of thousands wherever it stands."""
+    marked = pc.match_substring(values, mark)
+    if not pc.any(marked).as_py() or not _all(values.filter(marked), _GROUPED, mark):
+        return None
+    return int(marked.index(True).as_py())
+
+
+def first_long_integer(values: pa.Array) -> int | None:
+    row: int = _matches(values, _LONG_INTEGER).index(True).as_py()
+    return None if row < 0 else row
+
+
+def shows_thousands(values: pa.Array) -> bool:
+    """Who writes 980 without a fraction writes no 12.500, unless that is twelve thousand."""
+    signs = (r"[-+]?[1-9]\d{0,2}", r".*\.\d\d0")
+    return _all(values, _THOUSANDS) and all(pc.any(_matches(values, s)).as_py() for s in signs)
+
+
+def words_among_numbers(values: pa.Array, counts: pa.Array) -> tuple[pa.Array, float]:
+    """Of distinct values, the few that are no numbers, and their share. Ids have none."""
+    is_word = pc.invert(_matches(values, _NUMBER, ".,"))
+    share = (pc.sum(counts.filter(is_word)).as_py() or 0) / (pc.sum(counts).as_py() or 1)
+    if not 0 < share < 0.5 or _all(values, _HEXADECIMAL):
+        return values[:0], 0
+    are_ids = pc.any(_matches(values, r"0\d+")).as_py()
+    return (values[:0], 0) if are_ids else (values.filter(is_word), share)
+
+
+def type_of(values: pa.Array, marks: str, doubtful: str) -> pa.DataType:
     """The narrowest type that changes none of the values.
 
     `marks` are the decimal marks that may be used, and `doubtful` those that may also group digits.
     """
-    if not len(values := _without_strays(column)):
+    if not len(values):
         return pa.string()
     candidates: tuple[pa.DataType, ...] = ()
     if _all(values, _INTEGER):
@@ -73,7 +101,7 @@ def type_of(column: pa.Array, marks: str, doubtful: str) -> pa.DataType:
                 f"in values such as {example!r}, the {mark!r} may or may not be a decimal mark. "
                 'Give csv=fl.Csv(decimal=",") or decimal="."; values with the other mark are text'
             )
-        inexact = pc.any(_matches(values, r"[-+]?\d{16,}")).as_py()
+        inexact = first_long_integer(values) is not None
         return pa.float64() if mark in marks and not inexact else pa.string()
     elif _all(values, "(?i:true|false)"):
         return pa.bool_()

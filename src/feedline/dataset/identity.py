@@ -1,0 +1,97 @@
+"""What decides which rows a dataset has, in a form that a state can hold and compare."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from feedline._descriptions import to_plain
+from feedline.dataset.chain import Branch
+from feedline.dataset.source import Source
+from feedline.dataset.step import Deciding
+from feedline.errors import DataError, StorageError
+from feedline.formats import File, Format
+from feedline.formats.base import spread
+from feedline.formats.files import Stored
+from feedline.formats.memory import Memory
+from feedline.runtime import ordered_map
+from feedline.runtime.randomness import digest
+
+# These are part of the stored format: other places would give another digest.
+_PROBED_FILES = 256
+_PROBES = 768
+_PROBES_A_FILE = 16
+_PROBE_BYTES = 512
+_CONNECTIONS = 16
+
+
+def of_files(source: Source) -> dict[str, Any]:
+    """Tells these files from others, wherever they are moved."""
+    files = source.with_content
+    return {
+        "number of files": len(files),
+        "file names": digest([file.name for file in files]),
+        "file sizes": digest([file.size for file in files]),
+        "format": source.format.index_key,
+    }
+
+
+def of_content(source: Source) -> str:
+    """A digest of a sample of the data: reading all of it would take as long as an epoch."""
+    if isinstance(source.format, Memory):
+        return source.format.digest()
+    files = spread(source.with_content, _PROBED_FILES)
+    probe = partial(_probed, min(_PROBES // max(len(files), 1), _PROBES_A_FILE))
+    return digest(list(ordered_map(probe, files, threads=min(len(files) + 1, _CONNECTIONS))))
+
+
+def _probed(probes: int, file: File) -> str | None:
+    """None if the file has changed or gone, which must not keep a run from saving its model."""
+    found, last = hashlib.sha256(), max(file.size - _PROBE_BYTES, 0)
+    probes = min(probes, file.size // _PROBE_BYTES + 2)
+    try:
+        with Stored(file) as stored:
+            for probe in range(probes):
+                stored.seek(last * probe // (probes - 1))
+                found.update(stored.read(_PROBE_BYTES))
+    except (DataError, StorageError) as error:
+        if isinstance(error, StorageError) and not isinstance(error.__cause__, FileNotFoundError):
+            raise
+        return None
+    return found.hexdigest()
+
+
+def of_steps(branch: Branch, training: bool) -> str:
+    """The steps that choose rows, and whatever gives the values that they choose by."""
+    marks: list[str] = []
+    deciding = Deciding()
+    for step in reversed(branch.steps):
+        own, deciding = step.choice(dataclasses.replace(deciding, training=training))
+        marks[:0] = own
+    if settings := _deciding_settings(branch.source, deciding):
+        marks.insert(0, f"read({digest(settings)[:8]})")
+    text = ", ".join(marks)
+    return text if len(text) < 200 else digest(text)
+
+
+def _deciding_settings(source: Source, deciding: Deciding) -> dict[str, Any]:
+    """Those of `read` that change the values of the deciding columns."""
+    files: Sequence[File] = source.with_content
+    keys = [key for key in source.partition_schema.names if key in deciding]
+    if not source.outer_keys.shown:
+        keys = [
+            key for key in keys if key not in source.outer_keys.names or key in deciding.columns
+        ]
+    settings: dict[str, Any] = {
+        "types": sorted(f"{f.name}: {f.type}" for f in source.declared or () if f.name in deciding),
+        "partitions": keys and [[file.partition[key] for key in keys] for file in files],
+        "numbers": source.row_id and source.row_id in deciding and [file.number for file in files],
+        "folders": deciding.places and files and files[0].root_folders,
+    }
+    if deciding and not isinstance(options := source.options, Format):
+        csv = to_plain(options.csv) or {}
+        settings |= {name: csv.get(name) for name in ("null_values", "decimal", "names")}
+        settings["csv types"] = sorted(p for p in csv.get("types", {}).items() if p[0] in deciding)
+        settings["record"] = options.record in ("example_list", "raw") and options.record
+    return {name: value for name, value in settings.items() if value}
