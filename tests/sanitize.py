@@ -12,7 +12,7 @@ import pytest
 SANITIZERS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}
 TESTS = {
     "address": [
-        *(f"formats/test_{name}.py" for name in ("csv", "decoding", "tfrecord")),
+        *(f"formats/test_{name}.py" for name in ("csv", "damage", "decoding", "tfrecord")),
         *(f"features/test_{name}.py" for name in ("encoders", "hashes", "kinds", "sequences")),
         "formats/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
         "layouts",

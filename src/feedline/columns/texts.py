@@ -1,60 +1,39 @@
-"""Values as text, for output and for messages."""
+"""Every kind of Arrow text and bytes, seen as offsets over bytes."""
 
-from typing import Any
-
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from feedline.columns.casting import as_declared, cast, first_misfit
-from feedline.columns.types import is_time, unencoded, with_children
-from feedline.errors import DataError
+from feedline.columns.lists import Int64s, decoded
 
-
-def as_text(values: pa.Array, feature: str) -> pa.Array:
-    if _has_unknown_zone(values.type):
-        raise DataError(
-            f"its time zone {values.type.tz!r} is unknown here. Give a schema= with another one",
-            feature=feature,
-        )
-    return values.cast(pa.large_string())
+BYTES = pa.large_binary()
+_TEXTS = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), BYTES, pa.binary_view()}
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): BYTES}
 
 
-def to_python(values: pa.Array) -> list[Any]:
-    """With text as bytes, as it may not be UTF-8, and times as text, as Python's hold fewer."""
-    values = cast(values, unencoded(values.type))
-    values = cast(values, _with_known_zones(values.type), as_declared)
-    return list(cast(values, _as_shown(values.type), as_declared).to_pylist())
+def is_text(type: pa.DataType) -> bool:
+    return type in _TEXTS
 
 
-def check_utf8(batch: pa.RecordBatch) -> None:
-    """Parquet's text is taken on trust, whereas readers of Arrow's own formats check it."""
-    for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        try:
-            column.validate(full=True)
-        except pa.ArrowInvalid:
-            record = first_misfit(column, lambda some: pa.concat_arrays([some]).validate(full=True))
-            reason = "its text is not UTF-8. Read it with a schema= that makes it binary"
-            raise DataError(reason, record=record, feature=name) from None
+def plain(column: pa.Array) -> pa.Array:
+    """A column with no outer encoding, of a type that Arrow can filter."""
+    column = decoded(column)
+    return column.cast(_VIEWS[column.type]) if column.type in _VIEWS else column
 
 
-def _has_unknown_zone(type: pa.DataType) -> bool:
-    if not getattr(type, "tz", None):
-        return False
-    try:
-        pa.array([0], type).cast(pa.string())
-    except (pa.ArrowInvalid, UnicodeDecodeError):
-        return True
-    return False
+def buffers_of(texts: pa.Array) -> tuple[Int64s, NDArray[np.uint8]]:
+    """The offsets and the bytes of texts, for native code. A null is an empty text."""
+    if not len(texts):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    texts = texts if texts.type in (BYTES, pa.large_string()) else texts.cast(BYTES)
+    texts = texts.fill_null("") if texts.null_count else texts
+    _, offsets, data = texts.buffers()
+    return (
+        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset),
+        np.frombuffer(data or b"", np.uint8),
+    )
 
 
-def _with_known_zones(type: pa.DataType) -> pa.DataType:
-    if _has_unknown_zone(type):
-        return pa.timestamp(type.unit, "UTC")
-    return with_children(type, _with_known_zones)
-
-
-def _as_shown(type: pa.DataType) -> pa.DataType:
-    if is_time(type):
-        return pa.large_string()
-    if type in (pa.string(), pa.large_string()):
-        return pa.large_binary()
-    return with_children(type, _as_shown)
+def texts_of(buffers: tuple[Int64s, NDArray[np.uint8]]) -> pa.Array:
+    """Bytes, from what native code has made."""
+    return pa.Array.from_buffers(BYTES, len(buffers[0]) - 1, [None, *map(pa.py_buffer, buffers)])

@@ -30,7 +30,8 @@ def python(value: Any) -> Any:
     if isinstance(value, pa.Scalar):
         return value.as_py()
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "mM":
-        return list(value) if value.ndim else value[()]
+        times = np.asarray(value)
+        return list(times) if times.ndim else times[()]
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -42,7 +43,7 @@ def array_of(values: Sequence[Any], trained: pa.DataType | None) -> pa.Array:
     first = next((value for value in values if value is not None), None)
     if pa.types.is_struct(plain) and isinstance(first, (Mapping, *_LISTS)):
         return _structs(values, plain)
-    if isinstance(trained, pa.FixedShapeTensorType) and np.ndim(first) > 1:
+    if isinstance(trained, pa.FixedShapeTensorType) and np.asarray(first).ndim > 1:
         values = [None if value is None else _as_stored(value, trained) for value in values]
     if isinstance(first, (Mapping, *_LISTS)):
         return _lists(values, plain.value_type if is_list(plain) else trained)

@@ -13,7 +13,7 @@ from zlib_ng import zlib_ng
 
 from feedline import _native
 from feedline._descriptions import one_of
-from feedline.columns.texts import check_utf8
+from feedline.columns.showing import check_utf8
 from feedline.columns.types import rewritten, with_children
 from feedline.errors import SpecError
 from feedline.formats.array_record import library

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from feedline import columns
 from feedline.columns.lists import Int64s
-from feedline.columns.texts import as_text
+from feedline.columns.showing import as_text
 from feedline.columns.types import is_time
 from feedline.errors import DataError, SpecError
 from feedline.formats.rows import take

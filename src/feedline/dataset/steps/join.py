@@ -10,7 +10,7 @@ from feedline._descriptions import suggest
 from feedline.columns.digests import digest_of
 from feedline.columns.joining import as_batch
 from feedline.columns.lists import innermost
-from feedline.columns.texts import to_python
+from feedline.columns.showing import to_python
 from feedline.dataset.step import Context, Deciding, Step, Wanted
 from feedline.dataset.steps.keys import hashes, key_column
 from feedline.errors import SpecError

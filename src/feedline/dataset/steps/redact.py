@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from feedline._descriptions import one_of
 from feedline.columns.lists import decoded, is_list, unnest
-from feedline.columns.texts import as_text
+from feedline.columns.showing import as_text
 from feedline.dataset.step import Context, Deciding, Step, Wanted, with_column
 from feedline.errors import SpecError
 from feedline.formats import Rows
