@@ -234,7 +234,7 @@ def test_a_quote_that_swallows_rows(read, before, between, delimiter):
         'name\ttitle\nann\t"Best\nbob\t27"\ncy\tcup\n',
         'id\t"title\n1\tpan\n2\tmug\n3\t27"\n4\tcup\n5\tcup\n',
         'id\ttitle\r1\t"Best\r2\tmug\r3\t27"',
-        gzip.compress(swallowing(3, 3).encode()),
+        gzip.compress(swallowing(3, 3).encode(), mtime=0),
     ],
 )
 def test_swallowed_rows_in_other_forms(read, content):

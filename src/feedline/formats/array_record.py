@@ -97,7 +97,7 @@ def _read(path: str, start: int, stop: int) -> list[bytes]:
     """Raises `RuntimeError` if the records can't be read."""
     try:
         with contextlib.closing(library().ArrayRecordReader(path, _NO_READAHEAD)) as reader:
-            if not _may_be_forked():
+            if not may_be_forked():
                 return list(reader.read(start, stop))
             reader.seek(start)
             return list(itertools.starmap(reader.read, itertools.repeat((), stop - start)))
@@ -105,8 +105,8 @@ def _read(path: str, start: int, stop: int) -> list[bytes]:
         raise RuntimeError(str(error)) from None
 
 
-def _may_be_forked() -> bool:
-    """Reading a range crashes after a fork, which leaves the library's pool without its threads."""
+def may_be_forked() -> bool:
+    """A fork leaves the library's pool without its threads, and using it then crashes."""
     return os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None
 
 

@@ -136,7 +136,9 @@ def _far_columns(rows: int, file: File) -> set[str]:
             )
     except DataError:  # Reading reports it in its turn.
         return set()
-    return {n for n in names if nanos and len(int96.misread_rows(nanos[n], micros[n])[0])}
+    if nanos is None or micros is None:
+        return set()
+    return {name for name in names if len(int96.misread_rows(nanos[name], micros[name])[0])}
 
 
 def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:

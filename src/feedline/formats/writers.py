@@ -17,6 +17,7 @@ from feedline.columns.showing import check_utf8
 from feedline.columns.types import rewritten, with_children
 from feedline.errors import SpecError
 from feedline.formats.array_record import library
+from feedline.formats.array_record_writing import writing
 from feedline.formats.conform import conformed_strictly
 from feedline.formats.encoding import ExampleEncoder
 from feedline.formats.records import Records
@@ -153,25 +154,8 @@ class _ArrayRecordWriter(_RecordWriter):
         fitting = _CHUNK_BYTES * len(first.content) // first.size if first else 1
         codec = "uncompressed" if self.compression == "none" else self.compression
         options = f"group_size:{min(max(fitting, 1), _RECORDS_A_CHUNK)},{codec}"
-
-        def add(piece: Encoded) -> None:
-            with _as_os_error():
-                for record in piece.content.to_pylist():  # The library takes one at a time.
-                    writer.write(record)
-
-        with _as_os_error():
-            writer = library().ArrayRecordWriter(str(path), options)
-        yield add
-        with _as_os_error():
-            writer.close()
-
-
-@contextlib.contextmanager
-def _as_os_error() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise OSError(str(error)) from None
+        with writing(path, options) as write:
+            yield lambda piece: write(piece.content)
 
 
 class _ParquetWriter(Writer):

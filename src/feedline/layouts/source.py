@@ -151,7 +151,7 @@ class Source:
     def _refuse_rounded_units(self, array: pa.Array, jagged: Jagged) -> None:
         """Nobody asked for floats, and decimals too large for float64 to count are likely ids."""
         floats = decimals.to_floats(array).to_numpy()
-        for index in np.flatnonzero(np.abs(floats) >= 2**53):
+        for index in np.flatnonzero(np.abs(floats) >= 2**53).tolist():
             if (value := array[index].as_py()) != float(floats[index]):
                 remedy = "Give an integer dtype= with cast=True, or dtype='float64' to round it"
                 raise jagged.error(self.depth, index, f"{value} does not fit float64. {remedy}")

@@ -47,7 +47,8 @@ class RowPattern:
         if not self.numeric:
             # In prose, a space follows the comma.
             second = plain.split(lines, [FieldKind.SKIPPED, FieldKind.TEXT])[1][0].values
-            return self.dialect.trims | ~np.asarray(pc.starts_with(second, " ").fill_null(False))
+            spaced = np.asarray(pc.starts_with(second, " ").fill_null(False), np.bool_)
+            return np.where(spaced, self.dialect.trims, True)
         places = self.numeric[:_CHECKED_COLUMNS]
         kinds = [FieldKind.SKIPPED] * (places[-1] + 1)
         for place in places:
