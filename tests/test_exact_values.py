@@ -14,6 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
+from feedline.columns.casting import CAST_ERRORS, cast
+from feedline.columns.taking import taken
 from feedline.features import Cross, Expr, Id, Number
 from tests.every_type import (
     DECIMALS,
@@ -190,8 +192,6 @@ def declared(column, type):
 
 @pytest.mark.parametrize("stored", NUMBERS, ids=str)
 def test_a_declared_number_type_holds_the_value_or_refuses_it(stored):
-    from feedline.columns.casting import CAST_ERRORS, cast
-
     column = numbers(EDGES, stored).drop_null()
     for wanted, (row, value) in itertools.product(NUMBERS, enumerate(column.to_pylist())):
         one = pa.ListArray.from_arrays([0, 1], column[row : row + 1])
@@ -280,7 +280,10 @@ def test_categories_of_several_parts_outgrow_their_indices(nesting, shuffle, tmp
     for data in fl.read(tmp_path), fl.from_arrow(table), fl.read(tmp_path, schema=table.schema):
         batches = fl.Loader(data, 200, backend="arrow", shuffle=shuffle)
         assert sorted(map(str, joined(batches))) == expected
-    assert len(fl.Features({})(table)) == len(table)
+    assert len(fl.Features({"k": Expr("x is None", text=["x"])})(table)) == len(table)
+
+
+UNRELATED = fl.Features({"k": Id("other", buckets=2)})
 
 
 def served(column, features, tensors, tmp_path, sent):
@@ -289,17 +292,13 @@ def served(column, features, tensors, tmp_path, sent):
     features.save(tmp_path, tensors=tensors, schema=rows.schema)
     loaded = fl.Features.load(tmp_path)
     users = [loaded.request({"x": value}, {}).dump() for value in sent]
-    trained = fl.to_tensors(features(rows), tensors).dump()
+    trained = fl.to_tensors(rows if features is UNRELATED else features(rows), tensors).dump()
     return trained, loaded.request({}, {"x": sent}).dump(), [row for one in users for row in one]
 
 
 @pytest.mark.parametrize("values", SINGLES[:-1], ids=name)
 def test_a_request_takes_what_json_makes_of_a_value(values, tmp_path):
-    values = (
-        values.take([n for n, value in enumerate(values.to_pylist()) if value is not None])
-        if "view" not in name(values) and "run" not in name(values)
-        else pa.array([v for v in values.to_pylist() if v is not None])
-    )
+    values = taken(values, np.flatnonzero([value is not None for value in values.to_pylist()]))
     paths = {"struct": ["x", "f"], "list of structs": ["x", "f"], "map": ["x", "value"]}
     for nesting, nest in NESTINGS.items():
         column = nest(values)
@@ -313,9 +312,7 @@ def test_a_request_takes_what_json_makes_of_a_value(values, tmp_path):
             forms.append([row if row is None else dict(row) for row in python])
         forms += [json.loads(json.dumps(form, default=as_json)) for form in forms]
         for sent in forms:
-            trained, items, users = served(
-                column, fl.Features({"k": Expr("1")}), tensors, tmp_path, sent
-            )
+            trained, items, users = served(column, UNRELATED, tensors, tmp_path, sent)
             assert trained == items == users, (nesting, sent)
 
 
@@ -352,7 +349,7 @@ NEW_YORK = pa.timestamp("ns", "America/New_York")
 def test_an_expression_sees_in_a_request_what_it_saw_in_training(
     column, sent, expression, tmp_path
 ):
-    features = fl.Features({"y": Expr(expression)})
+    features = fl.Features({"y": Expr(expression, text=["x"] if expression == "len(x)" else None)})
     sent = sent or [[{"t": WHEN}]]
     trained, items, users = served(column, features, features.layout(), tmp_path, sent)
     assert trained == items == users
@@ -361,7 +358,7 @@ def test_an_expression_sees_in_a_request_what_it_saw_in_training(
 def test_a_request_takes_a_tensor_flat_or_nested(tmp_path):
     column = OTHERS[-1][:1]
     for sent in [list(range(6))], [[[0, 3], [1, 4], [2, 5]]]:
-        found = served(column, fl.Features({"k": Expr("1")}), ["x"], tmp_path, sent)
+        found = served(column, UNRELATED, ["x"], tmp_path, sent)
         assert found == (["x:0,3,1,4,2,5"],) * 3
 
 

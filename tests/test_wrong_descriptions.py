@@ -157,7 +157,7 @@ def test_any_argument(function, positional, named, then, tmp_path, monkeypatch):
         return f"{name}={value!r}", lambda: then(function(*bound.args, **bound.kwargs))
 
     names = [name for name, one in signature.parameters.items() if one.kind != one.VAR_KEYWORD]
-    assert raw_errors(attempt(name, value) for name in names for value in WRONG) == []
+    assert not "\n".join(raw_errors(attempt(name, value) for name in names for value in WRONG))
 
 
 def mutations(document, values, path=()):

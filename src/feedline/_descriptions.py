@@ -4,8 +4,11 @@ import dataclasses
 import difflib
 import functools
 import numbers
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar, dataclass_transform
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
 
@@ -36,6 +39,8 @@ def description(kind: str) -> Callable[[type[T]], type[T]]:
                 unchecked(self, *args, **kwargs)
             except pydantic.ValidationError as error:
                 raise SpecError(f"{cls.__name__}: {explain(error)}") from None
+            except UnicodeEncodeError as error:  # Pydantic can't word a finding that quotes it.
+                raise SpecError(f"{cls.__name__}: {error.object!r} is not valid Unicode") from None
 
         made.__init__ = __init__
         _KINDS[made] = kind
@@ -86,8 +91,8 @@ def to_plain(value: Any) -> Any:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """Ends a message about an unknown name with the name and what might have been meant."""
-    names = list(known)
-    if close := difflib.get_close_matches(name, names, n=1):
+    names = list(map(str, known))
+    if close := difflib.get_close_matches(str(name), names, n=1):
         return f"{name!r}. Did you mean {close[0]!r}?"
     shown = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
     return f"{name!r}. The choices are: {shown or 'none'}"
@@ -101,6 +106,47 @@ def one_of(argument: str, value: T, choices: Iterable[Any]) -> T:
     return value
 
 
+def is_unicode(text: str) -> bool:
+    """Python's text may hold lone surrogates, as from a file name that is not UTF-8."""
+    return not re.search("[\ud800-\udfff]", text)
+
+
+def _unicode(text: str) -> str:
+    if not is_unicode(text):
+        raise ValueError(f"{text!r} is not valid Unicode")
+    return text
+
+
+Unicode = Annotated[str, pydantic.AfterValidator(_unicode)]
+
+
+def file_path(argument: str, given: Any) -> Path:
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+        raise SpecError(f"{argument} must be a path; got {given!r}")
+    return Path(given)
+
+
+def names(argument: str, given: Any) -> tuple[str, ...]:
+    """One or several names, each once."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    listed = tuple(given) if is_several else (given,)
+    if not all(isinstance(name, str) and is_unicode(name) for name in listed):
+        raise SpecError(f"{argument} must be a name or a list of names; got {given!r}")
+    return tuple(dict.fromkeys(listed))
+
+
+def optional_name(argument: str, given: str | None) -> str | None:
+    if given is not None and not (isinstance(given, str) and is_unicode(given)):
+        raise SpecError(f"{argument} must be a name; got {given!r}")
+    return given
+
+
+def of_type(argument: str, given: T, expected: Any, described: str) -> T:
+    if not isinstance(given, expected):
+        raise SpecError(f"{argument} must be {described}; got {given!r}")
+    return given
+
+
 def byte_size(argument: str, size: int | str) -> int:
     """A positive size, given in bytes or as text such as "64MiB"."""
     try:
@@ -112,10 +158,12 @@ def byte_size(argument: str, size: int | str) -> int:
     return count
 
 
-def whole_number(argument: str, value: Any, least: int | None = 1) -> int:
+def whole_number(argument: str, value: Any, least: int | None = 1, most: int | None = None) -> int:
     """Python's own integer for any kind of integer."""
     is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not is_integer or (least is not None and value < least):
         bound = "" if least is None else f" of {least} or more"
         raise SpecError(f"{argument} must be a whole number{bound}; got {value!r}")
+    if most is not None and value > most:
+        raise SpecError(f"{argument} may be at most {most:,}; got {value!r}")
     return int(value)

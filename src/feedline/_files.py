@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from feedline._descriptions import file_path
 from feedline.errors import Error, SpecError, StorageError
 
 
 @contextmanager
 def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a hidden path to write a file or folder to, and renames it to `target` on success."""
-    target = Path(target).absolute()
+    target = file_path("path", target).absolute()
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 import re
+from decimal import Decimal
 from fractions import Fraction
 
 import pyarrow as pa
@@ -149,3 +150,16 @@ def test_decimal_ids_are_divided_and_folded_exactly():
     check("a * a", [value * value for value in values], a=column)
     check("a == 9007199254740992.0", [value == 2**53 for value in values], a=column)
     check("sum(a) - max(a)", [sum(values[:-1])], a=pa.ListArray.from_arrays([0, 6], column))
+
+
+@pytest.mark.parametrize("text", ["x // 1", "x % 1", "x % 7", "round(x)", "trunc(x)", "-x // 3"])
+def test_decimals_on_which_arrows_long_division_falls_short(text):
+    wholes = [2**64 - 1, 2**64 - 2, -(2**64) + 1]
+    rows = pa.record_batch({"x": pa.array(map(Decimal, wholes), pa.decimal128(38, 18))})
+    rules = {
+        "x // 1": int,
+        "x % 1": lambda x: 0,
+        "x % 7": lambda x: x % 7,
+        "-x // 3": lambda x: -x // 3,
+    }
+    assert Expression(text)(rows).to_pylist() == list(map(rules.get(text, int), wholes))

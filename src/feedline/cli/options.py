@@ -79,7 +79,7 @@ def _given(
 def _mapping(text: str) -> Any:
     try:
         return yaml.safe_load(text if text.startswith("{") else f"{{{text}}}")
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise typer.BadParameter(f"expected 'key: value, key: value' in YAML: {error}") from None
 
 

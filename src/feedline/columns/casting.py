@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from feedline.columns import decimals
 from feedline.columns.lists import Int64s, decoded, fields_of, is_list, unnest
-from feedline.columns.taking import taken
+from feedline.columns.taking import nulls, taken
 from feedline.columns.types import is_time, unencoded
 
 CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
@@ -56,7 +56,7 @@ def cast(array: pa.Array, type: pa.DataType, rule: Rule = exactly) -> pa.Array:
     if array.type == type:
         return array
     if array.null_count == len(array):
-        return pa.nulls(len(array), type)
+        return nulls(len(array), type)
     if is_list(array.type) and is_list(type):
         return _as_lists(array, type, rule)
     if pa.types.is_struct(array.type) and pa.types.is_struct(type):
@@ -77,11 +77,11 @@ def first_misfit(array: pa.Array, convert: Callable[[pa.Array], object]) -> int:
     return bisect.bisect_left(range(len(array)), True, key=fails)
 
 
-def _lists_of(splits: Int64s, values: pa.Array, type: pa.DataType, nulls: pa.Array) -> pa.Array:
+def _lists_of(splits: Int64s, values: pa.Array, type: pa.DataType, null: pa.Array) -> pa.Array:
     """Lists of any kind, or maps, from values of the right type. A null list must hold none."""
-    mask = nulls if nulls.true_count else None
+    mask = null if null.true_count else None
     if pa.types.is_fixed_size_list(type):
-        missing, lengths = np.asarray(nulls), np.diff(splits)
+        missing, lengths = np.asarray(null), np.diff(splits)
         for length in lengths[~missing & (lengths != type.list_size)][:1]:
             raise pa.ArrowInvalid(f"a list has {length} values, not {type.list_size}")
         if mask is not None:
@@ -89,11 +89,11 @@ def _lists_of(splits: Int64s, values: pa.Array, type: pa.DataType, nulls: pa.Arr
             places = pa.array(np.cumsum(~holes) - 1, mask=holes)
             values = taken(values, places)
         valid = None if mask is None else pc.invert(mask).buffers()[1]
-        return pa.Array.from_buffers(type, len(nulls), [valid], children=[values])
+        return pa.Array.from_buffers(type, len(null), [valid], children=[values])
     large = pa.types.is_large_list(type) or pa.types.is_large_list_view(type)
     offsets = pa.array(splits).cast(pa.int64() if large else pa.int32())
     if pa.types.is_map(type):
-        keys, items = values.flatten()
+        keys, items = fields_of(values)
         return pa.MapArray.from_arrays(offsets, keys, items, type, mask=mask)
     if pa.types.is_list(type) or pa.types.is_large_list(type):
         kind = pa.LargeListArray if large else pa.ListArray
@@ -108,7 +108,7 @@ def _as_lists(array: pa.Array, type: pa.DataType, rule: Rule) -> pa.Array:
     element = type.field(0).type
     are_entries = pa.types.is_map(type) and values.type.num_fields == 2
     if are_entries and set(values.type.names) != set(element.names):  # Writers' names differ.
-        values = pa.StructArray.from_arrays(values.flatten(), element.names)
+        values = pa.StructArray.from_arrays(fields_of(values), element.names)
     return _lists_of(splits, cast(values, element, rule), type, array.is_null())
 
 
@@ -160,6 +160,8 @@ def _reversibly(values: pa.Array, type: pa.DataType) -> pa.Array:
         same = np.array_equal(np.asarray(back), np.asarray(values), equal_nan=True)
     else:
         same = back.equals(values)
+    if not same and pa.types.is_boolean(type):
+        raise pa.ArrowInvalid("a value is other than 0 or 1")
     if not same:
         raise pa.ArrowInvalid(f"a value would change as {type}")
     return converted
@@ -206,10 +208,12 @@ def _as_floats(values: pa.Array, type: pa.DataType) -> pa.Array:
 
 
 def _as_decimals(values: pa.Array, type: pa.DataType) -> pa.Array:
-    """A float counts as its shortest text, so that 0.1 is a tenth."""
+    """A float with a fraction counts as its shortest text, so that 0.1 is a tenth."""
     wide = pa.decimal256(decimals.MOST_DIGITS, max(type.scale, 0))
     if pa.types.is_decimal(values.type):
         exact = decimals.widened(values).cast(wide)
+    elif pa.types.is_boolean(values.type):
+        return _as_decimals(values.cast(pa.int8()), type)
     elif pa.types.is_integer(values.type):
         exact = values.cast(pa.decimal256(20, 0)).cast(wide)
     else:
@@ -218,6 +222,9 @@ def _as_decimals(values: pa.Array, type: pa.DataType) -> pa.Array:
         exact = texts.cast(wide)
         if not decimals.to_floats(exact).equals(texts.cast(pa.float64())):  # It wrapped around.
             raise pa.ArrowInvalid(f"a number has too many digits for {type}")
+        if pa.types.is_floating(values.type):
+            whole = pc.if_else(pc.equal(values, pc.trunc(values)), values, None).cast(pa.float64())
+            exact = pc.coalesce(whole.cast(pa.decimal256(wide.precision, 0)).cast(wide), exact)
     return exact.cast(pa.decimal256(type.precision, type.scale)).cast(type)
 
 

@@ -31,4 +31,12 @@ def to_floats(values: pa.Array) -> pa.Array:
 
 def to_integers(values: pa.Array, type: pa.DataType) -> pa.Array:
     """Raises `ArrowInvalid` unless each is a whole number that fits."""
-    return widened(values).cast(type)
+    try:
+        return widened(values).cast(type)
+    except pa.ArrowInvalid:  # Its long division finds a remainder in a few whole numbers.
+        exact = values.to_pylist()
+        if any(value is not None and value != int(value) for value in exact):
+            raise
+    return pa.array([None if value is None else str(int(value)) for value in exact], "str").cast(
+        type
+    )

@@ -45,7 +45,7 @@ def decoded(array: pa.Array | pa.ChunkedArray) -> pa.Array:
         return decoded(_meant(array))
     if isinstance(array, pa.MapArray):
         buffers, type = array.buffers()[:2], decoded_type(array.type)
-        entries = pa.StructArray.from_arrays(array.values.flatten(), fields=list(type.value_type))
+        entries = pa.StructArray.from_arrays(fields_of(array.values), fields=list(type.value_type))
         return pa.Array.from_buffers(type, len(array), buffers, -1, array.offset, [entries])
     return array
 
@@ -101,7 +101,12 @@ def splits_of(lengths: NDArray[np.integer] | NDArray[np.bool_]) -> Int64s:
 def unnest(array: pa.Array) -> tuple[Int64s, pa.Array]:
     """Removes one list level. Returns splits from 0 and values; a null list holds nothing."""
     array = decoded(array)
-    values = array.flatten()
+    try:
+        values = array.flatten()
+    except pa.ArrowNotImplementedError:  # It can't make an empty array of an extension type.
+        if pc.sum(pc.list_value_length(array)).as_py():
+            raise
+        values = array.values[:0]
     if len(array) and isinstance(array, pa.ListArray | pa.LargeListArray):
         offsets = array.offsets.to_numpy().astype(np.int64, copy=False)
         if offsets[-1] - offsets[0] == len(values):  # No values lie under a null.

@@ -1,5 +1,7 @@
 """Taking rows from arrays of every type. Arrow can't from runs and views, however deep."""
 
+from typing import TypeVar
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -7,12 +9,23 @@ from numpy.typing import NDArray
 from feedline.columns.types import unencoded
 from feedline.errors import SpecError
 
+T = TypeVar("T", pa.Array, pa.RecordBatch)
+
+
+ARROW_CANNOT_TAKE = (pa.ArrowNotImplementedError, pa.ArrowInvalid)
+
+
+def taken_by_arrow(data: T, rows: NDArray[np.integer] | pa.Array) -> T:
+    result: T = data.take(rows)
+    result.validate()  # Where no runs are left, it makes malformed ones.
+    return result
+
 
 def taken(array: pa.Array, rows: NDArray[np.integer] | pa.Array) -> pa.Array:
     """As `Array.take`: a null among the rows gives a null."""
     try:
-        return array.take(rows)
-    except pa.ArrowNotImplementedError:
+        return taken_by_arrow(array, rows)
+    except ARROW_CANNOT_TAKE:
         rows, type = pa.array(rows).cast(pa.int64()), array.type
     if isinstance(array, pa.ExtensionArray):
         return pa.ExtensionArray.from_storage(type, taken(array.storage, rows))
@@ -27,6 +40,23 @@ def taken(array: pa.Array, rows: NDArray[np.integer] | pa.Array) -> pa.Array:
     if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
         return _from_lists(array, rows)
     raise SpecError(f"Arrow can't take rows of {type}. Leave the column out")
+
+
+def nulls(count: int, type: pa.DataType) -> pa.Array:
+    """As `pa.nulls`, which gives runs inside other types a bitmap that they must not have."""
+    if "run_end_encoded" not in str(type) or isinstance(type, pa.RunEndEncodedType):
+        return pa.nulls(count, type)
+    if isinstance(type, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(type, nulls(count, type.storage_type))
+    array = pa.nulls(count, type)
+    if isinstance(array, pa.DictionaryArray):
+        return pa.DictionaryArray.from_arrays(array.indices, nulls(0, type.value_type))
+    are_fields = pa.types.is_struct(type) or pa.types.is_union(type)
+    inner = count * (1 if are_fields else getattr(type, "list_size", 0))
+    children = [nulls(inner, type.field(index).type) for index in range(type.num_fields)]
+    return pa.Array.from_buffers(
+        type, count, array.buffers()[: type.num_buffers], children=children
+    )
 
 
 def without_nulls(array: pa.Array) -> pa.Array:

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from feedline._descriptions import byte_size, one_of, whole_number
+from feedline._descriptions import byte_size, names, one_of, optional_name, whole_number
 from feedline.dataset import scanning, writing
 from feedline.dataset.chain import Branch, Chain, compile_all
-from feedline.dataset.step import Step, Wanted, names
+from feedline.dataset.step import Step, Wanted
 from feedline.dataset.steps.cache import Cache, Store
 from feedline.dataset.steps.explode import Explode
 from feedline.dataset.steps.filter import Condition, Filter
@@ -124,16 +124,14 @@ class Dataset:
         `weight_column` gets 1 / rate in the sampled rows and 1 in the others, times what it held.
         """
         condition = None if where is None else Condition.of(where)
-        depth = self._count(Sample)
-        return self._then(
-            Sample(rate, condition, weight_column, whole_number("seed", seed, None), depth)
-        )
+        depth, weights = self._count(Sample), optional_name("weight_column", weight_column)
+        return self._then(Sample(rate, condition, weights, whole_number("seed", seed, None), depth))
 
     def explode(self, columns: Names, *, index_column: str | None = None) -> "Dataset":
         """One row for each element of equally long lists. `index_column` gets its position."""
         if not (lists := names("columns", columns)):
             raise SpecError("explode needs at least one column")
-        return self._then(Explode(lists, index_column))
+        return self._then(Explode(lists, optional_name("index_column", index_column)))
 
     def join(self, table: Any, on: Names) -> "Dataset":
         """Adds the columns of the table's one row with the same key, or nulls if it has none."""
@@ -181,7 +179,7 @@ class Dataset:
         taken = []
         with closing(self._batches()) as batches:
             while n and (batch := next(batches, None)) is not None:
-                taken.append(batch.slice(0, n))
+                taken.append(batch.slice(0, min(n, len(batch))))
                 n -= taken[-1].num_rows
         return pa.Table.from_batches(taken, self.schema)
 

@@ -22,7 +22,7 @@ from feedline.runtime.randomness import digest
 _PROBED_FILES = 256
 _PROBES = 768
 _PROBES_A_FILE = 16
-_PROBE_BYTES = 512
+_PROBE_BYTES = 256
 _CONNECTIONS = 16
 
 

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline._descriptions import byte_size, one_of, whole_number
+from feedline._descriptions import byte_size, names, one_of, whole_number
 from feedline.dataset.chain import Branch
 from feedline.dataset.dataset import Dataset, arrow_table
 from feedline.dataset.source import MAX_NESTING, Source
-from feedline.dataset.step import names
 from feedline.dataset.tolerance import Tolerance
 from feedline.errors import SpecError
 from feedline.formats import partitions

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from feedline.errors import SpecError
 from feedline.formats import Rows
 from feedline.formats.files import IN_MEMORY
 from feedline.formats.records import placed
@@ -126,16 +125,6 @@ class Step:
 
     def __call__(self, rows: Rows, context: Context) -> Rows:
         raise NotImplementedError
-
-
-def names(argument: str, given: str | Iterable[str]) -> tuple[str, ...]:
-    """One or several column names, each once."""
-    listed = (
-        tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    )
-    if not all(isinstance(name, str) for name in listed):
-        raise SpecError(f"{argument} must be a column's name or a list of names; got {given!r}")
-    return tuple(dict.fromkeys(listed))
 
 
 def name_of(function: object) -> str:

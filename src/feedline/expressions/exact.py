@@ -42,12 +42,23 @@ def factors(left: Any, right: Any, room: int = MOST_DIGITS - 1) -> tuple[Any, An
 
 
 def truncated_division(left: Any, right: Any) -> tuple[Any, Any]:
-    """The quotient, rounded towards zero, and the remainder."""
+    """A whole quotient, and a remainder that is smaller in size than the divisor."""
     scale = max(left.type.scale, right.type.scale)
     left, right = (_with_scale(one, scale) for one in (left, right))
     left, right = factors(with_digits(left, min(left.type.precision, MOST_DIGITS - 5)), right)
-    quotient = pc.divide(left, right).cast(pa.decimal256(left.type.precision, 0), safe=False)
-    return quotient, pc.subtract(left, pc.multiply(quotient, right).cast(left.type))
+    whole = pa.decimal256(left.type.precision, 0)
+
+    def divided(dividend: Any) -> tuple[Any, Any]:
+        quotient = pc.divide(dividend, right).cast(whole, safe=False)
+        rest = pc.subtract(dividend, pc.multiply(quotient, right).cast(left.type))
+        return quotient, rest.cast(left.type)
+
+    quotient, rest = divided(left)
+    # Arrow's long division falls short for a few values, such as (2**64 - 1) * 10**18.
+    while pc.any(pc.greater_equal(*aligned(pc.abs(rest), pc.abs(right)))).as_py():
+        more, rest = divided(rest)
+        quotient = pc.add(quotient, more).cast(whole)
+    return quotient, rest
 
 
 def with_digits(value: Any, digits: int) -> Any:

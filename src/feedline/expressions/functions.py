@@ -1,6 +1,7 @@
 """The functions and methods that expressions can call. To add one, add a row to a table."""
 
 import dataclasses
+import decimal
 import functools
 from collections.abc import Callable
 
@@ -42,9 +43,16 @@ def _round(x: Value, digits: int, mode: str = "half_towards_infinity") -> Value:
     if not isinstance(digits, int):
         raise TypeError(f"expected a number of digits, got {values.describe(digits)}")
     x, _ = values.numbers(x, 0)
-    if kind(x) == "decimal":  # With room for 99.9 to become 100.
-        x = exact.with_digits(x, max(x.type.precision, x.type.scale - digits) + 1)
-    return pc.round(x, digits, round_mode=mode)
+    if kind(x) != "decimal":
+        return pc.round(x, digits, round_mode=mode)
+    # With room for 99.9 to become 100.
+    x = exact.with_digits(x, max(x.type.precision, x.type.scale - digits) + 1)
+    if digits >= x.type.scale:
+        return x
+    # Only the last digits are rounded, since Arrow's long division can be wrong.
+    _, rest = exact.truncated_division(x, exact.of(decimal.Decimal(2).scaleb(-digits)))
+    change = operators.subtract(pc.round(rest, digits, round_mode=mode), rest)
+    return operators.add(x, change).cast(x.type)
 
 
 def _extreme(operation: np.ufunc, comparison: str) -> Function:

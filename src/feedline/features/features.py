@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline._descriptions import one_of, suggest
+from feedline._descriptions import file_path, names, of_type, one_of, suggest
 from feedline.dataset import Dataset, from_arrow
 from feedline.errors import SpecError
 from feedline.features import batch_layout, fitting, serving, storage
@@ -21,7 +21,6 @@ from feedline.features.step import Transform
 from feedline.layouts import Batch, Resolved, Tensors, resolve
 from feedline.runtime import Executor
 from feedline.schema import Schema
-from feedline.schema.tags import listed
 
 Learned = Mapping[str, Mapping[str, Any]]
 """By feature, the options that fitting has filled in."""
@@ -170,9 +169,10 @@ class Features(Mapping[str, Feature]):
         `groups` names sets of features, or of the columns that they read, which get outputs of
         their own, such as `dense_features_user`. `flat` gives `name.values` and `name.lengths`.
         """
-        named = {group: listed(names) for group, names in (groups or {}).items()}
-        batch_layout.expect_known(self._graph, (n for names in named.values() for n in names))
-        targets = listed(labels), listed(sample_weights)
+        groups = of_type("groups", groups or {}, Mapping, "a mapping from names to lists of names")
+        named = {group: names("a group", members) for group, members in groups.items()}
+        batch_layout.expect_known(self._graph, (n for members in named.values() for n in members))
+        targets = names("labels", labels or ()), names("sample_weights", sample_weights or ())
         return batch_layout.recommender_layout(self._graph, *targets, named, flat)
 
     def request(
@@ -192,15 +192,15 @@ class Features(Mapping[str, Feature]):
         With `items={}` the batch is the user's one row.
         """
         user, items = serving.as_columns(user, "user"), serving.as_columns(items, "items")
-        names = serving.names_of(user), serving.names_of(items)
+        given = serving.names_of(user), serving.names_of(items)
 
         def make() -> serving.Service:
             wanted = self._tensors if tensors is None else resolve(tensors)
             choice = one_of("tile", tile, (True, False, "sparse"))
             choice = choice if choice == "sparse" else bool(choice)
-            return serving.Service(self._graph, self._inputs, names, wanted, backend, choice)
+            return serving.Service(self._graph, self._inputs, given, wanted, backend, choice)
 
-        key = names, backend, tile, serving.snapshot(tensors)
+        key = given, backend, tile, serving.snapshot(tensors)
         return self._services.get(key, make).answer(user, items)
 
     def _content(self) -> dict[str, Any]:
@@ -224,14 +224,16 @@ class Features(Mapping[str, Feature]):
         schema = schema.to_arrow() if isinstance(schema, Schema) else schema
         inputs = self._inputs if schema is None else schema
         wanted = self._tensors if tensors is None else resolve(tensors)
-        storage.save(Path(folder), self._content() | {"inputs": inputs, "tensors": wanted})
+        storage.save(
+            file_path("folder", folder), self._content() | {"inputs": inputs, "tensors": wanted}
+        )
 
     @classmethod
     def load(
         cls, folder: str | os.PathLike[str], *, functions: storage.Functions | None = None
     ) -> "Features":
         """Reads saved features. `functions` gives, by feature, the code of the custom ones."""
-        saved = storage.load(Path(folder), functions or {})
+        saved = storage.load(file_path("folder", folder), functions or {})
         try:
             features = cls(saved["features"], mask_rate=saved["mask_rate"])
             features._inputs, features._tensors = saved["inputs"], resolve(saved["tensors"])

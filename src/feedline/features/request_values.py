@@ -7,6 +7,7 @@ values first get the type that they have by themselves, and `as_requested` then 
 import datetime
 import math
 import numbers
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,7 +22,7 @@ from feedline.columns.lists import decoded_type, is_list, splits_of
 from feedline.columns.texts import is_text
 from feedline.columns.types import is_time
 
-_DURATIONS = pydantic.TypeAdapter(list[datetime.timedelta | None])
+_DURATION = pydantic.TypeAdapter(datetime.timedelta)
 _LISTS = (list, tuple, np.ndarray)
 
 
@@ -100,7 +101,7 @@ def _as_stored(tensor: Any, type: pa.FixedShapeTensorType) -> list[Any]:
 
 def _singles(values: Sequence[Any], trained: pa.DataType | None) -> pa.Array:
     plain, kinds = trained and decoded_type(trained), set(map(type, values)) - {type(None)}
-    if uuid.UUID in kinds or (isinstance(trained, pa.UuidType) and kinds == {str}):
+    if uuid.UUID in kinds:
         return pa.array([v if v is None else uuid.UUID(str(v)).bytes for v in values], pa.binary())
     if getattr(plain, "unit", None) == "ns" and any(hasattr(kind, "asm8") for kind in kinds):
         return pa.array(values, plain)  # Arrow would take pandas' times for microseconds.
@@ -131,16 +132,29 @@ def as_requested(values: pa.Array, type: pa.DataType) -> pa.Array:
             return pa.nulls(len(values), type)
     if types.is_integer(values.type) and types.is_floating(type):
         values = values.cast(pa.float64(), safe=False)
+    if is_text(values.type) and type == pa.binary(16):
+        digits = pc.replace_substring(values.cast(pa.large_binary()), "-", "")
+        if pc.match_substring_regex(digits, "^[0-9a-fA-F]{32}$").false_count == 0:
+            return pa.array(
+                [one and bytes.fromhex(one.decode()) for one in digits.to_pylist()], type
+            )
     if is_text(values.type) and is_time(type):
         values = _parsed_times(values.cast(pa.large_string()), type)
     return as_declared(values, type)
+
+
+def _duration(text: str | None) -> datetime.timedelta | None:
+    # In what `str` makes of one, the sign belongs to the days alone.
+    if text and (negative := re.fullmatch(r"-(\d{1,9}) days?, (.*)", text)):
+        return _DURATION.validate_python(negative[2]) - datetime.timedelta(int(negative[1]))
+    return None if text is None else _DURATION.validate_python(text)
 
 
 def _parsed_times(texts: pa.Array, type: pa.DataType) -> pa.Array:
     """Text without an offset is read in the type's time zone."""
     if pa.types.is_duration(type):
         try:
-            durations = _DURATIONS.validate_python(texts.to_pylist())
+            durations = list(map(_duration, texts.to_pylist()))
         except pydantic.ValidationError:
             raise pa.ArrowInvalid("expected a duration such as 'PT1.5S'") from None
         if pc.match_substring_regex(texts, r"\.\d{6}0*[1-9]").true_count:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import backends
+from feedline._descriptions import names as checked_names
 from feedline.columns.exported import Rows, imported
 from feedline.columns.joining import as_batch
 from feedline.errors import SpecError
@@ -61,6 +62,7 @@ class Service:
     ) -> None:
         self._graph, self._backend, self._tile = graph, backends.load(backend), tile
         self._types = dict(zip(trained.names, trained.types, strict=True)) if trained else {}
+        checked_names("the keys of user and items", (*names[0], *names[1]))
         self._user = set(names[0])
         given = self._user | set(names[1])
         tensors = self._without_labels(self._default() if tensors is None else tensors, given)

@@ -67,7 +67,7 @@ def save(folder: Path, content: Mapping[str, Any]) -> None:
     body = json.loads(json.dumps(to_plain(content), default=stand_in))
     document = header("features", _VERSION) | body | {"files": sorted(files)}
     files[DOCUMENT] = f"{json.dumps(document, indent=2)}\n".encode()
-    earlier = _document(folder).get("files", []) if (folder / DOCUMENT).exists() else []
+    earlier = _document(folder).get("files") if (folder / DOCUMENT).exists() else []
     if folder.exists() and not folder.is_dir():
         raise SpecError(f"{folder} is a file. Features are saved as a folder")
     if not folder.exists():
@@ -79,8 +79,9 @@ def save(folder: Path, content: Mapping[str, Any]) -> None:
     for name, data in files.items():
         with staged(folder / name) as draft:
             draft.write_bytes(data)
-    for name in set(earlier) - set(files):
-        (folder / Path(name).name).unlink(missing_ok=True)
+    for file in folder.iterdir():
+        if isinstance(earlier, list) and file.name in earlier and file.name not in files:
+            file.unlink(missing_ok=True)
 
 
 def load(folder: Path, functions: Functions) -> dict[str, Any]:

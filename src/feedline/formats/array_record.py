@@ -4,11 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import multiprocessing
-import os
 import tempfile
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +13,19 @@ import pyarrow as pa
 from feedline._extras import require
 from feedline.errors import DataError, Error, StorageError
 from feedline.formats import riegeli
+from feedline.formats.array_record_library import MODULE, Library, library
 from feedline.formats.blocks import GRAIN_BYTES, PIECE_ROWS, Block, Grains, Span, merged_grains
 from feedline.formats.files import File
 from feedline.formats.records import Payloads, RecordFormat, Records
 from feedline.formats.rows import Rows, no_columns
 
-# The library's own threads would read ahead into other blocks.
-_NO_READAHEAD = "readahead_buffer_size:0,max_parallelism:0"
-_IMPORTED_IN = os.getpid()
 _Salvaged = tuple[list[bytes], list[tuple[range, str]]]
 """The records that can be read, and why each run of the others can't."""
 
 
-def library() -> Any:
-    return require("array_record.python.array_record_module", "array-record")
+def opened_library() -> contextlib.AbstractContextManager[Library]:
+    require(MODULE, "array-record")
+    return library()
 
 
 class ArrayRecord(RecordFormat):
@@ -94,20 +90,13 @@ def _salvaged(path: str, footer: riegeli.Footer, start: int, stop: int) -> _Salv
 
 
 def _read(path: str, start: int, stop: int) -> list[bytes]:
-    """Raises `RuntimeError` if the records can't be read."""
-    try:
-        with contextlib.closing(library().ArrayRecordReader(path, _NO_READAHEAD)) as reader:
-            if not may_be_forked():
-                return list(reader.read(start, stop))
-            reader.seek(start)
-            return list(itertools.starmap(reader.read, itertools.repeat((), stop - start)))
-    except (IndexError, UnicodeError) as error:
-        raise RuntimeError(str(error)) from None
+    with opened_library() as calls:
+        return calls.read(path, start, stop)
 
 
-def may_be_forked() -> bool:
-    """A fork leaves the library's pool without its threads, and using it then crashes."""
-    return os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None
+def _check(path: str) -> None:
+    with opened_library() as calls:
+        calls.check(path)
 
 
 @functools.lru_cache(maxsize=64)
@@ -116,7 +105,7 @@ def _footer(file: File) -> riegeli.Footer:
         tail = riegeli.read_tail(file)
         if not (file.store.is_local and _opens(file.path)):
             with _copied(file, tail, 0, 0) as path:
-                library().ArrayRecordReader(path, _NO_READAHEAD).close()
+                _check(path)
         return riegeli.parse(tail, file.size)
     except Error:
         raise
@@ -127,7 +116,7 @@ def _footer(file: File) -> riegeli.Footer:
 
 def _opens(path: str) -> bool:
     with contextlib.suppress(RuntimeError):
-        library().ArrayRecordReader(path, _NO_READAHEAD).close()
+        _check(path)
         return True
     return False
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.columns.casting import CAST_ERRORS, Rule, as_declared, cast, exactly
+from feedline.columns.taking import nulls
 from feedline.columns.types import rewritten, roomy, unencoded
 from feedline.errors import DataError
 from feedline.formats.files import IN_MEMORY
@@ -25,7 +26,7 @@ def conformed(rows: Rows, schema: pa.Schema, declared: bool = False) -> Rows:
     held = dict(zip(batch.schema.names, batch.columns, strict=True))
     rule, columns = as_declared if declared else exactly, []
     for field in schema:
-        column = held[field.name] if field.name in held else pa.nulls(len(rows), field.type)
+        column = held[field.name] if field.name in held else nulls(len(rows), field.type)
         try:
             columns.append(cast(column, field.type, rule))
         except CAST_ERRORS as error:

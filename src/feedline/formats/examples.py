@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from feedline import _native
+from feedline._descriptions import optional_name
 from feedline.columns.exported import from_capsule
 from feedline.errors import DataError, SpecError
 from feedline.formats.base import Projection, unseen_column
@@ -43,10 +44,13 @@ class Examples(Kind):
     sequence_column: str | None = None
     max_features: int = MAX_FEATURES
 
+    def __post_init__(self) -> None:
+        optional_name("sequence_column", self.sequence_column)
+
     def survey(self, records: Records) -> Survey:
         return [
             found
-            for found in _native.survey_examples(records.native, self.max_features)
+            for found in _native.survey_examples(records.native, min(self.max_features, 2**62))
             if self.with_lists or not found[1]
         ]
 

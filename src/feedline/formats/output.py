@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from pyarrow import fs
 
+from feedline._descriptions import is_unicode
 from feedline._files import staged
 from feedline.errors import SpecError
 from feedline.formats.index import FILE_NAME as INDEX
@@ -35,6 +36,8 @@ class Output:
     def __init__(self, folder: str | os.PathLike[str], filesystem: Any, overwrite: bool) -> None:
         if not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
             raise SpecError(f"expected the path or URL of a folder; got {folder!r}")
+        if "\0" in str(folder) or not is_unicode(str(folder)):
+            raise SpecError(f"a folder's name must be Unicode without NUL; got {folder!r}")
         self._store, [self._path] = locate([os.fspath(folder)], filesystem)
         self._overwrite = overwrite
         self.url = self._store.scheme + self._path

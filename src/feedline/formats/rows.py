@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline.columns.lists import Int64s
-from feedline.columns.taking import taken
+from feedline.columns.taking import ARROW_CANNOT_TAKE, nulls, taken, taken_by_arrow
 from feedline.errors import DataError, relocated
 from feedline.formats.blocks import Mark
 from feedline.formats.doubts import Doubt
@@ -99,8 +99,8 @@ def take(batch: pa.RecordBatch, rows: Int64s) -> pa.RecordBatch:
     if not batch.num_columns:
         return no_columns(len(rows))
     try:
-        return batch.take(rows)
-    except pa.ArrowNotImplementedError:
+        return taken_by_arrow(batch, rows)
+    except ARROW_CANNOT_TAKE:
         return batch_of([taken(column, rows) for column in batch.columns], batch.schema, len(rows))
 
 
@@ -113,4 +113,4 @@ def batch_of(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.Re
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
-    return batch_of([pa.nulls(0, field.type) for field in schema], schema, 0)
+    return batch_of([nulls(0, field.type) for field in schema], schema, 0)

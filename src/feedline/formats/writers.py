@@ -13,11 +13,13 @@ from zlib_ng import zlib_ng
 
 from feedline import _native
 from feedline._descriptions import one_of
+from feedline.columns.casting import cast
+from feedline.columns.lists import fields_of
 from feedline.columns.showing import check_utf8
-from feedline.columns.types import rewritten, with_children
+from feedline.columns.texts import is_text
+from feedline.columns.types import rewritten, unencoded, with_children
 from feedline.errors import SpecError
-from feedline.formats.array_record import library
-from feedline.formats.array_record_writing import writing
+from feedline.formats.array_record import opened_library
 from feedline.formats.conform import conformed_strictly
 from feedline.formats.encoding import ExampleEncoder
 from feedline.formats.records import Records
@@ -141,7 +143,7 @@ class _ArrayRecordWriter(_RecordWriter):
     suffix = "array_record"
 
     def _prepare(self) -> None:
-        library()
+        opened_library()
         super()._prepare()
 
     def encode(self, batch: pa.RecordBatch) -> Encoded:
@@ -154,8 +156,17 @@ class _ArrayRecordWriter(_RecordWriter):
         fitting = _CHUNK_BYTES * len(first.content) // first.size if first else 1
         codec = "uncompressed" if self.compression == "none" else self.compression
         options = f"group_size:{min(max(fitting, 1), _RECORDS_A_CHUNK)},{codec}"
-        with writing(path, options) as write:
-            yield lambda piece: write(piece.content)
+        with opened_library() as library:
+            _or_os_error(library.create, str(path), options)
+            yield lambda piece: _or_os_error(library.write, piece.content.to_pylist())
+            _or_os_error(library.finish)
+
+
+def _or_os_error(call: Callable[..., None], *arguments: object) -> None:
+    try:
+        call(*arguments)
+    except RuntimeError as error:
+        raise OSError(str(error)) from None
 
 
 class _ParquetWriter(Writer):
@@ -164,10 +175,17 @@ class _ParquetWriter(Writer):
 
     def _prepare(self) -> None:
         super()._prepare()
+        self.schema = rewritten(self.schema, _without_views)
         try:
             pq.write_table(pa.table(empty_batch(self.schema)), pa.MockOutputStream())
-        except pa.ArrowNotImplementedError as error:
+        except (pa.ArrowNotImplementedError, OSError) as error:
             raise SpecError(f"Parquet can't hold these columns: {error}. Write IPC") from None
+
+    def encode(self, batch: pa.RecordBatch) -> Encoded:
+        for index, field in enumerate(batch.schema):
+            if _has_null_category(column := batch.column(index)):
+                batch = batch.set_column(index, field.name, cast(column, unencoded(field.type)))
+        return super().encode(conformed_strictly(batch, self.schema))
 
     @contextlib.contextmanager
     def open(self, path: Path, first: Encoded | None) -> Iterator[Add]:
@@ -215,6 +233,25 @@ class _IpcWriter(Writer):
             pa.ipc.new_file(file, self.schema, options=options) as writer,
         ):
             yield lambda piece: writer.write_batch(piece.content)
+
+
+def _has_null_category(array: pa.Array) -> bool:
+    """Arrow's Parquet writer takes a null only among the indices."""
+    if "dictionary" not in str(array.type):
+        return False
+    if isinstance(array, pa.DictionaryArray):
+        return bool(array.dictionary.null_count)
+    inner = (
+        fields_of(array) if isinstance(array, pa.StructArray) else [getattr(array, "values", [])]
+    )
+    return any(_has_null_category(one) for one in inner if len(one))
+
+
+def _without_views(type: pa.DataType) -> pa.DataType:
+    """Arrow's Parquet writer can't slice them."""
+    if pa.types.is_dictionary(type):
+        return pa.dictionary(type.index_type, _without_views(type.value_type), type.ordered)
+    return unencoded(type) if is_text(type) else with_children(type, _without_views)
 
 
 def _without_dictionaries(type: pa.DataType) -> pa.DataType:

@@ -8,10 +8,9 @@ from typing import Any, Literal, Self
 
 import pyarrow as pa
 
-from feedline._descriptions import suggest
+from feedline._descriptions import names, suggest
 from feedline.columns.lists import decoded_type, is_list
 from feedline.dataset import Dataset, read
-from feedline.dataset.step import names
 from feedline.errors import SpecError
 from feedline.layouts import Dense, Padded
 from feedline.loader import Loader

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from feedline._descriptions import OR_JUST_ONE
+from feedline._descriptions import OR_JUST_ONE, Unicode
 from feedline.layouts import dtypes
 from feedline.layouts.plan import Plan
 
@@ -67,9 +67,9 @@ def _plain_values(given: Any) -> Any:
     return given
 
 
-Column = str | Annotated[Sequence[str], Field(min_length=1), AfterValidator(tuple)]
+Column = Unicode | Annotated[Sequence[Unicode], Field(min_length=1), AfterValidator(tuple)]
 Columns = Annotated[
-    Sequence[str] | Mapping[str, Column], OR_JUST_ONE, AfterValidator(_check_columns)
+    Sequence[Unicode] | Mapping[str, Column], OR_JUST_ONE, AfterValidator(_check_columns)
 ]
 DType = Annotated[Any, BeforeValidator(dtypes.name_of)]
 Values = Annotated[Any, BeforeValidator(_plain_values)]

@@ -114,6 +114,9 @@ class Collator:
             chosen = (rows.start, rows.stop) if rows else (0, 0)
         else:
             chosen = np.ascontiguousarray(rows, np.int64)
+        batch_size = batch_size if pad else min(batch_size, max(len(rows), 1))
+        if batch_size >= 2**32:
+            raise SpecError(f"a batch must have fewer than 2^32 rows; got {batch_size}")
         gathers = self._group.gathers() if self.learns else self._gathers
         try:
             batches = _native.gather(pieces, chosen, batch_size, pad, gathers)

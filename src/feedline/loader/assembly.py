@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import backends
-from feedline._descriptions import one_of, suggest
+from feedline._descriptions import names, one_of, suggest
 from feedline.columns.joining import one_batch
 from feedline.columns.lists import Int64s
 from feedline.dataset.chain import Branch, Chain
 from feedline.dataset.scanning import Scan
-from feedline.dataset.step import Wanted, names
+from feedline.dataset.step import Wanted
 from feedline.errors import DataError, SpecError
 from feedline.features.batch_layout import without_labels
 from feedline.formats import Rows

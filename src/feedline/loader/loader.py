@@ -31,6 +31,7 @@ from feedline.loader.settings import Settings
 from feedline.loader.starting import start
 from feedline.loader.state import Cursor, Saved, State
 from feedline.runtime import Executor
+from feedline.runtime.executor import checked_executor
 from feedline.runtime.pool import thread_count
 
 
@@ -79,14 +80,14 @@ class Loader:
             raise SpecError(f"data must be a Dataset, as from read() or from_arrow(); got {got}")
         self._dataset, self._training, self._repeats = data, training, repeat_first_batch
         self._epochs = None if epochs is None else whole_number("epochs", epochs)
-        self._threads = thread_count(threads)
+        self._threads, executor = thread_count(threads), checked_executor(executor)
         self._order = Order(
             bool(one_of("shuffle", shuffle, [False, True])),
             whole_number("seed", seed, None),
             shard,
             order,
             byte_size("window", window),
-            whole_number("open_blocks", open_blocks),
+            whole_number("open_blocks", open_blocks, most=2**20),
         )
         self._settings = Settings(data, self._order, training)
         ranks = Ranks.find(rank, world_size, agree, backend)

@@ -5,10 +5,9 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
-from feedline._descriptions import suggest
+from feedline._descriptions import file_path, suggest
 from feedline._files import check_header, header
 from feedline.dataset import Dataset, mix, read, read_tfds
 from feedline.errors import SpecError
@@ -38,7 +37,7 @@ def load(path: str | os.PathLike[str], **overrides: Any) -> Loader:
 
 class Pipeline:
     def __init__(self, path: str | os.PathLike[str], /, **overrides: Any) -> None:
-        self._root = root = Node.load(Path(path).absolute())
+        self._root = root = Node.load(file_path("path", path).absolute())
         version = root.mapping(["version", *_DATASET_KEYS, *_FEATURE_KEYS, "loader"]).get(
             "version", VERSION
         )

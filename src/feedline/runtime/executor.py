@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
+
+from feedline._descriptions import of_type
 
 
 class Job(Protocol):
@@ -30,6 +32,7 @@ class Stream(Protocol):
         """Gives up what has not been requested."""
 
 
+@runtime_checkable
 class Executor(Protocol):
     """Runs jobs. It changes where work is done and never its results."""
 
@@ -39,3 +42,7 @@ class Executor(Protocol):
 
     def open(self, job: Job, order: int) -> Stream:
         """A job with a lower `order` is needed sooner."""
+
+
+def checked_executor(given: Executor | None) -> Executor | None:
+    return of_type("executor", given, (Executor, type(None)), "one such as a RayExecutor")

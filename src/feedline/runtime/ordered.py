@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from feedline.runtime.executor import Executor, Job
+from feedline.runtime.executor import Executor, Job, checked_executor
 from feedline.runtime.pool import Pool, wait
 
 T = TypeVar("T")
@@ -88,7 +88,7 @@ def results_of(
 ) -> Generator[tuple[T, Any], None, None]:
     """All results of each job in turn, each with its job's label."""
     with ExitStack() as stack:
-        executor = executor or stack.enter_context(Pool(threads))
+        executor = checked_executor(executor) or stack.enter_context(Pool(threads))
         groups = ((label, [job], 1) for label, job in jobs)
         rounds = stack.enter_context(closing(in_step(groups, executor, executor.parallelism + 2)))
         for label, [[result]] in rounds:

@@ -20,6 +20,7 @@ from feedline.runtime.executor import Job, Stream
 
 T = TypeVar("T")
 
+_MOST_THREADS = 4096
 _FIRST = (-1, 0)
 # A read may never return, and no thread can be interrupted in one.
 _PATIENCE_SECONDS = 2.0
@@ -61,7 +62,7 @@ def thread_count(threads: int | None) -> int:
     if threads is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(cores or 1, 16)
-    return whole_number("threads", threads)
+    return whole_number("threads", threads, most=_MOST_THREADS)
 
 
 class Pool:

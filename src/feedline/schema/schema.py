@@ -3,18 +3,17 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pydantic
 
-from feedline._descriptions import explain, suggest
+from feedline._descriptions import explain, file_path, names, of_type, suggest
 from feedline._files import parse_json, staged
 from feedline.errors import SpecError
 from feedline.schema import arrow, protos, tensors
 from feedline.schema.model import Document, Feature, IntDomain
-from feedline.schema.tags import has_any, listed
+from feedline.schema.tags import has_any
 
 _FILE_NAMES = ("schema.json", "schema.pbtxt", "schema.pb")
 _TEXT_SUFFIXES = (".pbtxt", ".txtpb", ".textproto", ".txt")
@@ -31,6 +30,7 @@ class Schema:
     """
 
     def __init__(self, features: Iterable[Feature | Mapping[str, Any]] = (), **fields: Any) -> None:
+        of_type("features", features, Iterable, "a list")
         try:
             self._document = Document.model_validate({"feature": list(features), **fields})
         except pydantic.ValidationError as error:
@@ -40,7 +40,7 @@ class Schema:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Schema":
         """Reads a `.json`, `.pbtxt` or binary schema file, or the one that a folder holds."""
-        file = Path(path)
+        file = file_path("path", path)
         if file.is_dir():
             found = [file / name for name in _FILE_NAMES if (file / name).is_file()]
             if not found:
@@ -61,11 +61,12 @@ class Schema:
     @classmethod
     def from_arrow(cls, schema: pa.Schema) -> "Schema":
         """Describes Arrow's fields, with the tags in their metadata."""
-        return cls(map(arrow.from_field, schema))
+        fields = list(of_type("schema", schema, Iterable, "an Arrow schema"))
+        return cls(arrow.from_field(of_type("a field", f, pa.Field, "Arrow's")) for f in fields)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes Merlin's `.json`, or TF Metadata's `.pbtxt` or binary `.pb`, by the suffix."""
-        suffix = Path(path).suffix
+        suffix = file_path("path", path).suffix
         written = self._document.model_dump_json(by_alias=True, exclude_unset=True, indent=2)
         if suffix == ".json":
             content = f"{written}\n".encode()
@@ -87,9 +88,9 @@ class Schema:
         self, columns: str | Iterable[str] | None = None, *, tags: str | Iterable[str] | None = None
     ) -> "Schema":
         """The named features in the order given, then those with any of the tags."""
-        wanted = listed(tags or ())
-        names = listed(columns or ()) + [one.name for one in self if has_any(one.tags, wanted)]
-        kept = {name: self[name] for name in names}
+        wanted = names("tags", tags or ())
+        tagged = (one.name for one in self if has_any(one.tags, wanted))
+        kept = {name: self[name] for name in (*names("columns", columns or ()), *tagged)}
         fields = self._fields()
         if "sparse_feature" in fields:
             fields["sparse_feature"] = [
@@ -112,7 +113,9 @@ class Schema:
         if any(key.endswith("domain") and fields[key] is not None for key in fields):
             feature = {key: feature[key] for key in feature if not key.lower().endswith("domain")}
         if tags is not None:
-            feature["annotation"] = feature.get("annotation", {}) | {"tag": listed(tags)}
+            feature["annotation"] = feature.get("annotation", {}) | {
+                "tag": list(names("tags", tags))
+            }
         feature = {key: value for key, value in (feature | fields).items() if value is not None}
         return Schema((feature if one.name == name else one for one in self), **self._fields())
 
@@ -141,7 +144,7 @@ class Schema:
         return self._document.model_dump(exclude_unset=True, exclude={"feature"})
 
     def __getitem__(self, name: str) -> Feature:
-        if name not in self._features:
+        if not isinstance(name, str) or name not in self._features:
             raise SpecError(f"the schema has no feature {suggest(name, self._features)}")
         return self._features[name]
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from feedline._descriptions import names
+
 TAGS_KEY = b"feedline.tags"
 # Present where the schema leaves the width or the nesting open, so that a file's own type may hold.
 LOOSE_KEY = b"feedline.loose"
@@ -22,10 +24,6 @@ _COMPOUND = {
 }
 
 
-def listed(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def has_any(held: Iterable[str], wanted: Iterable[str]) -> bool:
     parts = {part for tag in held for part in _COMPOUND.get(tag, (tag,))}
     return any(parts.issuperset(_COMPOUND.get(tag, (tag,))) for tag in wanted)
@@ -37,5 +35,5 @@ def tags_of(field: pa.Field) -> list[str]:
 
 def tagged(schema: pa.Schema, tags: str | Iterable[str]) -> list[str]:
     """The names of the fields that have any of the tags. `item_id` equals `item` with `id`."""
-    wanted = listed(tags)
+    wanted = names("tags", tags)
     return [field.name for field in schema if has_any(tags_of(field), wanted)]

@@ -1,13 +1,14 @@
 """The accumulator protocol, and accumulators for single columns."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from feedline import columns
+from feedline._descriptions import names, of_type
 from feedline.errors import SpecError
 from feedline.stats.plain import from_plain, to_plain
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
@@ -41,6 +42,7 @@ Accumulators = Mapping[str, Accumulator[Any]] | Sequence[Accumulator[Any]]
 
 def by_name(accumulators: Accumulators) -> dict[str, Accumulator[Any]]:
     """Those in a sequence go by their `name`, or else by that of their class."""
+    of_type("accumulators", accumulators, Collection, "a list or a mapping")
     if isinstance(accumulators, Mapping):
         named = dict(accumulators)
     else:
@@ -61,6 +63,9 @@ class _OfColumn(Generic[Sketch]):
     column: str
     _: dataclasses.KW_ONLY
     weight: str | None = None
+
+    def __post_init__(self) -> None:
+        names("column and weight", self.columns)
 
     @property
     def name(self) -> str:

@@ -4,12 +4,11 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from feedline._descriptions import suggest
+from feedline._descriptions import names, of_type, optional_name, suggest, whole_number
 from feedline.dataset import Dataset, from_arrow, scan
 from feedline.errors import SpecError
 from feedline.schema import Schema
 from feedline.schema.model import Document, Feature, IntDomain
-from feedline.schema.tags import listed
 from feedline.stats.accumulators import Accumulators, by_name
 from feedline.stats.profile import Statistics
 from feedline.stats.results import Path
@@ -40,15 +39,19 @@ def statistics(
     dataset = data if isinstance(data, Dataset) else from_arrow(data)
     custom = by_name(accumulators)
     slicers = [slices] if isinstance(slices, str | Mapping) else slices
+    of_type("slices", slicers, Iterable, "a name or a list")
+    of_type("schema", schema, Schema | None, "a fl.Schema")
+    weights = dict(of_type("feature_weights", feature_weights or {}, Mapping, "a mapping"))
+    names("feature_weights", [*weights, *weights.values()])
     settings = Settings(
-        columns=None if columns is None else list(dict.fromkeys(listed(columns))),
-        weight=weight,
-        feature_weights=dict(feature_weights or {}),
+        columns=None if columns is None else list(names("columns", columns)),
+        weight=optional_name("weight", weight),
+        feature_weights=weights,
         slices=[Slicer.of(by, missing_slices) for by in slicers],
         accumulators=list(custom),
     )
     marks = {} if schema is None else dict(_marks(schema._document, schema._document.feature, ()))
-    surveyor = Surveyor(settings, max_slices, custom, marks)
+    surveyor = Surveyor(settings, whole_number("max_slices", max_slices, 0), custom, marks)
     pieces = scan(
         dataset,
         functools.partial(_survey, surveyor),
@@ -76,7 +79,7 @@ def _needed(surveyor: Surveyor) -> list[str] | None:
     # A name with a dot may be a column or a struct's field, and only the data can tell.
     if None in needs or any("." in name for name in sliced):
         return None
-    return list(dict.fromkeys(name for names in needs for name in names or ()))
+    return list(dict.fromkeys(name for need in needs for name in need or ()))
 
 
 def _check_names(settings: Settings, survey: Survey) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.lists import decoded, is_list, unnest
+from feedline.columns.lists import decoded, fields_of, is_list, unnest
 from feedline.columns.taking import without_nulls
 from feedline.columns.texts import plain
 from feedline.errors import DataError, SpecError
@@ -66,7 +66,7 @@ class FeatureTally:
         tally.mark = _mark(field, values.type, kind, marks.get(path))
         tally.kinds = {kind: Rows(tally.lengths.num_rows, value_origins.first())}
         if kind == "STRUCT":
-            for child, inner in zip(values.type, values.flatten(), strict=True):
+            for child, inner in zip(values.type, fields_of(values), strict=True):
                 if child.name in tally.fields:
                     raise DataError(f"two fields are named {child.name!r}", feature=".".join(path))
                 inner_path = (*path, child.name)

@@ -4,11 +4,11 @@ import copy
 import dataclasses
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feedline._descriptions import suggest
+from feedline._descriptions import file_path, of_type, suggest
 from feedline._files import staged
 from feedline.errors import DataError, SpecError
 from feedline.schema import Schema
@@ -152,6 +152,7 @@ class Statistics:
 
     def merge(self, other: "Statistics") -> "Statistics":
         """The statistics of both data sets together. Neither is changed."""
+        of_type("other", other, Statistics, "Statistics")
         mine, theirs = self._mergeable(), other._mergeable()
         for name, value in vars(mine.settings).items():
             if value != getattr(theirs.settings, name):
@@ -168,7 +169,7 @@ class Statistics:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes JSON that can be merged later; or, to `.pb` or `.pbtxt`, TF Metadata's results."""
         summaries = {key: part._summary for key, part in self.slices.items()} or {"": self._summary}
-        if (suffix := Path(path).suffix) in protos.SUFFIXES:
+        if (suffix := file_path("path", path).suffix) in protos.SUFFIXES:
             content = protos.encode(summaries, text=protos.SUFFIXES[suffix])
         else:
             state = self._mergeable()
@@ -180,7 +181,7 @@ class Statistics:
     def load(cls, path: str | os.PathLike[str], *, accumulators: Accumulators = ()) -> "Statistics":
         """Reads what `save` or TFDV wrote. Give the `accumulators` again to use their states."""
         try:
-            content = Path(path).read_bytes()
+            content = file_path("path", path).read_bytes()
         except OSError as error:
             raise DataError(f"can't be read: {error.strerror}", path=str(path)) from None
         suffix = Path(path).suffix
@@ -204,6 +205,10 @@ class Statistics:
         labels: tuple[str, str] = ("Data", "Baseline"),
     ) -> None:
         """Writes a report that works offline. `baseline`, which may be a slice, is shown beside."""
+        of_type("baseline", baseline, Statistics | None, "Statistics")
+        if validation is not None and not hasattr(validation, "anomalies"):
+            raise SpecError(f"validation must be what validate() gives; got {validation!r}")
+        of_type("labels", labels, Iterable, "two texts")
         shown = [self] if baseline is None else [self, baseline]
         page = report.render(
             [(label, one._summary) for label, one in zip(labels, shown, strict=False)],

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import columns
+from feedline._descriptions import is_unicode, of_type, whole_number
 from feedline.columns.lists import Int64s
 from feedline.columns.showing import as_text
 from feedline.columns.types import is_time
@@ -36,7 +37,8 @@ def slices(
     >>> [(key, len(rows)) for key, rows in slices(batch, "tags")]
     [('tags_a', 1), ('tags_b', 2)]
     """
-    found = Slicer.of(by, missing).rows(batch, max_slices)
+    of_type("batch", batch, pa.RecordBatch | pa.Table, "a RecordBatch")
+    found = Slicer.of(by, missing).rows(batch, whole_number("max_slices", max_slices, 0))
     for key, rows in zip(keys_of(found), found.values(), strict=True):
         yield key, take(batch, rows)
 
@@ -75,7 +77,7 @@ class Slicer:
         if (
             not isinstance(given, Mapping | Sequence)
             or not given
-            or not all(isinstance(name, str) for name in given)
+            or not all(isinstance(name, str) and is_unicode(name) for name in given)
         ):
             raise SpecError(
                 "expected a name to slice by, several to cross, or a mapping from names to "
@@ -113,6 +115,8 @@ class Slicer:
     def _held(self, batch: pa.RecordBatch, name: str) -> tuple[Int64s, Int64s, pa.Array]:
         """Each row's distinct values, in order: the rows, the codes, and the value of each code."""
         values, rows = _values(batch, name)
+        if pa.types.is_decimal(values.type) and values.type.bit_width < 128:
+            values = values.cast(pa.decimal128(values.type.precision, values.type.scale))
         keep = np.asarray(values.is_valid())
         lacking = np.flatnonzero(np.bincount(rows[keep], minlength=len(batch)) == 0)
         if (allowed := self.allowed[name]) is not None and keep.any():

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from feedline._descriptions import names
 from feedline.columns.digests import digest_of
 from feedline.columns.lists import decoded
 from feedline.dataset.step import (
@@ -20,7 +21,6 @@ from feedline.dataset.step import (
     Step,
     Wanted,
     name_of,
-    names,
     own_name_of,
     with_column,
 )

@@ -32,7 +32,11 @@ class Redact(Step):
         if key is not None and not (isinstance(key, str | bytes) and key):
             raise SpecError("key must be text or bytes, and not empty")
         algorithm = one_of("algorithm", str(algorithm).lower(), ["md5", "sha256", "sha512"])
-        return cls(columns, algorithm, key.encode() if isinstance(key, str) else key)
+        return cls(
+            columns,
+            algorithm,
+            key.encode(errors="surrogateescape") if isinstance(key, str) else key,
+        )
 
     def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
         if not (columns := sorted(filter(later.__contains__, self.columns))):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pydantic
 
-from feedline._descriptions import OR_JUST_ONE, description, from_plain
+from feedline._descriptions import OR_JUST_ONE, Unicode, description, from_plain
 from feedline.errors import SpecError
 
 
@@ -78,11 +78,11 @@ class Csv:
     False
     """
 
-    delimiter: Annotated[str, pydantic.AfterValidator(_delimiter)] | None = None
+    delimiter: Annotated[Unicode, pydantic.AfterValidator(_delimiter)] | None = None
     header: bool | None = None
     names: Annotated[tuple[str, ...], pydantic.Field(min_length=1)] | None = None
     types: Annotated[_Types, pydantic.BeforeValidator(_by_name)] | None = None
-    null_values: Annotated[tuple[str, ...], OR_JUST_ONE] | None = None
+    null_values: Annotated[tuple[Unicode, ...], OR_JUST_ONE] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, pydantic.AfterValidator(_encoding)] = "utf-8"
     short_rows: Literal["raise", "pad"] = "raise"

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic_core import core_schema
 
 from feedline import _native
+from feedline._descriptions import whole_number
 from feedline.columns.texts import buffers_of, texts_of
 from feedline.errors import SpecError
 
@@ -37,9 +38,7 @@ class ValueCounts:
     """
 
     def __init__(self, capacity: int = 4096, max_bytes: int | None = None) -> None:
-        if not 0 < capacity <= 2**30:
-            raise SpecError(f"capacity must be from 1 to {2**30}; got {capacity!r}")
-        self.capacity = capacity
+        self.capacity = capacity = whole_number("capacity", capacity, most=2**30)
         self.max_bytes = max_bytes
         self._counter = _native.ValueCounter(capacity, 2**62 if max_bytes is None else max_bytes)
 

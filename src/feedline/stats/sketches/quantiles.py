@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class QuantileSketch:
     summary: bytes = dataclasses.field(default=b"", repr=False)
 
     def __post_init__(self) -> None:
-        if not 0 < self.rank_error < 1:
+        if not (isinstance(self.rank_error, Real) and 0 < self.rank_error < 1):
             raise SpecError(f"rank_error must lie between 0 and 1; got {self.rank_error!r}")
         if len(self.summary) % 24:
             raise SpecError("the summary of a quantile sketch is cut short")

@@ -3,8 +3,9 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator
+from numbers import Real
 
-from feedline._descriptions import suggest
+from feedline._descriptions import of_type, suggest
 from feedline.errors import SpecError
 from feedline.schema import Schema
 from feedline.schema.model import Document, Feature, Range
@@ -36,7 +37,10 @@ def validate(
     ):
         if not isinstance(value, kind):
             raise SpecError(f"{name} must be a fl.{kind.__name__}; got {type(value)}")
-    if min_rows < 1 or not (threshold is None or 0 <= threshold <= 1):
+    of_type("threshold", threshold, Real | None, "a number")
+    if of_type("min_rows", min_rows, Real, "a number") < 1 or not (
+        threshold is None or 0 <= threshold <= 1
+    ):
         raise SpecError("threshold must be from 0 to 1 or None, and min_rows at least 1")
     columns = statistics._state.settings.columns if statistics._state else None
     rules = _Rules(schema._document, environment, columns, threshold, min_rows)
