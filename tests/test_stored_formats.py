@@ -1,4 +1,4 @@
-"""What release 0.1 stored still opens and means the same.
+"""What earlier releases stored still opens and means the same.
 
 The files in stored/ stand for those on users' disks, so they are never written anew. A new version
 of a format adds a sample beside the old one.
@@ -44,6 +44,13 @@ def loader(kind, rank=0, world_size=1):
 @pytest.mark.parametrize("kind", ["counted", "indexed", "uncounted", "in_order", "mixed"])
 def test_a_state_resumes_with_the_same_rows(kind):
     sample, resumed = stored(f"states/{kind}.json"), loader(kind)
+    resumed.load_state_dict(sample["state"])
+    assert ids(resumed) == sample["following"]
+
+
+@pytest.mark.parametrize("kind", ["uncounted", "mixed"])
+def test_a_state_that_names_its_content_resumes_with_the_same_rows(kind):
+    sample, resumed = stored(f"states/{kind}_with_content.json"), loader(kind)
     resumed.load_state_dict(sample["state"])
     assert ids(resumed) == sample["following"]
 
