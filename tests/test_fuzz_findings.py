@@ -8,7 +8,7 @@ import pytest
 import feedline as fl
 from feedline.expressions import Expression
 from feedline.features import Id
-from feedline.formats import index
+from feedline.formats import index, ipc_metadata
 from feedline.stats import storage
 from tests.files import write_ids
 
@@ -91,3 +91,10 @@ def test_saved_features(tmp_path, change):
     edit(tmp_path / "features.json", change)
     with pytest.raises(fl.SpecError, match=r"features\.json"):
         fl.Features.load(tmp_path)
+
+
+def test_an_ipc_stream_without_a_message(tmp_path):
+    (path := tmp_path / "file").write_bytes(ipc_metadata.STREAM_MAGIC + bytes(4))
+    [file] = fl.read(path, format="ipc")._branches[0].source.files
+    with pytest.raises(ValueError, match="no message"):
+        ipc_metadata.batches_of(file, pa.schema([]))

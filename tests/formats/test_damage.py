@@ -114,6 +114,18 @@ def test_no_batch_of_an_ipc_file_is_passed_over(tmp_path):
         assert set(rows_in(path)) <= {ROWS, None}, at
 
 
+@pytest.mark.parametrize(
+    "nest", [lambda words: words, lambda words: pa.ListArray.from_arrays(range(41), words)]
+)
+def test_an_index_past_the_end_of_a_dictionary(tmp_path, nest):
+    table = pa.table({"category": nest(TABLE["category"].chunk(0)[:40])})
+    pq.write_table(table, path := tmp_path / "file", compression=None)
+    sound, indices = path.read_bytes(), bytes([0b00100100, 0b01001001, 0b10010010])
+    path.write_bytes(sound.replace(indices, b"\xff" + indices[1:], 1))
+    with pytest.raises(fl.DataError, match="damaged"):
+        fl.read(path).to_arrow()
+
+
 def test_a_stream_that_ends_between_batches(tmp_path):
     ipc(stream=True)(path := tmp_path / "file")
     path.write_bytes(path.read_bytes()[:-8])

@@ -96,6 +96,8 @@ def batches_of(file: File, schema: pa.Schema) -> Batches:
     with Stored(file) as stored:
         is_stream = stored.read(len(FILE_MAGIC)) != FILE_MAGIC
         found = list(_walk(stored, file.size)) if is_stream else _listed(stored, file.size)
+    if is_stream and not found:
+        raise ValueError("it holds no message")
     if any(message.end > file.size or min(message) < 0 for message in found):
         raise ValueError("a batch runs past its end")
     batches, nodes = [each for each in found if each.kind == _RECORD_BATCH], _nodes(schema.types)

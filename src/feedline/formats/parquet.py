@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline import _native
+from feedline.columns.types import unencoded
 from feedline.errors import DataError
 from feedline.formats import int96
 from feedline.formats.base import Format, Projection, Reader, spread
@@ -67,6 +68,10 @@ class _Footer:
     """The columns that hold such times, typed in microseconds."""
     encrypted: list[str]
     """The dotted paths of the leaves that need a key."""
+
+    @functools.cached_property
+    def with_dictionaries(self) -> set[str]:
+        return {field.name for field in self.schema if unencoded(field.type) != field.type}
 
 
 @functools.lru_cache(maxsize=64)
@@ -160,6 +165,8 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
             cuts[1] - cuts[0], [block.place], names, use_threads=False
         ):
             batch.validate()
+            for name in footer.with_dictionaries.intersection(names):
+                _check_indices(batch[name])
             record = start = start + batch.num_rows
             yield batch
 
@@ -169,6 +176,19 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
             again = pieces_of(span, batches(handle, times, "us"), block.first)
             pieces = map(functools.partial(functools.partial, _with_exact_times), pieces, again)
         yield from pieces
+
+
+def _check_indices(array: pa.Array) -> None:
+    """Arrow's reader leaves them unchecked, and its other functions then read past the words."""
+    if isinstance(array, pa.DictionaryArray):
+        pa.DictionaryArray.from_arrays(array.indices, array.dictionary, safe=True)
+    elif isinstance(array, pa.ExtensionArray):
+        _check_indices(array.storage)
+    elif isinstance(array, pa.StructArray):
+        for index in range(array.type.num_fields):
+            _check_indices(array.field(index))
+    elif array.type.num_fields:
+        _check_indices(array.values)
 
 
 def _with_exact_times(piece: Callable[[], Rows], in_microseconds: Callable[[], Rows]) -> Rows:
