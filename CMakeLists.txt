@@ -14,12 +14,12 @@ if(FEEDLINE_SANITIZE)
   add_link_options(-fsanitize=${FEEDLINE_SANITIZE})
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/python/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS native/*/*.cpp)
 # NOMINSIZE: nanobind would otherwise optimise the kernels for size.
 nanobind_add_module(_native NOMINSIZE ${sources})
 target_include_directories(_native PRIVATE native)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 install(TARGETS _native LIBRARY DESTINATION feedline)
 # Lets its loops vectorise, and keeps their results the same on processors with fused multiply-add.
-set_source_files_properties(native/number_encoder.cpp PROPERTIES
+set_source_files_properties(native/features/number_encoder.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")

@@ -1,7 +1,7 @@
 # Each target sets up all that it needs in a virtual environment of its own.
 
 PYTHON ?= python3
-SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/python/*.*)
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*/*.*)
 BIN := .venv/bin
 
 .PHONY: demo test lint sanitize sanitize-threads fuzz bench

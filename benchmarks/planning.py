@@ -14,9 +14,10 @@ from measures import peak_bytes
 from workloads import FOLDER, clicks, serialized, write_records
 
 import feedline as fl
-from feedline.formats import files, index
-from feedline.formats.blocks import Grains
-from feedline.loader.state import Position, Range
+from feedline.loader.resume.state import Position, Range
+from feedline.sources import index
+from feedline.sources.blocks import Grains
+from feedline.storage import files
 
 FILES, RANKS = 100_000, 1024
 ROW_GROUPS = Grains([180_000] * 8, [125_000_000] * 8)

@@ -1,5 +1,5 @@
 // CSV: rows cover the text, don't depend on where a read ends, and split safely.
-#include "delimited.h"
+#include "csv/delimited.h"
 #include "harness.h"
 
 void feedline::fuzz(Bytes input) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "example_decoder.h"
+#include "records/example_decoder.h"
 #include "harness.h"
 
 namespace feedline {

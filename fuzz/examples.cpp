@@ -1,8 +1,8 @@
 // Examples and SequenceExamples: the fast and the portable kernels agree, a record means the same
 // alone as among others, and what is decoded survives the encoder.
 #include "decoding.h"
-#include "example_encoder.h"
-#include "example_survey.h"
+#include "records/example_encoder.h"
+#include "records/example_survey.h"
 
 namespace feedline {
 namespace {

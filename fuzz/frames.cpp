@@ -1,7 +1,7 @@
 // TFRecord framing: any bytes scan safely, both CRCs agree, and framed records come back.
-#include "frames.h"
+#include "records/frames.h"
 
-#include "crc32c.h"
+#include "records/crc32c.h"
 #include "harness.h"
 
 void feedline::fuzz(Bytes input) {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cpu.h"
-#include "example.h"
+#include "core/cpu.h"
+#include "records/example.h"
 
 namespace feedline {
 

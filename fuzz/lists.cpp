@@ -1,6 +1,6 @@
 // Ranking lists: each record gives one context, and its parts decode safely.
 #include "decoding.h"
-#include "example_lists.h"
+#include "records/example_lists.h"
 
 void feedline::fuzz(Bytes input) {
   static const auto wanted = wanted_features({Depth::kScalar, Depth::kList}, false);

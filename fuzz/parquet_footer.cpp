@@ -1,5 +1,5 @@
 // Parquet footers: any bytes parse safely, and what follows a footer changes nothing.
-#include "parquet_footer.h"
+#include "parquet/parquet_footer.h"
 
 #include <string>
 

@@ -24,11 +24,12 @@ from documents import edited
 with atheris.instrument_imports(include=["feedline"]):
     import feedline as fl
     from feedline import features as ft
-    from feedline.expressions import Expression
-    from feedline.formats import index as index_file
-    from feedline.formats import ipc_metadata, riegeli
-    from feedline.formats.files import IN_MEMORY, File
+    from feedline.program.expressions import Expression
+    from feedline.sources import index as index_file
+    from feedline.sources.ipc import metadata as ipc_metadata
+    from feedline.sources.records import riegeli
     from feedline.stats import storage
+    from feedline.storage.files import IN_MEMORY, File
 
 import seeds
 
@@ -118,7 +119,7 @@ def index():
     with contextlib.suppress(SystemExit):
         sys.argv = ["feedline", "index", "rows.tfrecord"]
         main()
-    path = Path("rows.tfrecord", index_file.FILE_NAME)
+    path = Path("rows.tfrecord", index_file.INDEX_FILE)
     sound = path.read_text()
 
     def read(data):

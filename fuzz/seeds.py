@@ -8,7 +8,7 @@ import google_crc32c
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from feedline.expressions.functions import FUNCTIONS, METHODS
+from feedline.program.expressions.functions import FUNCTIONS, METHODS
 
 Seed = Callable[[random.Random], bytes]
 PARTING = b"\xfe\xfe"

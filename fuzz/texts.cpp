@@ -1,8 +1,8 @@
 // Delimited strings, maps in text, and decimals, each against a plain reference.
 #include <string>
 
-#include "decimal.h"
-#include "delimited_values.h"
+#include "core/decimal.h"
+#include "features/delimited_values.h"
 #include "harness.h"
 
 namespace feedline {

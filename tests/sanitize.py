@@ -12,10 +12,10 @@ import pytest
 SANITIZERS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}
 TESTS = {
     "address": [
-        *(f"formats/test_{name}.py" for name in ("csv", "damage", "decoding", "tfrecord")),
+        *(f"sources/test_{name}.py" for name in ("csv", "damage", "decoding", "tfrecord")),
         *(f"features/test_{name}.py" for name in ("encoders", "hashes", "kinds", "sequences")),
-        "formats/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
-        "layouts",
+        "sources/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
+        *(f"tensors/test_{name}.py" for name in ("cases", "collator", "layouts", "types")),
         "loader/test_order.py",
         "stats/test_sketches.py",
     ],

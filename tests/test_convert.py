@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import feedline as fl
-from tests.layouts import cases
+from tests.tensors import cases
 
 
 @pytest.mark.parametrize("case", cases.load("parse.jsonl"))

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
-from feedline.columns.casting import CAST_ERRORS, cast
-from feedline.columns.taking import taken
+from feedline.core.arrow.casting import CAST_ERRORS, cast
+from feedline.core.arrow.taking import taken
 from feedline.features import Cross, Expr, Id, Number
 from tests.every_type import (
     DECIMALS,

@@ -6,9 +6,10 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
-from feedline.expressions import Expression
 from feedline.features import Id
-from feedline.formats import index, ipc_metadata
+from feedline.program.expressions import Expression
+from feedline.sources import index
+from feedline.sources.ipc import metadata as ipc_metadata
 from feedline.stats import storage
 from tests.files import write_ids
 
@@ -55,7 +56,7 @@ def test_a_state(tmp_path, change):
 def test_an_index_with_a_huge_count_is_ignored(tmp_path):
     source = fl.read(write_ids(tmp_path, [20], "tfrecord"))._branches[0].source
     index.store(source.format, {file: source.format.measure(file) for file in source.files})
-    edit(tmp_path / index.FILE_NAME, lambda d: d["files"]["part-000"].update(rows=[10**30]))
+    edit(tmp_path / index.INDEX_FILE, lambda d: d["files"]["part-000"].update(rows=[10**30]))
     assert len(list(fl.Loader(fl.read(tmp_path), 5, rank=0, world_size=2))) == 2
 
 

@@ -1,4 +1,4 @@
-"""A full disk or a kill leaves a stored file as it was. tests/formats covers `Dataset.write`."""
+"""A full disk or a kill leaves a stored file as it was. tests/sources covers `Dataset.write`."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ import pytest
 
 import feedline as fl
 from feedline.features import Id
-from feedline.formats import index
+from feedline.sources import index
 from tests.files import write_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")

@@ -4,8 +4,8 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
-#include "arrow_abi.h"
-#include "buffer.h"
+#include "core/arrow_abi.h"
+#include "core/buffer.h"
 
 namespace feedline {
 

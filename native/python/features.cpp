@@ -7,12 +7,12 @@
 
 #include <algorithm>
 
-#include "arrow_export.h"
-#include "bindings.h"
-#include "delimited_values.h"
-#include "id_encoder.h"
-#include "number_encoder.h"
-#include "term_measures.h"
+#include "core/arrow_export.h"
+#include "python/bindings.h"
+#include "features/delimited_values.h"
+#include "features/id_encoder.h"
+#include "features/number_encoder.h"
+#include "features/term_measures.h"
 
 namespace feedline {
 namespace {

@@ -4,8 +4,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings.h"
-#include "gather.h"
+#include "python/bindings.h"
+#include "collate/gather.h"
 
 namespace feedline {
 namespace {

@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "bindings.h"
+#include "python/bindings.h"
 
 namespace feedline {
 

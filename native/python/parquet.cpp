@@ -1,8 +1,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings.h"
-#include "parquet_footer.h"
+#include "python/bindings.h"
+#include "parquet/parquet_footer.h"
 
 namespace feedline {
 namespace {

@@ -1,5 +1,5 @@
-#include "bindings.h"
-#include "permutation.h"
+#include "python/bindings.h"
+#include "core/permutation.h"
 
 namespace feedline {
 namespace {

@@ -3,14 +3,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings.h"
-#include "delimited.h"
-#include "example_decoder.h"
-#include "example_encoder.h"
-#include "example_lists.h"
-#include "example_survey.h"
-#include "frames.h"
-#include "hashes.h"
+#include "python/bindings.h"
+#include "csv/delimited.h"
+#include "records/example_decoder.h"
+#include "records/example_encoder.h"
+#include "records/example_lists.h"
+#include "records/example_survey.h"
+#include "records/frames.h"
+#include "core/hashes.h"
 
 namespace feedline {
 namespace {

@@ -2,8 +2,8 @@
 // the features do. Anything out of the ordinary is left to it.
 #include <string>
 
-#include "arrow_export.h"
-#include "bindings.h"
+#include "core/arrow_export.h"
+#include "python/bindings.h"
 
 namespace feedline {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <stdexcept>
 
-#include "bindings.h"
-#include "sketches.h"
-#include "value_counter.h"
+#include "python/bindings.h"
+#include "stats/sketches.h"
+#include "stats/value_counter.h"
 
 namespace feedline {
 namespace {

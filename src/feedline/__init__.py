@@ -2,30 +2,27 @@
 
 from feedline import columns
 from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
+from feedline.core.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.dataset import Dataset, from_arrow, mix, read, read_tfds
-from feedline.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.features import Features
-from feedline.formats import Csv, decode_examples, decode_sequence_examples, encode_examples
-from feedline.layouts import (
-    Batch,
-    Dense,
-    Flat,
-    Keyed,
-    KeyedArray,
-    Label,
-    Padded,
-    Ragged,
-    RaggedArray,
-    Sparse,
-    SparseArray,
-    Stacked,
-    StackedArray,
-    VarLen,
-)
 from feedline.loader import Loader, Negatives
 from feedline.pipeline import load
 from feedline.schema import Schema
+from feedline.sources import Csv, decode_examples, decode_sequence_examples, encode_examples
 from feedline.stats import Statistics, slices, statistics, validate
+from feedline.tensors.containers.arrays import KeyedArray, RaggedArray, SparseArray, StackedArray
+from feedline.tensors.containers.batch import Batch
+from feedline.tensors.layouts import (
+    Dense,
+    Flat,
+    Keyed,
+    Label,
+    Padded,
+    Ragged,
+    Sparse,
+    Stacked,
+    VarLen,
+)
 
 __all__ = [
     "Batch",

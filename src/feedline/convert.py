@@ -7,13 +7,15 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from feedline import backends
-from feedline.columns.joining import as_batch
-from feedline.columns.lists import decoded_type, is_list, unnest
-from feedline.errors import SpecError
-from feedline.formats import decode_examples, decode_sequence_examples
-from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
-from feedline.layouts.sparse import FEATURE_LIST
+from feedline.core.arrow.joining import as_batch
+from feedline.core.arrow.lists import decoded_type, is_list, unnest
+from feedline.core.errors import SpecError
+from feedline.core.needs import FEATURE_LIST
+from feedline.sources import decode_examples, decode_sequence_examples
+from feedline.tensors import backends
+from feedline.tensors.collator import Collator
+from feedline.tensors.containers.batch import Batch
+from feedline.tensors.layouts import Resolved, Tensors, needs, resolve
 
 Records: TypeAlias = Sequence[bytes] | pa.Array
 

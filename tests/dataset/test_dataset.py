@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pytest
 
 import feedline as fl
-from feedline.formats.tfrecord import TFRecord
+from feedline.sources.records.tfrecord import TFRecord
 from tests.files import FORMATS, example, write_ids, write_tfrecord
 
 

@@ -11,17 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.features import (
-    Cross,
-    Custom,
-    Element,
-    Expr,
-    Id,
-    Lookup,
-    Number,
-    Sequence,
-    WeightedId,
-)
+from feedline.features import Cross, Custom, Element, Expr, Id, Lookup, Number, Sequence, WeightedId
 from tests.features.common import SEP
 
 words = st.sampled_from(["", "a", "b", "é", f"a{SEP}b", "7"])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import feedline as fl
-from feedline.formats import index
 from feedline.runtime import Pool, randomness
+from feedline.sources import index
 from tests.files import FORMATS, write_ids
 from tests.loader.ranks import flat, ids_of, on_ranks, run
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import feedline as fl
-from feedline.formats.files import Stored
+from feedline.storage.files import Stored
 from tests.files import FORMATS, write_ids
 from tests.loader.ranks import IDS, flat, ids_of, run
 
@@ -152,8 +152,8 @@ def test_the_state_stays_small_through_many_changes_of_world_size(tmp_path):
 @pytest.mark.parametrize("format", FORMATS[:2])
 @pytest.mark.parametrize("settings", [{}, {"shuffle": True}, {"shuffle": True, "shard": "file"}])
 def test_starting_and_resuming_read_little(tmp_path, monkeypatch, format, settings):
-    monkeypatch.setattr("feedline.formats.framed.GRAIN_BYTES", 4000)
-    monkeypatch.setattr("feedline.formats.framed._SLACK", 100)
+    monkeypatch.setattr("feedline.sources.framed.GRAIN_BYTES", 4000)
+    monkeypatch.setattr("feedline.sources.framed._SLACK", 100)
     data = fl.read(write_ids(tmp_path, [20_000] * 2, format, row_group_size=500), schema=IDS)
     options = settings | {"window": 8000, "open_blocks": 2, "prefetch": 1}
     listed(loader := fl.Loader(data, 100, **options), 360)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedline import _native
-from feedline.columns.texts import buffers_of
+from feedline.core.arrow.texts import buffers_of
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
 
 SIZE = 200_000

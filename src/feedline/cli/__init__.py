@@ -20,7 +20,7 @@ from feedline.cli.schema import schema
 from feedline.cli.stats import stats
 from feedline.cli.validate import validate
 from feedline.cli.verify import verify
-from feedline.errors import Error
+from feedline.core.errors import Error
 
 COMMANDS = (
     demo,

@@ -8,9 +8,10 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, Threads, reads
-from feedline.errors import SpecError
-from feedline.layouts import Collator, Dense
+from feedline.core.errors import SpecError
 from feedline.loader import Loader
+from feedline.tensors.collator import Collator
+from feedline.tensors.layouts import Dense
 
 _STAGES = {
     "plan": "listing blocks, building an index",

@@ -13,12 +13,12 @@ import typer
 from feedline import _native
 from feedline.cli import console
 from feedline.cli.bench import measure
-from feedline.columns.exported import to_capsule
-from feedline.columns.lists import splits_of
+from feedline.core.arrow.exported import to_capsule
+from feedline.core.arrow.lists import splits_of
 from feedline.dataset import read
-from feedline.formats.features import Feature
-from feedline.layouts import Dense, Keyed, Padded, Stacked
 from feedline.loader import Loader
+from feedline.sources.records.wire_features import Feature
+from feedline.tensors.layouts import Dense, Keyed, Padded, Stacked
 
 _PROGRAM = """\
 loader = fl.Loader(fl.read(folder), batch_size=4096, shuffle=True, tensors={

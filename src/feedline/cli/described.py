@@ -8,7 +8,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, executor_for
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.stats import Statistics, statistics
 
 _SAVED = (".json", ".pb", ".pbtxt")

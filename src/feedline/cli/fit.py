@@ -7,7 +7,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, Ray, Threads, executor_for, reads
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.features import Features
 from feedline.pipeline.document import Node
 from feedline.pipeline.features import features_of

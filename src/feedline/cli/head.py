@@ -11,7 +11,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, reads
-from feedline.columns.showing import to_python
+from feedline.core.arrow.showing import to_python
 
 _CELL = 60
 

@@ -2,7 +2,7 @@
 
 from feedline.cli import console
 from feedline.cli.options import Input, Ray, Threads, executor_for, reads
-from feedline.formats.index import store
+from feedline.sources.index import store
 
 
 @reads

@@ -7,7 +7,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, reads
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.schema import Schema, tags_of
 
 

@@ -8,7 +8,7 @@ import typer
 from feedline.cli import console
 from feedline.cli.described import Html, Slices, Weight, described, merged
 from feedline.cli.options import Input, Ray, Threads, reads
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.stats.results import FeatureStatistics
 
 _NUMBERS = ("missing", "values a row", "mean", "std", "min", "median", "max", "distinct")

@@ -9,7 +9,7 @@ from feedline import stats
 from feedline.cli import console
 from feedline.cli.described import Html, Slices, Weight, described, merged
 from feedline.cli.options import Input, Ray, Threads, reads
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.schema import Schema
 
 

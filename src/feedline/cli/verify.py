@@ -7,8 +7,9 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.options import Input, Ray, Threads, executor_for, reads
-from feedline.dataset import Wanted, scanning
-from feedline.dataset.chain import Branch
+from feedline.core.needs import Wanted
+from feedline.dataset.running import scanning
+from feedline.dataset.running.chain import Branch
 from feedline.dataset.tolerance import Tolerance
 
 

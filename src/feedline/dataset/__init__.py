@@ -1,7 +1,7 @@
 """Datasets: sources of rows, and the steps that apply to each row."""
 
 from feedline.dataset.dataset import Dataset, scan
-from feedline.dataset.sources import from_arrow, mix, read, read_tfds
-from feedline.dataset.step import Context, Step, Wanted
+from feedline.dataset.opening import from_arrow, mix, read, read_tfds
+from feedline.dataset.step import Context, Step
 
-__all__ = ["Context", "Dataset", "Step", "Wanted", "from_arrow", "mix", "read", "read_tfds", "scan"]
+__all__ = ["Context", "Dataset", "Step", "from_arrow", "mix", "read", "read_tfds", "scan"]

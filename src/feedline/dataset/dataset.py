@@ -11,10 +11,14 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from feedline._descriptions import byte_size, names, one_of, optional_name, whole_number
-from feedline.dataset import scanning, writing
-from feedline.dataset.chain import Branch, Chain, compile_all
-from feedline.dataset.step import Step, Wanted
+from feedline.core.arrow.batches import empty_batch
+from feedline.core.descriptions import byte_size, names, one_of, optional_name, whole_number
+from feedline.core.errors import SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset import writing
+from feedline.dataset.running import scanning
+from feedline.dataset.running.chain import Branch, Chain, compile_all
+from feedline.dataset.step import Step
 from feedline.dataset.steps.cache import Cache, Store
 from feedline.dataset.steps.explode import Explode
 from feedline.dataset.steps.filter import Condition, Filter
@@ -24,15 +28,13 @@ from feedline.dataset.steps.redact import Redact
 from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
 from feedline.dataset.steps.split import Split, intervals
-from feedline.errors import SpecError
-from feedline.formats import Rows
-from feedline.formats.blocks import PIECE_BYTES
-from feedline.formats.decoding import SchemaLike, arrow_schema
-from feedline.formats.output import Output
-from feedline.formats.rows import empty_batch
-from feedline.formats.writers import WRITERS
 from feedline.runtime import Executor
 from feedline.schema import tagged, tags_of
+from feedline.sources import Rows
+from feedline.sources.blocks import PIECE_BYTES
+from feedline.sources.records.decoding import SchemaLike, arrow_schema
+from feedline.sources.writers import WRITERS
+from feedline.storage.output import Output
 
 T = TypeVar("T")
 Names = str | Iterable[str]

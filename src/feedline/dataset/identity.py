@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from feedline._descriptions import to_plain
-from feedline.dataset.chain import Branch
-from feedline.dataset.source import Source
+from feedline.core.descriptions import to_plain
+from feedline.core.errors import DataError, StorageError
+from feedline.dataset.file_source import Source
+from feedline.dataset.running.chain import Branch
 from feedline.dataset.step import Deciding
-from feedline.errors import DataError, StorageError
-from feedline.formats import File, Format
-from feedline.formats.base import spread
-from feedline.formats.files import Stored
-from feedline.formats.memory import Memory
 from feedline.runtime import ordered_map
 from feedline.runtime.randomness import digest
+from feedline.sources import File, Format
+from feedline.sources.memory import Memory
+from feedline.sources.protocol import spread
+from feedline.storage.files import Stored
 
 # These are part of the stored format: other places would give another digest.
 _PROBED_FILES = 256

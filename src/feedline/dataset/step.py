@@ -1,54 +1,15 @@
 """The protocol of row steps."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from feedline.formats import Rows
-from feedline.formats.files import IN_MEMORY
-from feedline.formats.records import placed
-from feedline.formats.rows import empty_batch
-from feedline.layouts import Need
-
-AS_IT_IS = Need(as_list=False, dtype=None)
-"""Asks for a column in the type that the dataset's schema shows."""
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The columns that later steps and the layouts read."""
-
-    needs: Mapping[str, Need] = field(default_factory=dict)
-    rest: bool = False
-    """Whether they read all other columns too."""
-    optional: frozenset[str] = frozenset()
-    """Further columns, which they read if there are any of that name."""
-    fixed: bool = True
-    """If not, `optional` columns and the `rest` may come and go, and change their types."""
-
-    @classmethod
-    def only(cls, columns: Iterable[str] | None) -> "Wanted":
-        """These columns as they are, or all for None."""
-        return cls(dict.fromkeys(columns or (), AS_IT_IS), rest=columns is None)
-
-    def __contains__(self, name: str) -> bool:
-        return self.rest or name in self.needs or name in self.optional
-
-    def reading(self, columns: Iterable[str] | None) -> "Wanted":
-        """What a step wants that hands all columns on, and reads these (or any, for None)."""
-        if columns is None:
-            return Wanted.only(None)
-        return replace(self, needs={**self.needs, **dict.fromkeys(sorted(columns), AS_IT_IS)})
-
-    def without(self, columns: Iterable[str]) -> "Wanted":
-        """What is left to ask for after a step that makes these columns."""
-        made = set(columns)
-        needs = {name: need for name, need in self.needs.items() if name not in made}
-        return replace(self, needs=needs, optional=self.optional - made)
-
-    def if_present(self, column: str) -> "Wanted":
-        return replace(self, optional=self.optional | {column})
+from feedline.core.arrow.batches import empty_batch
+from feedline.core.needs import Wanted
+from feedline.sources import Rows
+from feedline.sources.records.records import placed
+from feedline.storage.files import IN_MEMORY
 
 
 @dataclass(frozen=True)

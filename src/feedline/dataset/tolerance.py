@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from feedline._descriptions import one_of, whole_number
-from feedline.errors import DataError, DataWarning, relocated
+from feedline.core.descriptions import one_of, whole_number
+from feedline.core.errors import DataError, DataWarning, relocated
 
 
 @dataclass(frozen=True)

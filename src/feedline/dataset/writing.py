@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator
 
-from feedline.errors import Error, StorageError
-from feedline.formats import Rows
-from feedline.formats.encoding import warn_of_rounding
-from feedline.formats.output import Output
-from feedline.formats.writers import Encoded, Writer
+from feedline.core.errors import Error, StorageError
+from feedline.sources import Rows
+from feedline.sources.records.encoding import warn_of_rounding
+from feedline.sources.writers import Encoded, Writer
+from feedline.storage.output import Output
 
 
 def encode(writer: Writer, rows: Rows) -> Encoded:

@@ -4,14 +4,24 @@ import dataclasses
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from feedline._descriptions import suggest
-from feedline.errors import SpecError
-from feedline.features.base import Form
-from feedline.features.graph import Graph, Node, weights_column
+from feedline.core.descriptions import suggest
+from feedline.core.errors import SpecError
+from feedline.features.compile.graph import Graph, Node, weights_column
+from feedline.features.kinds.base import Form
 from feedline.features.kinds.slices import Part
-from feedline.layouts import Dense, Flat, Keyed, Label, Layout, Ragged, Resolved, Stacked, needs
-from feedline.layouts.base import by_key, path_of
-from feedline.layouts.inferred import Inferred
+from feedline.tensors.layouts import (
+    Dense,
+    Flat,
+    Keyed,
+    Label,
+    Layout,
+    Ragged,
+    Resolved,
+    Stacked,
+    needs,
+)
+from feedline.tensors.layouts.base import by_key, path_of
+from feedline.tensors.layouts.inferred import Inferred
 
 _GATHERING = ("dense_features", "sparse_features", "step_lengths", "sequence_features", "labels")
 

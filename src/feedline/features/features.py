@@ -8,19 +8,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline._descriptions import file_path, names, of_type, one_of, suggest
+from feedline.core.caching import Recent
+from feedline.core.descriptions import file_path, names, of_type, one_of, suggest
+from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, from_arrow
-from feedline.errors import SpecError
-from feedline.features import batch_layout, fitting, serving, storage
-from feedline.features.base import Feature
-from feedline.features.caching import Recent
-from feedline.features.graph import Graph, declared, expect_fitted, updated
-from feedline.features.modes import Mode, in_mode
-from feedline.features.plan import Plan
+from feedline.features import batch_layout, storage
+from feedline.features.compile.graph import Graph, declared, expect_fitted, updated
+from feedline.features.compile.modes import Mode, in_mode
+from feedline.features.compile.plan import Plan
+from feedline.features.fit import fitting
+from feedline.features.kinds.base import Feature
+from feedline.features.serve import serving
 from feedline.features.step import Transform
-from feedline.layouts import Batch, Resolved, Tensors, resolve
 from feedline.runtime import Executor
 from feedline.schema import Schema
+from feedline.tensors.containers.batch import Batch
+from feedline.tensors.layouts import Resolved, Tensors, resolve
 
 Learned = Mapping[str, Mapping[str, Any]]
 """By feature, the options that fitting has filled in."""

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from feedline._descriptions import description, from_plain
-from feedline.errors import SpecError
-from feedline.expressions import Expression
+from feedline.core.descriptions import description, from_plain
+from feedline.core.errors import SpecError
+from feedline.program.expressions import Expression
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Rule = tuple[int, float, float]

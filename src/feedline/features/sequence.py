@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from feedline._descriptions import description, from_plain
-from feedline.columns.lists import Int64s, is_list, splits_of, unnest
-from feedline.columns.texts import plain
-from feedline.errors import DataError
-from feedline.features.cells import Cells, ranges, repeated, takeable
+from feedline.core.arrow.lists import Int64s, is_list, splits_of, unnest
+from feedline.core.arrow.texts import plain
+from feedline.core.descriptions import description, from_plain
+from feedline.core.errors import DataError
+from feedline.features.compile.cells import Cells, ranges, repeated, takeable
 
 
 @description("sequence")

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline.dataset.step import AS_IT_IS, Context, Deciding, Step, Wanted
+from feedline.core.caching import Recent
+from feedline.core.needs import AS_IT_IS, Need, Wanted
+from feedline.dataset.step import Context, Deciding, Step
 from feedline.features import storage
-from feedline.features.caching import Recent
-from feedline.features.graph import Graph, Node
+from feedline.features.compile.graph import Graph, Node
+from feedline.features.compile.plan import Flags, Plan
 from feedline.features.kinds.custom import Custom
 from feedline.features.kinds.expr import Expr
 from feedline.features.kinds.slices import Part
-from feedline.features.plan import Flags, Plan
-from feedline.formats import Rows
-from feedline.layouts import Need
 from feedline.runtime import randomness
+from feedline.sources import Rows
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from feedline._descriptions import to_plain
-from feedline._files import check_header, header, parse_json, staged
-from feedline.errors import Error, SpecError
+from feedline.core.descriptions import to_plain
+from feedline.core.documents import check_header, header, parse_json, staged
+from feedline.core.errors import Error, SpecError
 from feedline.features.kinds.tokenize import TokenizerFile
 from feedline.features.words import Words
 

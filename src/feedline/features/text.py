@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from feedline._descriptions import description, from_plain
-from feedline._extras import require
-from feedline.features.caching import Cached
+from feedline.core.caching import Cached
+from feedline.core.descriptions import description, from_plain
+from feedline.core.extras import require
 
 _HALF_WIDTH = {0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _PUNCTUATION = string.punctuation + "、。「」『』【】《》〈〉“”‘’—…·"

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
 from feedline import _native
-from feedline._descriptions import description, from_plain
-from feedline.columns.lists import Int64s
-from feedline.errors import SpecError
-from feedline.features.caching import Cached
+from feedline.core.arrow.lists import Int64s
+from feedline.core.caching import Cached
+from feedline.core.descriptions import description, from_plain
+from feedline.core.errors import SpecError
 from feedline.features.words import Lines, Words, word_table
 
 Positive = Annotated[int, Field(ge=1, lt=2**63)]

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
-from feedline.columns.lists import Int64s
-from feedline.columns.texts import BYTES, buffers_of, is_text
-from feedline.errors import SpecError
-from feedline.features.cells import Cells, shown
+from feedline.core.arrow.lists import Int64s
+from feedline.core.arrow.texts import BYTES, buffers_of, is_text
+from feedline.core.errors import SpecError
+from feedline.features.compile.cells import Cells, shown
 
 Lines = Literal["word", "word id", "count word"]
 

@@ -11,18 +11,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline import backends
-from feedline._descriptions import suggest
-from feedline._extras import require
-from feedline.dataset import Context, Step, Wanted, read
+from feedline.core.caching import Recent
+from feedline.core.descriptions import suggest
+from feedline.core.errors import DataError, SpecError
+from feedline.core.extras import require
+from feedline.core.needs import Wanted
+from feedline.dataset import Context, Step, read
 from feedline.dataset.step import with_column
-from feedline.errors import DataError, SpecError
 from feedline.features import Vocabulary
-from feedline.features.caching import Recent
 from feedline.features.words import Words
-from feedline.formats import Rows
-from feedline.layouts import Collator, Dense, Layout, Ragged, Resolved, VarLen, needs, resolve
 from feedline.schema import Schema
+from feedline.sources import Rows
+from feedline.tensors import backends
+from feedline.tensors.collator import Collator
+from feedline.tensors.layouts import Dense, Layout, Ragged, Resolved, VarLen, needs, resolve
 
 __all__ = ["TransformOutput"]
 

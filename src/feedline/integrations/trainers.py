@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from feedline._extras import require
+from feedline.core.extras import require
 from feedline.loader import Loader
 
 __all__ = ["LightningLoader", "Skipping"]

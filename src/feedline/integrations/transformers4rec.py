@@ -8,14 +8,14 @@ from typing import Any, Literal, Self
 
 import pyarrow as pa
 
-from feedline._descriptions import names, suggest
-from feedline.columns.lists import decoded_type, is_list
+from feedline.core.arrow.lists import decoded_type, is_list
+from feedline.core.descriptions import names, suggest
+from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, read
-from feedline.errors import SpecError
-from feedline.layouts import Dense, Padded
 from feedline.loader import Loader
-from feedline.loader.ranks import Ranks
+from feedline.loader.distributed.ranks import Ranks
 from feedline.schema import Schema
+from feedline.tensors.layouts import Dense, Padded
 
 __all__ = ["SchemaLoader", "register"]
 

@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from feedline import backends
-from feedline._descriptions import names, one_of, suggest
-from feedline.columns.joining import one_batch
-from feedline.columns.lists import Int64s
-from feedline.dataset.chain import Branch, Chain
-from feedline.dataset.scanning import Scan
-from feedline.dataset.step import Wanted
-from feedline.errors import DataError, SpecError
+from feedline.core.arrow.batches import empty_batch, no_columns, take
+from feedline.core.arrow.joining import one_batch
+from feedline.core.arrow.lists import Int64s
+from feedline.core.descriptions import names, one_of, suggest
+from feedline.core.errors import DataError, SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.running.chain import Branch, Chain
+from feedline.dataset.running.scanning import Scan
 from feedline.features.batch_layout import without_labels
-from feedline.formats import Rows
-from feedline.formats.rows import empty_batch, no_columns, take
-from feedline.layouts import Batch, Collator, Resolved, Tensors, needs, resolve
+from feedline.sources import Rows
+from feedline.tensors import backends
+from feedline.tensors.collator import Collator
+from feedline.tensors.containers.batch import Batch
+from feedline.tensors.layouts import Resolved, Tensors, needs, resolve
 
 ROW_MASK = "row_mask"
 

@@ -8,31 +8,32 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Self
 
-from feedline import backends
-from feedline._descriptions import byte_size, one_of, whole_number
-from feedline.dataset import Dataset, scanning
-from feedline.dataset.chain import compile_all
+from feedline.core.descriptions import byte_size, one_of, whole_number
+from feedline.core.errors import SpecError
+from feedline.dataset import Dataset
+from feedline.dataset.running import scanning
+from feedline.dataset.running.chain import compile_all
 from feedline.dataset.step import Context
-from feedline.errors import SpecError
-from feedline.layouts import Tensors
 from feedline.loader.assembly import ROW_MASK, Finisher, Labels, Place, assembler_for, requested
-from feedline.loader.iteration import Batches, Iteration
-from feedline.loader.negatives import Negatives
-from feedline.loader.order import Order
-from feedline.loader.pacing import Pace
-from feedline.loader.plan import Planner
-from feedline.loader.production import Production
-from feedline.loader.progress import Progress
-from feedline.loader.ranks import Ranks, refuse_dataloader_worker
+from feedline.loader.distributed.handshake import start
+from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.distributed.ranks import Ranks, refuse_dataloader_worker
+from feedline.loader.iterator import Batches, Iteration
+from feedline.loader.negatives.negatives import Negatives
+from feedline.loader.negatives.sampling import SamplingAssembler
+from feedline.loader.order.plan import Planner
+from feedline.loader.order.settings import Order
+from feedline.loader.prefetch import Production
 from feedline.loader.report import Report
-from feedline.loader.restoring import restore
-from feedline.loader.sampling import SamplingAssembler
-from feedline.loader.settings import Settings
-from feedline.loader.starting import start
-from feedline.loader.state import Cursor, Saved, State
+from feedline.loader.resume.identity import Settings
+from feedline.loader.resume.progress import Progress
+from feedline.loader.resume.restoring import restore
+from feedline.loader.resume.state import Cursor, Saved, State
 from feedline.runtime import Executor
 from feedline.runtime.executor import checked_executor
 from feedline.runtime.pool import thread_count
+from feedline.tensors import backends
+from feedline.tensors.layouts import Tensors
 
 
 class Loader:
@@ -217,7 +218,7 @@ class Loader:
 
     def to_tf_dataset(self) -> Any:
         """A `tf.data.Dataset` for `model.fit`, each pass over which is one `iter()`."""
-        from feedline.backends.tensorflow import as_dataset
+        from feedline.tensors.backends.tensorflow import as_dataset
 
         production = self._production
         # A layout may take a width from the data.

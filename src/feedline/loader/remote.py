@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from feedline.dataset import Step
-from feedline.dataset.chain import SpanJob
-from feedline.dataset.piece import Piece
-from feedline.formats import Rows
-from feedline.formats.files import IN_MEMORY
+from feedline.dataset.running.chain import SpanJob
+from feedline.dataset.running.piece import Piece
 from feedline.runtime import Executor, Job, Pool, Stream
+from feedline.sources import Rows
+from feedline.storage.files import IN_MEMORY
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from feedline.dataset.piece import Piece
-from feedline.errors import DataError
+from feedline.core.errors import DataError
+from feedline.dataset.running.piece import Piece
 
 _COUNTS = ("steps", "rows_read", "rows_filtered", "rows_delivered", "rows_dropped")
 _STAGES = ("plan", "read", "decode", "steps", "check", "assemble", "wait", "agree")

@@ -7,17 +7,17 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from feedline._descriptions import file_path, suggest
-from feedline._files import check_header, header
+from feedline.core.descriptions import file_path, suggest
+from feedline.core.documents import check_header, header
+from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, mix, read, read_tfds
-from feedline.errors import SpecError
 from feedline.features import Features
 from feedline.features.batch_layout import without_labels
-from feedline.layouts import resolve
 from feedline.loader import Loader, Negatives
 from feedline.loader.assembly import label_names
 from feedline.pipeline.document import Node
 from feedline.pipeline.features import features_of
+from feedline.tensors.layouts import resolve
 
 VERSION = 1
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import yaml
 
-from feedline._descriptions import suggest
-from feedline.errors import SpecError
+from feedline.core.descriptions import suggest
+from feedline.core.errors import SpecError
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from feedline.features import Features
-from feedline.features.graph import declared
+from feedline.features.compile.graph import declared
 from feedline.pipeline.document import Node
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol, runtime_checkable
 
-from feedline._descriptions import of_type
+from feedline.core.descriptions import of_type
 
 
 class Job(Protocol):

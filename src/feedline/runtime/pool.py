@@ -14,8 +14,8 @@ from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from feedline._descriptions import whole_number
-from feedline.errors import Error
+from feedline.core.descriptions import whole_number
+from feedline.core.errors import Error
 from feedline.runtime.executor import Job, Stream
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline.columns.texts import is_text
+from feedline.core.arrow.texts import is_text
 from feedline.schema.model import Document, Feature, IntDomain
 from feedline.schema.tags import DOMAIN_KEY, LOOSE_KEY, TAGS_KEY, tags_of
 

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from feedline._extras import require
+from feedline.core.extras import require
 
 # Metadata of a type that protobuf doesn't know has no JSON form, so its bytes are kept here.
 _OPAQUE = "@bytes"

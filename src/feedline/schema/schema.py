@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pydantic
 
-from feedline._descriptions import explain, file_path, names, of_type, suggest
-from feedline._files import parse_json, staged
-from feedline.errors import SpecError
+from feedline.core.descriptions import explain, file_path, names, of_type, suggest
+from feedline.core.documents import parse_json, staged
+from feedline.core.errors import SpecError
 from feedline.schema import arrow, protos, tensors
 from feedline.schema.model import Document, Feature, IntDomain
 from feedline.schema.tags import has_any

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from feedline._descriptions import names
+from feedline.core.descriptions import names
 
 TAGS_KEY = b"feedline.tags"
 # Present where the schema leaves the width or the nesting open, so that a file's own type may hold.

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.schema.arrow import list_depth
 from feedline.schema.model import Document, Feature, IntDomain, Representation, SparseFeature
 

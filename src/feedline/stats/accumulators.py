@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import columns
-from feedline._descriptions import names, of_type
-from feedline.errors import SpecError
+from feedline.core.descriptions import names, of_type
+from feedline.core.errors import SpecError
 from feedline.stats.plain import from_plain, to_plain
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
 from feedline.stats.values import kind_of, numbers_of

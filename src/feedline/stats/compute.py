@@ -4,16 +4,16 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from feedline._descriptions import names, of_type, optional_name, suggest, whole_number
+from feedline.core.descriptions import names, of_type, optional_name, suggest, whole_number
+from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, from_arrow, scan
-from feedline.errors import SpecError
 from feedline.schema import Schema
 from feedline.schema.model import Document, Feature, IntDomain
 from feedline.stats.accumulators import Accumulators, by_name
+from feedline.stats.collect.survey import Settings, Survey, Surveyor
 from feedline.stats.profile import Statistics
 from feedline.stats.results import Path
 from feedline.stats.slicing import MAX_SLICES, By, Slicer
-from feedline.stats.survey import Settings, Survey, Surveyor
 
 
 def statistics(

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feedline._descriptions import file_path, of_type, suggest
-from feedline._files import staged
-from feedline.errors import DataError, SpecError
+from feedline.core.descriptions import file_path, of_type, suggest
+from feedline.core.documents import staged
+from feedline.core.errors import DataError, SpecError
 from feedline.schema import Schema
 from feedline.stats import inference, protos, report, storage
 from feedline.stats.accumulators import Accumulator, Accumulators, by_name
+from feedline.stats.collect.survey import Settings, Survey, Surveyor
 from feedline.stats.results import FeatureStatistics, Summary
 from feedline.stats.slicing import ALL_ROWS, keys_of
 from feedline.stats.summarize import summarize
-from feedline.stats.survey import Settings, Survey, Surveyor
 
 if TYPE_CHECKING:
     from feedline.stats.validation import Validation

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from feedline.errors import DataError
+from feedline.core.errors import DataError
 from feedline.schema.protos import parse, protobuf, tf_metadata
 from feedline.stats.results import (
     Counts,

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import columns
-from feedline._descriptions import is_unicode, of_type, whole_number
-from feedline.columns.lists import Int64s
-from feedline.columns.showing import as_text
-from feedline.columns.types import is_time
-from feedline.errors import DataError, SpecError
-from feedline.formats.rows import take
+from feedline.core.arrow.batches import take
+from feedline.core.arrow.lists import Int64s
+from feedline.core.arrow.showing import as_text
+from feedline.core.arrow.types import is_time
+from feedline.core.descriptions import is_unicode, of_type, whole_number
+from feedline.core.errors import DataError, SpecError
 from feedline.stats.values import kind_of
 
 ALL_ROWS = "All Examples"

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from feedline._files import check_header, header
-from feedline.errors import DataError, SpecError
+from feedline.core.documents import check_header, header
+from feedline.core.errors import DataError, SpecError
 from feedline.stats.accumulators import Accumulator
+from feedline.stats.collect.survey import Settings, Survey, TableTally
 from feedline.stats.plain import from_plain, to_plain
 from feedline.stats.results import TOP_VALUES, Evidence, Summary
 from feedline.stats.slicing import ALL_ROWS
 from feedline.stats.summarize import summarize
-from feedline.stats.survey import Settings, Survey, TableTally
 
 VERSION = 1
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from feedline.stats.feature_tally import FeatureTally
+from feedline.stats.collect.feature_tally import FeatureTally
+from feedline.stats.collect.survey import Settings, TableTally
+from feedline.stats.collect.tallies import Distribution, Lengths, Numbers, Strings
 from feedline.stats.positions import Position, source_of
 from feedline.stats.results import (
     RANKED_VALUES,
@@ -17,8 +19,6 @@ from feedline.stats.results import (
 )
 from feedline.stats.sketches import QuantileSketch, ValueCounts
 from feedline.stats.sketches.counts import LARGE_PREFIX
-from feedline.stats.survey import Settings, TableTally
-from feedline.stats.tallies import Distribution, Lengths, Numbers, Strings
 
 Fields = dict[str, Any]
 

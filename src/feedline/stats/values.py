@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from feedline.columns import decimals
-from feedline.columns.texts import is_text
-from feedline.columns.types import is_time
-from feedline.errors import SpecError
+from feedline.core.arrow import decimals
+from feedline.core.arrow.texts import is_text
+from feedline.core.arrow.types import is_time
+from feedline.core.errors import SpecError
 
 
 def kind_of(type: pa.DataType) -> str | None:

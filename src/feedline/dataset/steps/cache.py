@@ -8,9 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline.dataset.piece import Piece
-from feedline.dataset.step import Context, Step, Wanted
-from feedline.formats import Rows
+from feedline.core.needs import Wanted
+from feedline.dataset.running.piece import Piece
+from feedline.dataset.step import Context, Step
+from feedline.sources import Rows
 
 Task = Callable[[], Piece[Rows]]
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from feedline.columns.lists import is_list, unnest
-from feedline.dataset.step import Context, Deciding, Step, Wanted
-from feedline.errors import DataError, SpecError
-from feedline.formats import Rows
-from feedline.formats.rows import batch_of, take
-from feedline.layouts import Need
-from feedline.layouts.sparse import FEATURE_LIST
+from feedline.core.arrow.batches import batch_of, take
+from feedline.core.arrow.lists import is_list, unnest
+from feedline.core.errors import DataError, SpecError
+from feedline.core.needs import FEATURE_LIST, Need, Wanted
+from feedline.dataset.step import Context, Deciding, Step
 from feedline.runtime import randomness
+from feedline.sources import Rows
 
 
 @dataclass(frozen=True)

@@ -12,22 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from feedline._descriptions import names
-from feedline.columns.digests import digest_of
-from feedline.columns.lists import decoded
-from feedline.dataset.step import (
-    Context,
-    Deciding,
-    Step,
-    Wanted,
-    name_of,
-    own_name_of,
-    with_column,
-)
-from feedline.errors import SpecError
-from feedline.expressions import Expression
-from feedline.formats import Rows
-from feedline.formats.rows import empty_batch
+from feedline.core.arrow.batches import empty_batch
+from feedline.core.arrow.digests import digest_of
+from feedline.core.arrow.lists import decoded
+from feedline.core.descriptions import names
+from feedline.core.errors import SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.step import Context, Deciding, Step, name_of, own_name_of, with_column
+from feedline.program.expressions import Expression
+from feedline.sources import Rows
 
 Mask = NDArray[np.bool_]
 _BY_NUMBER = "FieldPath("  # How Arrow prints a column that is given by its place.

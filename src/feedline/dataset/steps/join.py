@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline._descriptions import suggest
-from feedline.columns.digests import digest_of
-from feedline.columns.joining import as_batch
-from feedline.columns.lists import innermost
-from feedline.columns.showing import to_python
-from feedline.dataset.step import Context, Deciding, Step, Wanted
+from feedline.core.arrow.batches import take
+from feedline.core.arrow.digests import digest_of
+from feedline.core.arrow.joining import as_batch
+from feedline.core.arrow.lists import innermost
+from feedline.core.arrow.showing import to_python
+from feedline.core.descriptions import suggest
+from feedline.core.errors import SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.step import Context, Deciding, Step
 from feedline.dataset.steps.keys import hashes, key_column
-from feedline.errors import SpecError
-from feedline.formats import Rows
-from feedline.formats.rows import take
+from feedline.sources import Rows
 
 
 class Join(Step):

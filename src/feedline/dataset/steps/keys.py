@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import _native
-from feedline.columns.lists import decoded, is_list, unnest
-from feedline.columns.taking import taken
-from feedline.columns.types import is_time
-from feedline.errors import DataError, SpecError
-from feedline.formats.records import Records
+from feedline.core.arrow.lists import decoded, is_list, unnest
+from feedline.core.arrow.taking import taken
+from feedline.core.arrow.types import is_time
+from feedline.core.errors import DataError, SpecError
 from feedline.runtime.randomness import UInt64s, mixed
+from feedline.sources.records.records import Records
 
 _NULL = np.uint64(0x6E756C6C6B657921)
 

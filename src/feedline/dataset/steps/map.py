@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from feedline._descriptions import suggest
-from feedline.columns.joining import as_batch
-from feedline.dataset.step import Context, Deciding, Step, Wanted, name_of, own_name_of
-from feedline.errors import DataError, SpecError
-from feedline.formats import Rows
-from feedline.formats.conform import conformed_strictly
+from feedline.core.arrow.joining import as_batch
+from feedline.core.descriptions import suggest
+from feedline.core.errors import DataError, SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.step import Context, Deciding, Step, name_of, own_name_of
 from feedline.runtime import randomness
+from feedline.sources import Rows
+from feedline.sources.conform import conformed_strictly
 
 Function = Callable[[pa.RecordBatch], Any]
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline._descriptions import one_of
-from feedline.columns.lists import decoded, is_list, unnest
-from feedline.columns.showing import as_text
-from feedline.dataset.step import Context, Deciding, Step, Wanted, with_column
-from feedline.errors import SpecError
-from feedline.formats import Rows
+from feedline.core.arrow.lists import decoded, is_list, unnest
+from feedline.core.arrow.showing import as_text
+from feedline.core.descriptions import one_of
+from feedline.core.errors import SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.step import Context, Deciding, Step, with_column
 from feedline.schema.tags import TAGS_KEY
+from feedline.sources import Rows
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import columns
-from feedline.dataset.step import Context, Deciding, Step, Wanted, with_column
+from feedline.core.errors import SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.step import Context, Deciding, Step, with_column
 from feedline.dataset.steps.filter import Condition
-from feedline.errors import SpecError
-from feedline.formats import Rows
 from feedline.runtime import randomness
+from feedline.sources import Rows
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from feedline._descriptions import suggest
-from feedline.dataset.step import AS_IT_IS, Context, Step, Wanted
-from feedline.errors import SpecError
-from feedline.formats import Rows
+from feedline.core.descriptions import suggest
+from feedline.core.errors import SpecError
+from feedline.core.needs import AS_IT_IS, Wanted
+from feedline.dataset.step import Context, Step
+from feedline.sources import Rows
 
 
 @dataclass(frozen=True)

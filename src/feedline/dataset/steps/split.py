@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-from feedline.dataset.step import Context, Deciding, Step, Wanted
+from feedline.core.errors import SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.step import Context, Deciding, Step
 from feedline.dataset.steps.keys import hashes, key_column
-from feedline.errors import SpecError
-from feedline.formats import Rows
 from feedline.runtime import randomness
+from feedline.sources import Rows
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline._descriptions import description
-from feedline.columns.texts import BYTES
-from feedline.errors import DataError
-from feedline.features.cells import Cells, shown
-from feedline.features.id_feature import IdFeature
+from feedline.core.arrow.texts import BYTES
+from feedline.core.descriptions import description
+from feedline.core.errors import DataError
+from feedline.features.compile.cells import Cells, shown
+from feedline.features.kinds.id_feature import IdFeature
 
 _FLAGS = ["0", "1", "false", "true", "False", "True", "FALSE", "TRUE"]
 

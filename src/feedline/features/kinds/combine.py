@@ -7,11 +7,11 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline._descriptions import description
-from feedline.columns.texts import BYTES
-from feedline.features.any_feature import AnyFeature
-from feedline.features.cells import Cells, shown, tokens
-from feedline.features.combiners import Combiner, combined
+from feedline.core.arrow.texts import BYTES
+from feedline.core.descriptions import description
+from feedline.features.compile.cells import Cells, shown, tokens
+from feedline.features.compile.combiners import Combiner, combined
+from feedline.features.kinds.any_feature import AnyFeature
 
 
 @description("combine")

@@ -9,15 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field
 
-from feedline._descriptions import description
-from feedline.columns.lists import Int64s, splits_of
-from feedline.columns.texts import is_text
-from feedline.errors import DataError
-from feedline.features.base import Names
-from feedline.features.cells import Cells, ranges, tokens
-from feedline.features.encoders import fingerprints
-from feedline.features.entries import joined
-from feedline.features.id_feature import IdFeature
+from feedline.core.arrow.lists import Int64s, splits_of
+from feedline.core.arrow.texts import is_text
+from feedline.core.descriptions import description
+from feedline.core.errors import DataError
+from feedline.features.compile.cells import Cells, ranges, tokens
+from feedline.features.compile.encoders import fingerprints
+from feedline.features.compile.entries import joined
+from feedline.features.kinds.base import Names
+from feedline.features.kinds.id_feature import IdFeature
 
 _MOST_AT_ONCE = 2**28
 _FACTOR = np.uint64(0xC6A4A7935BD1E995)

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
-from feedline._descriptions import description, suggest
-from feedline.columns.lists import decoded, is_list
-from feedline.columns.texts import buffers_of
-from feedline.errors import SpecError
-from feedline.features.any_feature import AnyFeature, takes_ids
-from feedline.features.base import Form, Names
-from feedline.features.cells import Cells
+from feedline.core.arrow.lists import decoded, is_list
+from feedline.core.arrow.texts import buffers_of
+from feedline.core.descriptions import description, suggest
+from feedline.core.errors import SpecError
+from feedline.features.compile.cells import Cells
+from feedline.features.kinds.any_feature import AnyFeature, takes_ids
+from feedline.features.kinds.base import Form, Names
 
 
 @description("custom")

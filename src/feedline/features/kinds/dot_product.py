@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from feedline._descriptions import description
-from feedline.features.entries import Entries
-from feedline.features.number_feature import NumberFeature
+from feedline.core.descriptions import description
+from feedline.features.compile.entries import Entries
+from feedline.features.kinds.number_feature import NumberFeature
 
 
 @description("dot_product")

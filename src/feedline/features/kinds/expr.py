@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from feedline._descriptions import description, suggest
-from feedline.columns.lists import is_list
-from feedline.columns.texts import is_text, plain
-from feedline.expressions import Expression
-from feedline.features.any_feature import AnyFeature
-from feedline.features.base import Names
-from feedline.features.cells import Cells
+from feedline.core.arrow.lists import is_list
+from feedline.core.arrow.texts import is_text, plain
+from feedline.core.descriptions import description, suggest
+from feedline.features.compile.cells import Cells
+from feedline.features.kinds.any_feature import AnyFeature
+from feedline.features.kinds.base import Names
+from feedline.program.expressions import Expression
 
 
 @description("expr")

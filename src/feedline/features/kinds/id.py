@@ -1,7 +1,7 @@
 """Each value is one id."""
 
-from feedline._descriptions import description
-from feedline.features.id_feature import IdFeature
+from feedline.core.descriptions import description
+from feedline.features.kinds.id_feature import IdFeature
 
 
 @description("id")

@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY
 
 import pyarrow as pa
 
-from feedline._descriptions import description
-from feedline.features.any_feature import takes_ids
-from feedline.features.cells import tokens
-from feedline.features.entries import distinct_maps
-from feedline.features.kinds.hits import HitsFeature
+from feedline.core.descriptions import description
+from feedline.features.compile.cells import tokens
+from feedline.features.compile.entries import distinct_maps
+from feedline.features.kinds.any_feature import takes_ids
+from feedline.features.kinds.map_feature import HitsFeature
 
 
 @description("lookup")

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline._descriptions import description
-from feedline.columns.lists import Int64s, splits_of
-from feedline.errors import DataError
-from feedline.features.any_feature import takes_ids
-from feedline.features.cells import Cells, ranges, tokens
-from feedline.features.entries import Entries, distinct_maps, in_cells
-from feedline.features.kinds.hits import HitsFeature
+from feedline.core.arrow.lists import Int64s, splits_of
+from feedline.core.descriptions import description
+from feedline.core.errors import DataError
+from feedline.features.compile.cells import Cells, ranges, tokens
+from feedline.features.compile.entries import Entries, distinct_maps, in_cells
+from feedline.features.kinds.any_feature import takes_ids
+from feedline.features.kinds.map_feature import HitsFeature
 
 
 @description("match")

@@ -1,7 +1,7 @@
 """A number or a vector."""
 
-from feedline._descriptions import description
-from feedline.features.number_feature import NumberFeature
+from feedline.core.descriptions import description
+from feedline.features.kinds.number_feature import NumberFeature
 
 
 @description("number")

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from feedline import _native
-from feedline._descriptions import description
-from feedline.features.cells import tokens
-from feedline.features.number_feature import NumberFeature
+from feedline.core.descriptions import description
+from feedline.features.compile.cells import tokens
+from feedline.features.kinds.number_feature import NumberFeature
 
 
 @description("overlap")

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from feedline._descriptions import description
-from feedline.columns.lists import is_list, unnest
-from feedline.columns.texts import plain
-from feedline.errors import SpecError
-from feedline.features.base import Feature, Form
-from feedline.features.cells import Cells
+from feedline.core.arrow.lists import is_list, unnest
+from feedline.core.arrow.texts import plain
+from feedline.core.descriptions import description
+from feedline.core.errors import SpecError
+from feedline.features.compile.cells import Cells
+from feedline.features.kinds.base import Feature, Form
 
 Position = Annotated[int, Field(ge=-(2**62), le=2**62)]
 

@@ -16,13 +16,13 @@ import pyarrow as pa
 from pydantic import BeforeValidator
 
 from feedline import _native
-from feedline._descriptions import description
-from feedline._extras import require
-from feedline.columns.lists import splits_of
-from feedline.errors import SpecError
-from feedline.features.base import Feature, Form
-from feedline.features.cells import Cells
-from feedline.features.encoders import ID_RULES, Encoder, Ids
+from feedline.core.arrow.lists import splits_of
+from feedline.core.descriptions import description
+from feedline.core.errors import SpecError
+from feedline.core.extras import require
+from feedline.features.compile.cells import Cells
+from feedline.features.compile.encoders import ID_RULES, Encoder, Ids
+from feedline.features.kinds.base import Feature, Form
 from feedline.features.text import TextLike
 
 Encode = Callable[[list[str]], Sequence[Sequence[int]]]

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline._descriptions import description
-from feedline.columns.lists import unnest
-from feedline.errors import DataError
-from feedline.features.base import Form
-from feedline.features.cells import Cells, ranges
-from feedline.features.entries import Entries
-from feedline.features.id_feature import IdFeature
+from feedline.core.arrow.lists import unnest
+from feedline.core.descriptions import description
+from feedline.core.errors import DataError
+from feedline.features.compile.cells import Cells, ranges
+from feedline.features.compile.entries import Entries
+from feedline.features.kinds.base import Form
+from feedline.features.kinds.id_feature import IdFeature
 
 
 @description("weighted_id")

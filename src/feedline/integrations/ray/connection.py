@@ -4,8 +4,8 @@ import logging
 import socket
 from urllib.parse import urlsplit
 
-from feedline._extras import require
-from feedline.errors import Error
+from feedline.core.errors import Error
+from feedline.core.extras import require
 
 ray = require("ray", "ray")
 

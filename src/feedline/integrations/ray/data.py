@@ -8,15 +8,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline._extras import require
-from feedline.dataset import Context, Dataset, scanning
-from feedline.dataset.chain import SpanJob
-from feedline.errors import SpecError
+from feedline.core.arrow.batches import empty_batch
+from feedline.core.errors import SpecError
+from feedline.core.extras import require
+from feedline.dataset import Context, Dataset
+from feedline.dataset.running import scanning
+from feedline.dataset.running.chain import SpanJob
 from feedline.features import Features
-from feedline.formats import Span
-from feedline.formats.rows import empty_batch
 from feedline.integrations.ray.connection import connect
 from feedline.integrations.ray.shipping import fetched, put
+from feedline.sources import Span
 
 ray_data = require("ray.data", "ray")
 

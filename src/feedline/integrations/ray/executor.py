@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from feedline._descriptions import one_of, whole_number
-from feedline.errors import Error
+from feedline.core.descriptions import one_of, whole_number
+from feedline.core.errors import Error
 from feedline.integrations.ray.connection import connect, ray
 from feedline.integrations.ray.shipping import Parcel, Shipper
 from feedline.runtime import Job, Stream

@@ -6,7 +6,7 @@ import pickle
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 from feedline.integrations.ray.connection import ray
 from feedline.runtime import Job
 

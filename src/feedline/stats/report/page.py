@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from feedline._extras import require
+from feedline.core.extras import require
 from feedline.stats.report.charts import Chart, chart_of, number
 from feedline.stats.results import FeatureStatistics, Summary
 

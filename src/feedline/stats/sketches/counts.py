@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic_core import core_schema
 
 from feedline import _native
-from feedline._descriptions import whole_number
-from feedline.columns.texts import buffers_of, texts_of
-from feedline.errors import SpecError
+from feedline.core.arrow.texts import buffers_of, texts_of
+from feedline.core.descriptions import whole_number
+from feedline.core.errors import SpecError
 
 # How a value of more than `max_bytes` begins. The first byte keeps it apart from any text.
 LARGE_PREFIX = b"\xff__LARGE_BYTES__"

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from feedline import _native
-from feedline.errors import SpecError
+from feedline.core.errors import SpecError
 
 Floats = NDArray[np.float64]
 

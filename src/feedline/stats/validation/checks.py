@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from numbers import Real
 
-from feedline._descriptions import of_type, suggest
-from feedline.errors import SpecError
+from feedline.core.descriptions import of_type, suggest
+from feedline.core.errors import SpecError
 from feedline.schema import Schema
 from feedline.schema.model import Document, Feature, Range
 from feedline.stats.profile import Statistics

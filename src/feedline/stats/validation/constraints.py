@@ -15,9 +15,9 @@ from feedline.schema.model import (
     Range,
     StringDomain,
 )
+from feedline.stats.collect.tallies import MAX_VALUE_BYTES
 from feedline.stats.results import Counts, Evidence
 from feedline.stats.summarize import label
-from feedline.stats.tallies import MAX_VALUE_BYTES
 from feedline.stats.validation.findings import Anomaly, Finding, Unjudged
 
 _SHOWN_VALUES = 5

@@ -1,0 +1,80 @@
+#include "collate/selection.h"
+
+#include <stdexcept>
+
+namespace feedline {
+
+Selection::Selection(std::vector<const Piece*> pieces, int64_t batch_size, bool pad)
+    : pieces_(std::move(pieces)), starts_{0}, batch_size_(batch_size), pad_(pad) {
+  if (batch_size < 1 || batch_size > UINT32_MAX) {
+    throw std::invalid_argument("the batch size must be from 1 to 2^32 - 1");
+  }
+  for (const Piece* piece : pieces_) {
+    if (piece->rows > UINT32_MAX) throw std::invalid_argument("a piece has 2^32 rows or more");
+    starts_.push_back(starts_.back() + piece->rows);
+  }
+}
+
+void Selection::choose_range(int64_t start, int64_t stop) {
+  if (start < 0 || start > stop || stop > starts_.back()) {
+    throw std::out_of_range("the range lies outside the pieces");
+  }
+  count_ = stop - start;
+  runs_.resize(batches());
+  size_t piece = 0;
+  for (size_t batch = 0; batch < runs_.size(); ++batch) {
+    for (const int64_t end = start + real_rows(batch); start < end;) {
+      while (starts_[piece + 1] <= start) ++piece;
+      const size_t count = std::min(end, starts_[piece + 1]) - start;
+      runs_[batch].push_back({piece, start - starts_[piece], count});
+      start += count;
+    }
+  }
+}
+
+void Selection::choose_rows(const int64_t* rows, int64_t count) {
+  // The piece of every 64th row leaves next to nothing to search.
+  constexpr int kShift = 6;
+  std::vector<uint32_t> nearby;
+  uint32_t piece = 0;
+  for (int64_t row = 0; row < starts_.back(); row += 1 << kShift) {
+    while (starts_[piece + 1] <= row) ++piece;
+    nearby.push_back(piece);
+  }
+  count_ = count;
+  places_.resize(count * sizeof(Place));
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t row = rows[i];
+    if (row < 0 || row >= starts_.back()) throw std::out_of_range("a row lies outside the pieces");
+    for (piece = nearby[row >> kShift]; starts_[piece + 1] <= row;) ++piece;
+    places_.data<Place>()[i] = {piece, static_cast<uint32_t>(row - starts_[piece])};
+  }
+}
+
+std::vector<const Input*> Selection::inputs(size_t slot, size_t depth, size_t width) const {
+  std::vector<const Input*> found;
+  for (const Piece* piece : pieces_) {
+    const Input& input = piece->inputs.at(slot);
+    if (input.levels.size() != depth || (piece->rows && input.width != width)) {
+      throw std::invalid_argument("a piece was prepared for other layouts");
+    }
+    found.push_back(&input);
+  }
+  return found;
+}
+
+void Selection::warm(const std::vector<const Input*>& inputs) const {
+  constexpr size_t kLine = 64, kCacheBytes = 4 << 20;
+  if (!runs_.empty() || inputs.empty()) return;
+  const size_t bytes = starts_.back() * inputs[0]->width;
+  if (bytes > kCacheBytes || bytes > count_ * kLine) return;
+  for (size_t piece = 0; piece < inputs.size(); ++piece) {
+    const Input& input = *inputs[piece];
+    for (size_t at = 0, end = pieces_[piece]->rows * input.width; at < end; at += kLine) {
+      // A real load: mere prefetches are dropped at this rate, and gain nothing.
+      static_cast<const volatile uint8_t*>(input.items)[at];
+    }
+  }
+}
+
+}  // namespace feedline

@@ -1,0 +1,63 @@
+// Which rows of which pieces go into each batch.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "collate/piece.h"
+
+namespace feedline {
+
+class Selection {
+ public:
+  // Rows are numbered through all the pieces. With `pad`, the last batch is filled up.
+  Selection(std::vector<const Piece*> pieces, int64_t batch_size, bool pad);
+  void choose_range(int64_t start, int64_t stop);
+  void choose_rows(const int64_t* rows, int64_t count);
+
+  size_t batches() const { return count_ ? (count_ - 1) / batch_size_ + 1 : 1; }
+  size_t real_rows(size_t batch) const {
+    return std::min(batch_size_, count_ - batch * batch_size_);
+  }
+  size_t rows(size_t batch) const { return pad_ ? batch_size_ : real_rows(batch); }
+
+  // Each piece's input in `slot`. Throws unless it has this depth and width.
+  std::vector<const Input*> inputs(size_t slot, size_t depth, size_t width) const;
+
+  // Calls `visit(piece, first row, count)` for each run of a batch's rows, in order.
+  template <class Visit>
+  void each_run(size_t batch, Visit visit) const {
+    if (runs_.empty()) {
+      const Place* place = places_.data<Place>() + batch * batch_size_;
+      for (const Place* end = place + real_rows(batch); place != end; ++place) {
+        visit(place->piece, int64_t{place->row}, Constant<1>{});
+      }
+    } else {
+      for (const Run& run : runs_[batch]) visit(run.piece, run.row, run.count);
+    }
+  }
+
+  // Reads through inputs without levels if scattered rows will touch most of their cache lines:
+  // memory is several times faster in order.
+  void warm(const std::vector<const Input*>& inputs) const;
+
+ private:
+  struct Place {
+    uint32_t piece, row;
+  };
+  struct Run {
+    size_t piece;
+    int64_t row;
+    size_t count;
+  };
+
+  std::vector<const Piece*> pieces_;
+  std::vector<int64_t> starts_;
+  size_t batch_size_;
+  bool pad_;
+  size_t count_ = 0;
+  Buffer places_;                       // Of scattered rows.
+  std::vector<std::vector<Run>> runs_;  // Of a range, by batch.
+};
+
+}  // namespace feedline

@@ -1,0 +1,44 @@
+// Delimited text: where its rows start, and their fields as columns.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "records/records.h"
+
+namespace feedline {
+
+struct Dialect {
+  std::string delimiter;
+  bool quotes;       // Whether a field that starts with " runs to the matching one.
+  bool trims;        // Whether spaces around a field are no part of it.
+  bool keeps_empty;  // Whether a line of nothing but delimiters is a row.
+  uint8_t escape;    // In a quoted field, it makes a following " or itself ordinary. So does ".
+};
+
+// Where up to `most` rows that begin before `byte_limit` start, then where the last one ends.
+// Empty lines belong to the row before them. `final` says that the text ends with `data`.
+Buffer scan_rows(Bytes data, const Dialect& dialect, size_t most, size_t byte_limit, bool final);
+
+// A plain integer has no leading zero, so that the ids 007 and 7 never become one.
+enum class FieldKind { kSkipped, kText, kTrimmedText, kInteger, kPlainInteger };
+
+struct FieldColumn {
+  Buffer states;  // A `FieldState` for each row.
+  Buffer values;  // Integers, or offsets into `text`.
+  Buffer text;
+};
+enum FieldState : uint8_t { kNullField, kValidField, kMisfitField };
+
+struct SplitRows {
+  Buffer counts;                     // Each row's number of fields, or -1 if a quote is amiss.
+  std::vector<FieldColumn> columns;  // One for each kind that is not skipped.
+};
+
+// `text_nulls` are the spellings of null in `kText` fields, and `other_nulls` in the rest.
+SplitRows split_rows(const Records& rows, const Dialect& dialect,
+                     const std::vector<FieldKind>& kinds,
+                     const std::vector<std::string>& text_nulls,
+                     const std::vector<std::string>& other_nulls);
+
+}  // namespace feedline

@@ -1,0 +1,100 @@
+#include "records/feature_column.h"
+
+#include "core/arrow_export.h"
+#include "records/short_entries.h"
+
+namespace feedline {
+
+FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows)
+    : forms(&NumberForms::of(kind)), empty_run(empty_run_of(kind)), kind(kind), depth(depth) {
+  if (kind == Kind::kInt64) width = 8;
+  if (kind == Kind::kFloat) width = 4;
+  validity.room(rows / 8 + 8);
+  if (width && depth == Depth::kScalar) {
+    scalar_values.room((rows + 2 * kStretch) * width);  // For `finish_stretch` to run ahead.
+    scalar_values.resize(rows * width);
+    scalars = scalar_values.data();
+    std::memset(scalars, 0, kStretch * width);
+    values.room(0);
+    return;
+  }
+  values.room(rows * 8);
+  if (kind == Kind::kBytes) byte_offsets.room(8 * (rows + 1)), byte_offsets.push<int64_t>(0);
+  if (depth == Depth::kScalar) return;
+  row_offsets.resize(8 * (rows + 1));
+  row_offsets.data<int64_t>()[0] = 0;
+  if (depth == Depth::kSteps) finish_step();
+}
+
+void FeatureColumn::truncate_values(int64_t count) {
+  if (kind != Kind::kBytes) return values.resize(count * width);
+  byte_offsets.resize(8 * (count + 1));
+  values.resize(byte_offsets.data<int64_t>()[count]);
+}
+
+void FeatureColumn::clear_row(size_t row) {
+  present &= ~(uint64_t{1} << row % 64);
+  if (depth == Depth::kScalar) return truncate_values(kind == Kind::kBytes ? row : 0);
+  int64_t kept = row_offsets.data<int64_t>()[row];
+  if (depth == Depth::kSteps) {
+    while (!null_steps.empty() && null_steps.back() >= kept) null_steps.pop_back();
+    step_offsets.resize(8 * (kept + 1));
+    kept = step_offsets.data<int64_t>()[kept];
+  }
+  truncate_values(kept);
+}
+
+void FeatureColumn::finish_stretch() {
+  validity.push(present);
+  present = 0;
+  if (!scalars) return;
+  // Zeroing just in time finds the rows in the cache, and leaves them there.
+  const size_t bytes = kStretch * width;
+  uint8_t* next = scalars + validity.size() / 8 * bytes;
+  std::memset(next, 0, bytes);
+  prefetch(next + bytes, bytes);
+}
+
+void FeatureColumn::export_to(ArrowArray* array, int64_t rows) && {
+  int64_t length = rows, nulls = rows;
+  for (size_t i = 0; i < validity.size() / 8; ++i) {
+    nulls -= __builtin_popcountll(validity.data<uint64_t>()[i]);
+  }
+  // Each list level takes the current length and validity, and leaves those of its elements.
+  auto descend = [&](Buffer& offsets, int64_t elements) {
+    start_array(array, length, nulls, 1, std::move(validity), std::move(offsets));
+    array = array->children[0];
+    length = elements;
+    nulls = 0;
+  };
+  if (depth == Depth::kSteps) {
+    descend(row_offsets, step_count());
+    validity = Buffer(length / 8 + 1);
+    std::memset(validity.data(), 0xFF, validity.size());
+    for (int64_t step : null_steps) validity.data()[step / 8] &= ~(1 << step % 8);
+    nulls = null_steps.size();
+    if (kind != Kind::kNone) descend(step_offsets, value_count());
+  } else if (depth == Depth::kList) {
+    descend(row_offsets, value_count());
+  }
+
+  if (kind == Kind::kBytes) {
+    start_array(array, length, nulls, 0, std::move(validity), std::move(byte_offsets),
+                std::move(values));
+  } else if (kind == Kind::kNone) {
+    start_array(array, length, length, 0, Buffer());
+    array->n_buffers = 0;
+  } else {
+    start_array(array, length, nulls, 0, std::move(validity),
+                std::move(scalars ? scalar_values : values));
+  }
+}
+
+void export_batch(std::vector<FeatureColumn> columns, int64_t rows, ArrowArray* batch) {
+  start_array(batch, rows, 0, columns.size(), Buffer());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    std::move(columns[i]).export_to(batch->children[i], rows);
+  }
+}
+
+}  // namespace feedline

@@ -1,0 +1,1 @@
+"""What all other folders use: errors, descriptions, and helpers for Arrow data."""

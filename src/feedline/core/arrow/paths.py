@@ -1,0 +1,58 @@
+"""Finding columns by name, and struct fields by path."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.core.arrow.lists import Int64s, decoded, field_of, flatten
+from feedline.core.arrow.taking import taken
+from feedline.core.descriptions import suggest
+from feedline.core.errors import DataError
+
+
+def column(batch: pa.RecordBatch, name: str, *, required: bool = True) -> pa.Array | None:
+    """The column of that name. An absent one is a KeyError, or None if not `required`."""
+    found = batch.schema.get_all_field_indices(name)
+    if len(found) > 1:
+        raise DataError(f"{len(found)} columns have this name. Rename all but one", feature=name)
+    if found:
+        return batch.column(found[0])
+    if required:
+        raise KeyError(f"no column {suggest(name, batch.schema.names)}")
+    return None
+
+
+def select(batch: pa.RecordBatch, names: Iterable[str]) -> pa.RecordBatch:
+    """The named columns in the order asked for. Unknown names are skipped; the rows remain."""
+    find = batch.schema.get_all_field_indices
+    return batch.select([index for name in names for index in find(name)])
+
+
+def lookup(
+    batch: pa.RecordBatch, path: str | Sequence[str], *, wrap_struct: bool = True
+) -> tuple[pa.Array, Int64s]:
+    """The array at a column's name and its struct fields, and the row of each element.
+
+    Lists above a struct are flattened on the way down; the last array is not. A null struct
+    makes its fields null. With `wrap_struct`, a bare struct at the end comes in lists of one.
+    """
+    steps = [path] if isinstance(path, str) else list(path)
+    if not steps:
+        raise KeyError("the path is empty")
+    array: pa.Array = column(batch, steps[0])
+    rows = np.arange(batch.num_rows, dtype=np.int64)
+    for step in steps[1:]:
+        structs, parents = flatten(array)
+        if not pa.types.is_struct(structs.type):
+            raise KeyError(f"the path {steps} goes on to {step!r} past {structs.type} values")
+        if structs.type.get_field_index(step) < 0:
+            raise KeyError(f"no field {suggest(step, structs.type.names)}")
+        array, rows = field_of(structs, structs.type.get_field_index(step)), rows[parents]
+    if wrap_struct and pa.types.is_struct(array.type):
+        present = decoded(array).is_valid()
+        splits = np.append(0, np.cumsum(present.to_numpy(zero_copy_only=False)))
+        array = pa.LargeListArray.from_arrays(
+            splits, taken(array, np.flatnonzero(present)), mask=array.is_null()
+        )
+    return array, rows

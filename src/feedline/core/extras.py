@@ -1,0 +1,17 @@
+"""Optional dependencies, imported on use."""
+
+import importlib
+from typing import Any
+
+from feedline.core.errors import MissingExtraError
+
+
+def require(module: str, extra: str) -> Any:
+    """Imports `module`, or says which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"this needs the module {error.name}, which is not installed. "
+            f"Install it with: pip install 'feedline[{extra}]'"
+        ) from error

@@ -1,0 +1,217 @@
+"""Files, with what is known about them and how to read them."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pyarrow as pa
+
+from feedline.core.descriptions import suggest
+from feedline.core.errors import DataError, DataWarning, SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.running.reading import Reading
+from feedline.dataset.tolerance import Tolerance
+from feedline.runtime import Executor
+from feedline.sources import Block, File, Format, Projection
+from feedline.sources.choosing import FormatOptions
+from feedline.sources.doubts import TABLES, Doubts
+from feedline.sources.index import Index
+from feedline.sources.records.examples import for_absent
+from feedline.storage import partitions
+
+MAX_NESTING = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Nothing is opened until it is needed, and what has been found out is kept."""
+
+    files: Sequence[File]
+    options: FormatOptions | Format
+    declared: pa.Schema | None = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    row_id: str | None = None
+    raw_column: str | None = None
+    partition_schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    max_nesting: int = MAX_NESTING
+    outer_keys: partitions.OuterKeys = partitions.OuterKeys()  # noqa: RUF009
+    spare: Sequence[File] = ()
+    """Files to take the schema from if pruning has left none."""
+
+    @cached_property
+    def format(self) -> Format:
+        if isinstance(self.options, Format):
+            return self.options
+        return self.options.format_for(self._evidence)
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.format)
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        doubts = Doubts()
+        if self.declared is not None:
+            doubts.close(TABLES)
+            doubts.asked_for(self.declared.names)
+        return doubts
+
+    @cached_property
+    def with_content(self) -> list[File]:
+        return [file for file in self.files if file.size]
+
+    @property
+    def _evidence(self) -> Sequence[File]:
+        return self.with_content or self.spare
+
+    def partition_keys(self, wanted: Wanted) -> pa.Schema:
+        """The keys that are columns. Only an outer key that is wanted has any file opened."""
+
+        def is_column(name: str) -> bool:
+            if name not in self.outer_keys.names:
+                return True
+            shown = self.outer_keys.shown if self.declared is None else name in self.declared.names
+            is_wanted = name in wanted.needs or (shown and name in wanted)
+            return is_wanted and not self._is_stored(name)
+
+        return pa.schema(key for key in self.partition_schema if is_column(key.name))
+
+    def _is_stored(self, name: str) -> bool:
+        try:
+            return name in self._inferred.names
+        except DataError:  # Files may disagree about another column.
+            return name in self.format.infer(self._evidence, {name}, True, Doubts()).names
+
+    def partitions(self, keys: pa.Schema) -> pa.RecordBatch:
+        """Each file's values of those keys."""
+        return partitions.as_batch([file.partition for file in self.files], keys)
+
+    @cached_property
+    def padded_keys(self) -> list[str]:
+        """The keys that a condition may take for text or for numbers."""
+        every = [file.partition for file in (*self.files, *self.spare)]
+        return partitions.padded_numbers(every, self.partition_schema)
+
+    def pruned(self, keep: Sequence[bool]) -> "Source":
+        files = [file for file, kept in zip(self.files, keep, strict=True) if kept]
+        return (
+            self if all(keep) else dataclasses.replace(self, files=files, spare=self._evidence[:1])
+        )
+
+    def blocks(
+        self,
+        files: Sequence[File],
+        piece_bytes: int,
+        *,
+        count: bool = False,
+        threads: int | None = None,
+        executor: Executor | None = None,
+    ) -> list[list[Block]]:
+        """Each file's blocks. With `count`, a format whose metadata has no counts is indexed."""
+        if not (count or self.format.counted):
+            return [[Block(file, 0, None, file.size)] for file in files]
+        failed = self.index.measure(files, threads, executor)
+        for file, error in () if self.tolerance.skips else failed.items():
+            raise self.format.explain(error, file)
+        # A file that can't be measured gets a block of one row, whose reader meets the fault.
+        return [
+            [Block(file, 0, 1, 1)]
+            if file in failed
+            else self.format.blocks(file, self.index.known[file], piece_bytes)
+            for file in files
+        ]
+
+    def reading(self, wanted: Wanted) -> Reading:
+        """Decodes the wanted columns and no others."""
+        added = self._added(wanted)
+        everything = wanted.rest and self.declared is None
+        if self.format.finds_features and self.declared is None and not wanted.fixed:
+            as_found = wanted.optional - set(added.names)
+            fields = self._stored(Wanted(wanted.needs), added) if wanted.needs else []
+            known = set[str]() if everything else None
+        else:
+            as_found, fields = None, self._stored(wanted, added)
+            known = {*self._inferred.names, *added.names} if everything else None
+        raw_column = self.raw_column if self.raw_column and self.raw_column in wanted else None
+        projection = Projection(
+            pa.schema(fields), known, as_found, raw_column, self.declared is not None
+        )
+        added = pa.schema(field for field in added if field.name in wanted)
+        self.doubts.asked_for(wanted.needs)
+        self.doubts.tell(projection.schema.names)
+        return Reading(self.format, projection, added, self.row_id, self.tolerance)
+
+    def _added(self, wanted: Wanted) -> pa.Schema:
+        """The columns that are not stored in the files."""
+        if self.raw_column is not None and not self.format.has_records:
+            raise SpecError(f"raw_column= needs files of records, not {self.format.name} files")
+        own = {self.row_id: pa.int64(), self.raw_column: pa.large_list(pa.large_binary())}
+        keys = self.partition_keys(wanted)
+        return pa.schema([*keys, *(pa.field(name, type) for name, type in own.items() if name)])
+
+    def _stored(self, wanted: Wanted, added: pa.Schema) -> list[pa.Field]:
+        """The wanted columns of the files, in the types that they will be decoded in."""
+        offered = {field.name: field for field in self._offered(wanted)}
+        for name in offered.keys() & {self.row_id, self.raw_column}:
+            raise SpecError(
+                f"the data has a column {name!r}. Give row_id= or raw_column= a new name"
+            )
+        fields = {name: field for name, field in offered.items() if name in wanted}
+        for name, need in wanted.needs.items():
+            if name in added.names:
+                continue
+            found = offered.get(name)
+            if found is None and self.declared is None and self.format.finds_features:
+                need = for_absent(name, need, offered.values(), self._is_of_sequences)
+            adapted = self.format.adapt(name, found, need) if self.declared is None else found
+            if found is None:
+                unknown = suggest(name, [*offered, *added.names])
+                if adapted is None:
+                    raise SpecError(f"the data has no column {unknown}")
+                warnings.warn(f"no sampled record has the feature {unknown}", DataWarning, 2)
+            fields[name] = adapted
+        return [field for name, field in fields.items() if name not in added.names]
+
+    @property
+    def _is_of_sequences(self) -> bool:
+        """Whether feature lists were said to lie among the columns."""
+        return (
+            isinstance(self.options, FormatOptions)
+            and self.options.record == "sequence_example"
+            and self.options.sequence_column is None
+        )
+
+    def _offered(self, wanted: Wanted) -> pa.Schema:
+        if self.declared is not None:
+            return pa.schema(self.format.settle(f, lambda: self._inferred) for f in self.declared)
+        if not (wanted.rest or wanted.needs or wanted.optional or self.row_id or self.raw_column):
+            return pa.schema([])
+        try:
+            return self._inferred
+        except DataError as error:
+            # Files may disagree about a column that nobody reads.
+            if error.feature is None or error.feature in wanted:
+                raise
+        only = {*wanted.needs, *wanted.optional}
+        return self.format.infer(self._evidence, only, self.tolerance.skips, self.doubts)
+
+    @cached_property
+    def _inferred(self) -> pa.Schema:
+        schema = self.format.infer(self._evidence, None, self.tolerance.skips, self.doubts)
+        for column in schema:
+            if _nesting(column.type) > self.max_nesting:
+                raise DataError(
+                    f"its lists and structs are nested over {self.max_nesting} deep. Leave it out, "
+                    "or raise max_nesting= in read",
+                    feature=column.name,
+                )
+        return schema
+
+
+def _nesting(type: pa.DataType) -> int:
+    depth, level = 0, [type]
+    while level := [one.field(at).type for one in level for at in range(one.num_fields)]:
+        depth += 1
+    return depth

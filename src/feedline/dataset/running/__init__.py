@@ -1,0 +1,1 @@
+"""Reading pieces of files and taking them through the steps."""

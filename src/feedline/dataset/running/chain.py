@@ -1,0 +1,184 @@
+"""A source with its steps, and the two compiled for the columns that are wanted."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.core.descriptions import suggest
+from feedline.core.errors import DataError, SpecError
+from feedline.core.needs import Wanted
+from feedline.dataset.file_source import Source
+from feedline.dataset.running.piece import Piece
+from feedline.dataset.running.reading import Reading
+from feedline.dataset.step import Context, Step
+from feedline.dataset.steps.cache import Cache
+from feedline.dataset.steps.filter import Condition, Filter
+from feedline.dataset.steps.sample import Sample
+from feedline.dataset.steps.select import Select
+from feedline.sources import Rows, Span
+from feedline.sources.conform import conformed_strictly, unified
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A dataset has one branch, or several if it is a mix."""
+
+    source: Source
+    steps: tuple[Step, ...] = ()
+    weight: float = 1.0
+
+    def then(self, step: Step) -> "Branch":
+        """Adds a step. What partition values can answer of a filter prunes files instead."""
+        source = self.source
+        if isinstance(step, Sample) and step.where:
+            step = dataclasses.replace(step, where=self._on_padded_keys(step.where))
+        if not (isinstance(step, Filter) and source.partition_schema):
+            return Branch(source, (*self.steps, step), self.weight)
+        condition: Condition | None = self._on_padded_keys(step.condition)
+        read = self._preserved(filter(step.condition.may_read, source.partition_schema.names))
+        is_function = callable(step.condition.test) and step.condition.columns is None
+        found = source.partition_keys(Wanted.only([] if is_function else read))
+        if condition and (keys := self._preserved(found.names)):
+            keep, condition = condition.on_partitions(source.partitions(found), keys)
+            source = source.pruned(keep.tolist())
+        steps = self.steps if condition is None else (*self.steps, Filter(condition))
+        return Branch(source, steps, self.weight)
+
+    def _preserved(self, columns: Iterable[str]) -> list[str]:
+        return [name for name in columns if all(step.preserves(name) for step in self.steps)]
+
+    def _on_padded_keys(self, condition: Condition) -> Condition:
+        padded = self._preserved(filter(condition.may_read, self.source.padded_keys))
+        return dataclasses.replace(condition, padded=tuple(padded))
+
+    @property
+    def keeps_rows(self) -> bool | None:
+        """Whether the files' counts are the dataset's. None if that rests on a user's function."""
+        answers = {not self.source.tolerance.skips, *(step.keeps_rows for step in self.steps)}
+        return False if False in answers else None if None in answers else True
+
+    def compile(self, wanted: Wanted) -> "Chain":
+        try:
+            return self._compile(wanted)
+        except SpecError:
+            # Only the whole schema shows what might have been meant.
+            names = self._compile(Wanted.only(None)).schema.names if wanted.needs else []
+            for name in wanted.needs:
+                if name not in names and wanted.needs[name].dtype is None:
+                    raise SpecError(f"the data has no column {suggest(name, names)}") from None
+            raise
+
+    def _compile(self, wanted: Wanted) -> "Chain":
+        steps: list[Step] = []
+        upstream = wanted
+        for step in reversed(self.steps):
+            step, upstream = step.narrowed(upstream)
+            steps.insert(0, step)
+        reading = self.source.reading(upstream)
+        schema = reading.schema
+        for step in steps:
+            schema = step.schema(schema)
+        if not wanted.rest:
+            order = dict.fromkeys([*wanted.needs, *sorted(wanted.optional)])
+            if not order.keys() >= set(schema.names):
+                steps.append(Select(tuple(order)))
+                schema = steps[-1].schema(schema)
+        return Chain(reading, tuple(steps), schema)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Turns spans into pieces. It holds no list of files, so it is cheap to send to a worker."""
+
+    reading: Reading
+    steps: tuple[Step, ...]
+    schema: pa.Schema
+
+    @cached_property
+    def before_features(self) -> tuple["Chain", tuple[Step, ...]]:
+        """The chain up to its first features, and the steps from there on."""
+        cut = next(
+            (at for at, s in enumerate(self.steps) if hasattr(s, "features")), len(self.steps)
+        )
+        return dataclasses.replace(self, steps=self.steps[:cut]), self.steps[cut:]
+
+    def tasks(self, span: Span, context: Context) -> Iterator[Callable[[], Piece[Rows]]]:
+        tasks = self.reading.tasks(span)
+        done = 0
+        for index, step in enumerate(self.steps):
+            if isinstance(step, Cache):
+                # What differs between epochs has to be computed again.
+                varying = (at for at in range(index) if context.training and self.steps[at].varies)
+                stop = next(varying, index)
+                tasks = _through(self.steps[done:stop], context, tasks)
+                key = (stop, context.training, context.short_names, span.key)
+                tasks, done = step.replay(key, tasks), stop
+        return _through(self.steps[done:], context, tasks)
+
+
+def _through(
+    steps: Sequence[Step], context: Context, tasks: Iterator[Callable[[], Piece[Rows]]]
+) -> Iterator[Callable[[], Piece[Rows]]]:
+    def run(task: Callable[[], Piece[Rows]]) -> Piece[Rows]:
+        piece = task()
+        for step in steps:
+            piece = piece.then("steps", partial(step, context=context))
+        return piece
+
+    return (partial(run, task) for task in tasks) if steps else tasks
+
+
+@dataclass(frozen=True)
+class SpanJob:
+    """The `Job` of reading a span, with a last function for each piece that has rows."""
+
+    chain: Chain
+    span: Span
+    context: Context
+    finish: Callable[[Rows], Any]
+    stage: str = "finish"
+
+    @property
+    def expected(self) -> int:
+        return self.span.expected
+
+    @property
+    def shared(self) -> Sequence[object]:
+        return self.chain, self.finish, self.span.block.file.store
+
+    def tasks(self) -> Iterator[Callable[[], Piece[Any]]]:
+        for task in self.chain.tasks(self.span, self.context):
+            yield partial(self._finished, task)
+
+    def _finished(self, task: Callable[[], Piece[Rows]]) -> Piece[Any]:
+        return task().then(self.stage, self.finish)
+
+
+def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:
+    """A chain for each branch, all with one schema."""
+    chains = [branch.compile(wanted) for branch in branches]
+    if len(chains) == 1 or not wanted.fixed:
+        return chains
+    schemas = {f"dataset {number}": chain.schema for number, chain in enumerate(chains)}
+    try:
+        schema = unified(schemas)
+    except DataError as error:
+        raise SpecError(f"the datasets of a mix must have the same types; {error}") from None
+    for origin, own in schemas.items():
+        for name in set(schema.names) - set(own.names):
+            raise SpecError(
+                f"{origin} of the mix has no column {name!r}. Select those that all have"
+            )
+    return [Chain(chain.reading, (*chain.steps, _Conform(schema)), schema) for chain in chains]
+
+
+@dataclass(frozen=True)
+class _Conform(Step):
+    target: pa.Schema
+
+    def __call__(self, rows: Rows, context: Context) -> Rows:
+        return rows.holding(conformed_strictly(rows.batch, self.target))

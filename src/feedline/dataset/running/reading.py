@@ -1,0 +1,117 @@
+"""Reading spans of files into pieces that have the dataset's columns."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.core.errors import DataError, relocated
+from feedline.dataset.running.piece import Piece
+from feedline.dataset.tolerance import Tolerance
+from feedline.sources import Block, File, Format, Projection, Rows, Span
+from feedline.sources.conform import conformed
+from feedline.storage import partitions
+
+# A row's id is its file's number above this many bits, and its record's number below.
+_RECORD_BITS = 40
+
+
+class Reading:
+    def __init__(
+        self,
+        format: Format,
+        projection: Projection,
+        added: pa.Schema,
+        row_id: str | None,
+        tolerance: Tolerance,
+    ) -> None:
+        self._arguments = (format, projection, added, row_id, tolerance)
+        self._format, self._projection, self._row_id = format, projection, row_id
+        self._reader = format.reader(projection)
+        self._added = [field for field in added if field.name != projection.raw_column]
+        self.tolerance = tolerance
+        self.schema = pa.schema([*projection.schema, *added])
+        self._verdicts: dict[File, DataError | None] = {}
+        self._verifying: dict[File, threading.Lock] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reading, self._arguments
+
+    def tasks(self, span: Span) -> Iterator[Callable[[], Piece[Rows]]]:
+        """A task for each piece. Damage that ends the span early is a last piece without rows."""
+        file = span.block.file
+        if not span.expected:
+            return
+        if self.tolerance.on_error == "skip_file" and (fault := self._verdict(file)):
+            if not (span.cuts[0] if span.cuts else span.first_piece):
+                reason = f"{fault.reason}. The whole file is skipped"
+                yield partial(_faulty, relocated(fault, reason=reason))
+            return
+        try:
+            self._check_size(span.block)
+            started = time.perf_counter()
+            for decode in self._reader(span):
+                file.check_unchanged()
+                yield partial(self._piece, decode, time.perf_counter() - started)
+                started = time.perf_counter()
+        except DataError as error:
+            file.check_unchanged()  # A file that has changed is not damaged, so it isn't skipped.
+            yield partial(_faulty, self._format.explain(error, file))
+
+    def _check_size(self, block: Block) -> None:
+        """Metadata says what a block inflates to, so a bomb is refused before it is opened."""
+        limit = self._format.max_record_size
+        if self._format.counted and block.rows and block.size > block.rows * limit:
+            raise DataError(
+                f"the {block.rows} record(s) from here on have over {limit} bytes each on average. "
+                "If that is right, raise max_record_size=",
+                path=block.file.url,
+                record=block.first,
+            )
+
+    def _piece(self, decode: Callable[[], Rows], read_seconds: float) -> Piece[Rows]:
+        started = time.perf_counter()
+        rows = self._completed(decode())
+        return Piece.of(rows, {"read": read_seconds, "decode": time.perf_counter() - started})
+
+    def _completed(self, rows: Rows) -> Rows:
+        batch = rows.batch
+        for field in self._added:
+            if field.name == self._row_id:
+                values = pa.array(rows.records | rows.file.number << _RECORD_BITS)
+            else:
+                value = partitions.as_batch([rows.file.partition], pa.schema([field])).column(0)
+                values = value.take(np.zeros(len(rows), np.int32))
+            if field.name in batch.schema.names:
+                batch = batch.drop_columns([field.name])
+            batch = batch.append_column(field, values)
+        if self._added:
+            rows = dataclasses.replace(rows, batch=batch)
+        if self._projection.as_found is None:
+            return conformed(rows, self.schema, self._projection.declared)
+        return rows
+
+    def _verdict(self, file: File) -> DataError | None:
+        """A file's first fault. It is read through once before any of its rows is used."""
+        with self._verifying.setdefault(file, threading.Lock()):
+            if file not in self._verdicts:
+                self._verdicts[file] = next(self._faults(file), None)
+            return self._verdicts[file]
+
+    def _faults(self, file: File) -> Iterator[DataError]:
+        try:
+            for span in self._format.whole(file):
+                for decode in self._reader(span):
+                    yield from self._completed(decode()).faults
+        except DataError as error:
+            file.check_unchanged()
+            yield self._format.explain(error, file)
+
+
+def _faulty(fault: DataError) -> Piece[Rows]:
+    return Piece(None, 0, 0, [fault], None)

@@ -1,5 +1,0 @@
-"""Python-syntax expressions over the columns of a RecordBatch."""
-
-from feedline.expressions.expression import Expression
-
-__all__ = ["Expression"]

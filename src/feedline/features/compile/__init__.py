@@ -1,0 +1,1 @@
+"""Features as operations of a program."""

@@ -1,0 +1,1 @@
+"""Learning vocabularies, means and boundaries from data."""

@@ -1,0 +1,1 @@
+"""Keeping several ranks in step."""

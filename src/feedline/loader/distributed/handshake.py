@@ -1,0 +1,65 @@
+"""What the ranks do together before the first batch."""
+
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from feedline.core.errors import SpecError
+from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.distributed.ranks import Agreement, Ranks, attempt
+from feedline.loader.order.plan import Planner
+from feedline.loader.resume.progress import Progress
+from feedline.runtime import randomness
+from feedline.sources.blocks import Grains
+
+
+def start(
+    pace: Pace, progress: Progress, settings: Callable[[], dict[str, Any]], meet: bool
+) -> None:
+    """Plans. If the ranks can and are to `meet`, they first compare and count their files."""
+    started, world = time.perf_counter(), pace.ranks.world
+    if meet and pace.agreement:
+        _compare(pace.agreement, settings, pace, progress)
+        for planner in pace.planners:
+            if planner.needs_all_counts(world):
+                _count_together(pace.agreement, planner, pace.ranks)
+    for planner in pace.planners:
+        planner.prepare(world)
+    pace.report.spend("plan", time.perf_counter() - started)
+
+
+def _compare(
+    agreement: Agreement, settings: Callable[[], dict[str, Any]], pace: Pace, progress: Progress
+) -> None:
+    found, error = attempt(settings)
+    aspects = {
+        "files": [value for name, value in (found or {}).items() if "file" in name],
+        "settings": [value for name, value in (found or {}).items() if "file" not in name],
+        "batch size or tail": [pace.batch_size, pace.tail],
+        "epoch or step": [progress.epoch, progress.last_epoch, progress.start.step],
+    }
+    gathered = agreement.exchange(
+        [randomness.key(value) >> 33 for value in aspects.values()], error
+    )
+    for rank, theirs in enumerate(gathered):
+        if differing := [a for a, x, y in zip(aspects, theirs, gathered[0], strict=True) if x != y]:
+            raise SpecError(
+                f"ranks 0 and {rank} differ in their {' and '.join(differing)}. Give each rank "
+                "the same files and arguments; the Loader divides the rows itself"
+            )
+
+
+def _count_together(agreement: Agreement, planner: Planner, ranks: Ranks) -> None:
+    """Each file is opened by one rank only, unless it is damaged: then every rank finds that."""
+    files, index = planner.source.with_content, planner.source.index
+    lacking, error = attempt(partial(index.lacking, files))
+    if not any(count for (count,) in agreement.exchange([len(lacking or ())], error)):
+        return
+    own = files[ranks.rank :: ranks.world]
+    _, error = attempt(partial(planner.measure, own))
+    content = json.dumps([index.known.get(file) for file in own], separators=(",", ":")).encode()
+    for rank, theirs in enumerate(agreement.share(content, error)):
+        found = zip(files[rank :: ranks.world], json.loads(theirs), strict=True)
+        index.known.update((file, Grains(*grains)) for file, grains in found if grains)

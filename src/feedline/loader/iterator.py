@@ -1,0 +1,186 @@
+"""One `iter()` of a Loader, which hands batches over in step with the other ranks."""
+
+import dataclasses
+import itertools
+import sys
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+from feedline.core.errors import DataWarning, Error, SpecError
+from feedline.dataset.step import Context
+from feedline.dataset.tolerance import warn_of_skips
+from feedline.loader.assembly import Finisher, Place
+from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.distributed.ranks import attempt
+from feedline.loader.prefetch import EpochEnd, Production, Ready
+from feedline.loader.resume.progress import Progress
+from feedline.loader.resume.state import Cursor, State
+from feedline.runtime import Pool
+
+_WARN_OF_DROPPING = 0.05
+
+
+class Batches:
+    """Dropping it stops the threads. Once stopped it raises, rather than end an epoch early."""
+
+    def __init__(self, start: Callable[[Future[None]], Generator[Any, None, None]]) -> None:
+        """`start` takes a future, and stops waiting for batches once that is done."""
+        self._stop: Future[None] = Future()
+        self._batches = start(self._stop)
+        self._stopped = self._finished = self._fetching = False
+        # tf.data fetches on a thread of its own, while the program may start the next iterator.
+        self._lock = threading.RLock()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        with self._lock:
+            if not self._stopped or self._finished:
+                try:
+                    self._fetching = True
+                    return next(self._batches)
+                except BaseException as end:
+                    was_closed = self._stopped and isinstance(end, CancelledError)
+                    self._stopped, self._finished = True, isinstance(end, StopIteration)
+                    if not was_closed:
+                        raise
+                finally:
+                    self._fetching = False
+            self._batches.close()
+            raise Error(
+                "this iterator has been stopped by an error, by close() or by a newer one. "
+                "Call iter() on the Loader again"
+            )
+
+    def close(self) -> None:
+        self._stopped = True
+        with suppress(InvalidStateError):
+            self._stop.set_result(None)
+        with self._lock:
+            # A signal handler runs in the midst of `__next__`, which then ends by itself.
+            if not self._fetching:
+                self._batches.close()
+
+
+class _Own(NamedTuple):
+    """One of this rank's batches."""
+
+    batch: Any
+    rows: int
+    cursors: Callable[[], tuple[Cursor, ...]]
+
+
+@dataclass
+class Iteration:
+    production: Production
+    pace: Pace
+    finisher: Finisher
+    progress: Progress
+    context: Context
+    _unused: int = 0
+
+    def batches(self, threads: int | None, stop: Future[None]) -> Generator[Any, None, None]:
+        progress = self.progress
+        last = (
+            sys.maxsize
+            if progress.last_epoch is None
+            else progress.last_epoch + progress.may_be_spent
+        )
+        later = map(progress.fresh, range(progress.epoch + 1, last + 1))
+        states = itertools.chain([progress.start], later)
+        with Pool(threads) as pool:
+            stop.add_done_callback(lambda _: pool.stop())
+            made = iter(self.production.start(pool, states, self.context))
+            state = progress.start
+            while not progress.ended:
+                steps = yield from self._epoch(state, self._own_batches(made, pool))
+                self._end_epoch(state, steps)
+                warn_of_skips(self.production.report.newly_skipped())
+                state = progress.fresh(progress.epoch)
+
+    def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
+        size, report = self.pace.batch_size, self.production.report
+        while True:
+            started = time.perf_counter()
+            ready = next(made)
+            for planner in self.production.planners:
+                planner.source.doubts.tell()
+            if isinstance(ready, EpochEnd):
+                self._unused = ready.unused
+                return
+            batches = pool.result(ready.batches) if ready.batches else deque([None])
+            rows, cursors = ready.rows, ready.cursors
+            del ready
+            report.spend("wait", time.perf_counter() - started)
+            for number in range(len(batches)):
+                yield _Own(
+                    batches.popleft(), min(size, rows - number * size), partial(cursors, number)
+                )
+
+    def _epoch(self, start: State, own: Iterator[_Own]) -> Generator[Any, None, int]:
+        """Returns the number of steps that it took."""
+        pace, assembler, report = self.pace, self.production.assembler, self.production.report
+        extremes = pace.extremes(start) if pace.by_counts else None
+        cursors: Callable[[], tuple[Cursor, ...]] = lambda: start.cursors  # noqa: E731
+        steps = delivered = 0
+        while True:
+            offered = start.offered + steps * pace.batch_size
+            mine, error = attempt(partial(next, own, None))
+            rows = mine.rows if mine else 0
+            left = extremes and (extremes[0] - offered, extremes[1] - offered)
+            if not pace.goes_on(rows, left, error):
+                break
+            if mine:
+                batch, cursors = mine.batch, mine.cursors
+            else:
+                place = Place(self.context.seed, start.epoch, pace.ranks.rank, start.step + steps)
+                pad = pace.tail == "pad"
+                [batch] = assembler.batches([], range(0), pace.batch_size, pad, place)
+            batch = self.finisher(assembler.hand_over(batch))
+            steps, delivered = steps + 1, delivered + rows
+            self.progress.add_step(partial(_state_after, start, steps, pace.batch_size, cursors))
+            report.add_step(rows)
+            yield batch
+            del batch, mine
+
+        rest, error = attempt(lambda: sum(each.rows for each in own))
+        pace.goes_on(0, None, error)
+        self._drop(rows + rest + self._unused, delivered + start.offered)
+        return steps
+
+    def _drop(self, rows: int, delivered: int) -> None:
+        self.production.report.count("rows_dropped", rows)
+        if rows > _WARN_OF_DROPPING * (rows + delivered):
+            remedy = "stop='all'" if self._unused else "tail='pad' or 'keep'"
+            message = (
+                f"this rank left out {rows} of its {rows + delivered} rows; {remedy} keeps all"
+            )
+            warnings.warn(message, DataWarning, stacklevel=4)
+
+    def _end_epoch(self, start: State, steps: int) -> None:
+        progress = self.progress
+        if progress.last_epoch is None and not (steps or start.step):
+            raise SpecError(
+                f"epoch {start.epoch} has no batch, so an endless run would never give one. The "
+                "data has no rows, or with tail='drop' some rank has too few for a batch"
+            )
+        if progress.may_be_spent and not progress.begun and progress.last_epoch is not None:
+            progress.last_epoch += 1
+        progress.ended = progress.epoch == progress.last_epoch
+        progress.epoch += 1
+
+
+def _state_after(
+    start: State, steps: int, batch_size: int, cursors: Callable[[], tuple[Cursor, ...]]
+) -> State:
+    offered = start.offered + steps * batch_size
+    return dataclasses.replace(start, cursors=cursors(), step=start.step + steps, offered=offered)

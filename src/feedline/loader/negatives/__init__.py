@@ -1,0 +1,1 @@
+"""Sampled items, appended to each batch."""

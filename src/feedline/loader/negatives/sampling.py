@@ -1,0 +1,177 @@
+"""Assembling batches whose item outputs have further, sampled rows."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from feedline.core.arrow.batches import empty_batch
+from feedline.core.arrow.lists import Int64s
+from feedline.core.errors import DataError, SpecError, relocated
+from feedline.dataset.running.chain import Chain
+from feedline.features.batch_layout import divided, is_target, merged
+from feedline.features.compile.cells import ranges
+from feedline.loader.assembly import ROW_MASK, Assembler, Place
+from feedline.loader.negatives.negatives import Items, Negatives
+from feedline.runtime import randomness
+from feedline.sources import Rows
+from feedline.tensors import backends
+from feedline.tensors.collator import Collator
+from feedline.tensors.containers.arrays import KeyedArray, StackedArray
+from feedline.tensors.layouts import Keyed, Resolved, Stacked, needs, resolve
+
+HARD_NEGATIVES = "hard_negatives"
+
+
+class _Pieces(NamedTuple):
+    """One piece, prepared for each part of the batch."""
+
+    own: Any
+    padded: Any
+    items: Any
+    notes: Any
+
+
+class SamplingAssembler(Assembler):
+    """Item rows are gathered from the data's pieces and from the table's, which is made once."""
+
+    def __init__(
+        self,
+        negatives: Negatives,
+        chain: Chain,
+        layouts: Resolved | None,
+        labels: Collection[str],
+        backend: backends.Backend,
+        training: bool,
+    ) -> None:
+        self._negatives, self._schema, self._backend = negatives, chain.schema, backend
+        layouts = layouts or resolve(chain.schema.names) or {}
+        try:
+            self._items = items = Items(negatives, chain)
+            sampled = items.plain.schema
+            inputs = {
+                n: one for n, one in layouts.items() if n not in labels and not is_target(n, one)
+            }
+            self._whole = _mixed(inputs, sampled.names) if negatives.pad else {}
+            inputs |= {name: _with_keys(layout) for name, layout in self._whole.items()}
+            others, of_items = divided(inputs, lambda _, column: column in sampled.names, "item")
+            if not of_items:
+                raise SpecError("no output reads the table's columns, or a feature made of them")
+            collator = Collator(sampled, of_items)
+            self._table = [collator.prepare(one) for one in (items.plain, items.masked) if one]
+        except SpecError as error:
+            raise SpecError(f"negatives: {error}") from None
+        except DataError as error:
+            raise relocated(error, path=error.path or "the table of negatives") from None
+        targets = {name: layout for name, layout in layouts.items() if name not in inputs}
+        own, padded = (targets, others) if negatives.pad else (others | targets, {})
+        notes = items.noted(empty_batch(chain.schema)).schema
+        self._sampled = sampled.names
+        self._collators = _Pieces(
+            Collator(chain.schema, own),
+            Collator(chain.schema, padded),
+            collator,
+            Collator(notes, None),
+        )
+        self.outputs = [name for one in self._collators[:3] for name in one.outputs]
+        self._learners = [self._collators.own, self._collators.padded]
+        evaluates = not training and negatives.eval_count is not None
+        self._count = (negatives.eval_count if evaluates else negatives.count) or 0
+        self._mask_rate = negatives.mask_rate if training else 0.0
+
+    def prepare(self, rows: Rows) -> Any:
+        return self._prepared(rows.batch)
+
+    def _prepared(self, batch: pa.RecordBatch) -> _Pieces:
+        parts = batch, batch, batch.select(self._sampled), self._items.noted(batch)
+        return _Pieces(
+            *(one.prepare(part) for one, part in zip(self._collators, parts, strict=True))
+        )
+
+    def batches(
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: Place
+    ) -> list[Any]:
+        by_part = _Pieces(
+            *zip(*(pieces or [self._prepared(empty_batch(self._schema))]), strict=True)
+        )
+        return [
+            self._batch(by_part, rows[start : start + size], size if pad else None, place, number)
+            for number, start in enumerate(range(0, len(rows) or 1, size))
+        ]
+
+    def _batch(
+        self, pieces: _Pieces, rows: range | Int64s, full: int | None, place: Place, number: int
+    ) -> Any:
+        collators, size = self._collators, len(rows) if full is None else full
+        [notes] = collators.notes.assemble(pieces.notes, rows, len(rows) or 1)
+        avoided, hard = notes["avoided"], notes["hard"]
+        salt = randomness.key("negatives", *place._replace(step=place.step + number))
+        drawn = self._items.draw(self._count, salt, avoided.row_splits[0], avoided.values)
+        drawn = np.append(drawn, hard.values)
+        if self._mask_rate:
+            chances = randomness.uniform(np.arange(len(drawn)), randomness.key("mask", salt))
+            drawn += self._items.rows * (chances < self._mask_rate)
+        # The table's first row stands in the rows that only fill up the batch.
+        further = sum(map(len, pieces.items)) + np.append(np.zeros(size - len(rows), int), drawn)
+        total = size + len(drawn)
+
+        [outputs] = collators.own.assemble(pieces.own, rows, size or 1, size > 0)
+        merged(outputs, collators.padded.assemble(pieces.padded, rows, total or 1, total > 0)[0])
+        everything = np.append(np.asarray(rows, np.int64), further)
+        merged(
+            outputs,
+            collators.items.assemble([*pieces.items, *self._table], everything, total or 1)[0],
+        )
+        for name, layout in self._whole.items():
+            outputs[name] = _joined(layout, outputs[name], outputs.pop(f"{name}_item"))
+        if self._negatives.hard:
+            lengths = np.diff(hard.row_splits[0])
+            pairs = (
+                np.repeat(np.arange(len(rows)), lengths),
+                ranges(np.zeros_like(lengths), lengths),
+            )
+            outputs[HARD_NEGATIVES] = np.stack(pairs, axis=1)
+        if full is not None:
+            outputs[ROW_MASK] = np.arange(full) < len(rows)
+        return self._backend.convert(outputs)
+
+
+def _mixed(layouts: Resolved, sampled: Collection[str]) -> dict[str, Stacked | Keyed]:
+    """The outputs that have keys of items and other keys too."""
+    found = {}
+    for name, layout in layouts.items():
+        sides = {column in sampled for column in needs({name: layout})}
+        if isinstance(layout, Stacked | Keyed) and len(sides) == 2:
+            if getattr(layout, "capacity", None) is not None:
+                raise SpecError(f"with pad=True, {name!r} can't have a capacity")
+            found[name] = layout
+    return found
+
+
+def _with_keys(layout: Stacked | Keyed) -> Stacked | Keyed:
+    return dataclasses.replace(layout, keyed=True) if isinstance(layout, Stacked) else layout
+
+
+def _joined(layout: Stacked | Keyed, *parts: Any) -> Any:
+    """One output from its two parts, with the keys in the layout's order."""
+    keys = list(layout.columns)
+    holders = [next(part for part in parts if key in part.keys) for key in keys]
+    if isinstance(layout, Stacked):
+        blocks = [part[key] for key, part in zip(keys, holders, strict=True)]
+        stacked = StackedArray(keys, np.hstack(blocks), [block.shape[1] for block in blocks])
+        return stacked if layout.keyed else stacked.values
+    values, lengths, weights = [], [], []
+    for key, part in zip(keys, holders, strict=True):
+        index = part.keys.index(key)
+        span = slice(sum(part.length_per_key[:index]), sum(part.length_per_key[: index + 1]))
+        values.append(part.values[span])
+        lengths.append(part.lengths[index * part.stride : (index + 1) * part.stride])
+        weights.append(
+            np.ones(len(values[-1]), np.float32) if part.weights is None else part.weights[span]
+        )
+    weighted = np.concatenate(weights) if layout.weights else None
+    return KeyedArray(
+        keys, np.concatenate(values), np.concatenate(lengths), weighted, list(map(len, values))
+    )

@@ -1,0 +1,1 @@
+"""Which rows a rank gets, in which order and batches."""

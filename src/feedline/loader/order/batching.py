@@ -1,0 +1,172 @@
+"""Cutting the windows of one or several sources into runs of batches."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.core.arrow.lists import Int64s
+from feedline.loader.order.windows import Place, Window
+from feedline.loader.resume.state import Cursor
+from feedline.runtime import randomness
+
+
+class _Stretch(NamedTuple):
+    place: Place
+    start: int
+    stop: int
+
+
+class Feed:
+    """One source's rows, in their order."""
+
+    def __init__(self, windows: Iterator[Window], cursor: Cursor, weight: float) -> None:
+        self.weight = weight
+        self._windows = windows
+        self._window: Window | None = None
+        self._row = 0
+        self._taken: list[tuple[Window, int, int]] = []
+        self._before: Cursor | _Stretch = cursor
+
+    def available(self) -> int:
+        """The rows left in the current window, or else in the next. 0 at the end."""
+        if self._window is None and (window := next(self._windows, None)):
+            self._window, self._row = window, window.start
+        return self._window.stop - self._row if self._window else 0
+
+    def take(self, count: int) -> None:
+        """Sets aside some of the available rows for the next run."""
+        assert self._window
+        start, self._row = self._row, self._row + count
+        if self._taken and self._taken[-1][0] is self._window:
+            start = self._taken.pop()[1]
+        if start < self._row:
+            self._taken.append((self._window, start, self._row))
+        if self._row == self._window.stop:
+            self._window = None
+
+    def hand_in(self) -> tuple[list[tuple[Window, int, int]], Callable[[int], Cursor]]:
+        """The rows set aside, and a function that gives the cursor after any number of them."""
+        taken, self._taken = self._taken, []
+        stretches = [_Stretch(window.place, start, stop) for window, start, stop in taken]
+        cursor_after = partial(_cursor_after, self._before, stretches)
+        self._before = stretches[-1] if stretches else self._before
+        return taken, cursor_after
+
+    def drain(self) -> int:
+        """Counts and discards the rest."""
+        count = 0
+        while rows := self.available():
+            count, self._window = count + rows, None
+        return count
+
+
+def _cursor_after(before: Cursor | _Stretch, stretches: Sequence[_Stretch], count: int) -> Cursor:
+    for place, start, stop in stretches if count else ():
+        if count <= stop - start:
+            return place.after(start + count)
+        count -= stop - start
+    return before if isinstance(before, Cursor) else before.place.after(before.stop)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Rows for some whole batches, or for the last and short one."""
+
+    pieces: list[Any]
+    rows: range | Int64s
+    cursors: Callable[[int], tuple[Cursor, ...]]
+    """Each source's cursor after the batch of that number."""
+    number: int
+    """How many batches the batcher has made before."""
+
+
+@dataclass(frozen=True)
+class Batcher:
+    feeds: Sequence[Feed]
+    batch_size: int
+    most_batches: int
+    stop: str
+    key: int
+    """Of the draws between sources."""
+
+    def runs(self, drawn: int) -> Iterator[Run]:
+        """`drawn` counts the rows before the first. Each run goes out before reading goes on."""
+        count, number, draws = 0, 0, []
+        while live := self._live():
+            most = self.most_batches * self.batch_size - count
+            sources = self._draw(live, drawn + count, most) if len(self.feeds) > 1 else None
+            rows = min(self.feeds[0].available(), most) if sources is None else len(sources)
+            if count + rows >= self.batch_size:
+                rows -= (count + rows) % self.batch_size
+            if sources is None:
+                self.feeds[0].take(rows)
+            else:
+                draws.append(sources[:rows])
+                for source in live:
+                    self.feeds[source].take(int(np.count_nonzero(draws[-1] == source)))
+            if (count := count + rows) >= self.batch_size:
+                yield self._run(count, draws, number)
+                number += count // self.batch_size
+                drawn, count, draws = drawn + count, 0, []
+        if count:
+            yield self._run(count, draws, number)
+
+    def _live(self) -> list[int]:
+        live = [source for source, feed in enumerate(self.feeds) if feed.available()]
+        return [] if self.stop == "first" and len(live) < len(self.feeds) else live
+
+    def _draw(self, live: list[int], drawn: int, most: int) -> Int64s:
+        """The sources of the next rows, up to the row that uses up some source's window."""
+        available = [self.feeds[source].available() for source in live]
+        bounds = np.cumsum([self.feeds[source].weight for source in live])
+        chances = randomness.uniform(np.arange(drawn, drawn + min(most, sum(available))), self.key)
+        picks = np.searchsorted(bounds[:-1] / bounds[-1], chances, "right")
+        for pick, rows in enumerate(available):
+            if len(uses := np.flatnonzero(picks == pick)) >= rows:
+                picks = picks[: uses[rows - 1] + 1]
+        return np.array(live)[picks]
+
+    def _run(self, count: int, draws: list[Int64s], number: int) -> Run:
+        pieces: list[Any] = []
+        parts: list[range | Int64s] = []
+        functions, first = [], 0
+        for feed in self.feeds:
+            taken, cursor_after = feed.hand_in()
+            functions.append(cursor_after)
+            for window, start, stop in taken:
+                rows = window.order[start:stop]
+                is_range = isinstance(rows, range)
+                parts.append(
+                    range(first + start, first + stop) if is_range else np.add(rows, first)
+                )
+                pieces += window.pieces
+                first += len(window.order)
+        ends = [*range(self.batch_size, count, self.batch_size), count]
+        if not draws:
+            return Run(pieces, _joined(parts), partial(_cursors, functions, [ends]), number)
+        sources, rows = np.concatenate(draws), np.empty(count, np.int64)
+        rows[np.argsort(sources, kind="stable")] = _joined(parts)
+        used = [
+            np.cumsum(sources == source)[np.subtract(ends, 1)] for source in range(len(self.feeds))
+        ]
+        return Run(pieces, rows, partial(_cursors, functions, used), number)
+
+
+def _cursors(
+    functions: Sequence[Callable[[int], Cursor]], used: Sequence[Sequence[int] | Int64s], batch: int
+) -> tuple[Cursor, ...]:
+    return tuple(after(int(rows[batch])) for after, rows in zip(functions, used, strict=True))
+
+
+def _joined(parts: Sequence[range | Int64s]) -> range | Int64s:
+    """A range where that is possible, since consecutive rows are copied in bulk."""
+    ranges = [part for part in parts if isinstance(part, range)]
+    if len(ranges) == len(parts) and all(a.stop == b.start for a, b in itertools.pairwise(ranges)):
+        return range(ranges[0].start, ranges[-1].stop)
+    return np.concatenate(
+        [np.arange(p.start, p.stop) if isinstance(p, range) else p for p in parts]
+    )

@@ -1,0 +1,160 @@
+"""Reading one source's ranges as windows, the units that are shuffled."""
+
+import dataclasses
+import zlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from feedline.core.arrow.lists import Int64s
+from feedline.core.errors import SpecError
+from feedline.dataset.running.piece import Piece
+from feedline.loader.order.plan import Group, Marks, Planner
+from feedline.loader.report import Report
+from feedline.loader.resume.state import Cursor, Position, Range
+from feedline.runtime import Executor, Job, in_step, randomness
+from feedline.sources import Mark, Span
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a window lies. It holds no rows, so it can be kept for long."""
+
+    cursor: Cursor
+    """Its first range starts with this window."""
+    rows: int
+    kept: int
+    next_marks: Marks | None
+    """None if an error follows, which a resumed run must meet again."""
+
+    def after(self, row: int) -> Cursor:
+        """What is left once the window's rows before `row` have been used."""
+        current, *later = self.cursor.ranges
+        group, window = current.start[:2]
+        if row == self.rows and self.next_marks is not None:
+            start, marks, seen = Position(group, window + 1), self.next_marks, False
+        else:
+            start, marks, seen = Position(group, window, row, self.rows), current.marks, True
+        left = dataclasses.replace(
+            current, start=start, marks=marks, seen=seen, kept=self.kept if seen else None
+        )
+        return dataclasses.replace(self.cursor, ranges=(left, *later))
+
+
+@dataclass(frozen=True)
+class Window:
+    pieces: Sequence[Any]
+    """Prepared for the collator."""
+    order: range | Int64s
+    """All rows of the pieces, as they are to go out."""
+    start: int
+    stop: int
+    """The part of `order` that belongs to this rank and is yet to come."""
+    place: Place
+
+
+@dataclass
+class _Visit:
+    """A group that is being read, and how far that has got."""
+
+    cursor: Cursor
+    number: int
+    group: Group
+    window: int
+    marks: Marks
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The windows of one source in one epoch."""
+
+    planner: Planner
+    epoch: int
+    rank: int
+    world: int
+    job: Callable[[Span], Job]
+    executor: Executor
+    report: Report
+
+    def after(self, cursor: Cursor) -> Generator[Window, None, None]:
+        order, skipped = self.planner.order, cursor.skipped
+        ahead = order.pieces_ahead(self.executor.parallelism)
+        with closing(in_step(self._visits(cursor), self.executor, ahead)) as rounds:
+            for visit, found in rounds:
+                skipped = yield from self._window(visit, found, skipped)
+                del found
+
+    def _visits(self, cursor: Cursor) -> Iterator[tuple[_Visit, list[Job], int]]:
+        for left, groups in self._ranges(cursor):
+            start, stop = left.ranges[0].start, left.ranges[0].stop
+            for number, group in list(enumerate(groups))[start.group : stop.group + 1]:
+                first, marks = (
+                    (start.window, left.ranges[0].marks) if number == start.group else (0, ())
+                )
+                end = stop.window + bool(stop.row) if number == stop.group else None
+                if end is None or first < end:
+                    jobs = [self.job(span) for span in group.spans(first, end, marks)]
+                    yield _Visit(left, number, group, first, marks), jobs, group.stride
+
+    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[Group]]]:
+        """For each range to come: the cursor that starts with it, and the groups of its share."""
+        for at, each in enumerate(cursor.ranges):
+            groups = self.planner.groups(self.epoch, each.period, each.world, each.share)
+            yield Cursor(cursor.ranges[at:], cursor.next_period), groups
+        for period in range(cursor.next_period, self.planner.periods):
+            groups = self.planner.groups(self.epoch, period, self.world, self.rank)
+            share = Range(period, self.world, self.rank, Position(0), Position(len(groups)))
+            yield Cursor((share,), period + 1), groups
+
+    def _window(
+        self, visit: _Visit, found: list[list[Piece[Any]]], skipped: int
+    ) -> Generator[Window, None, int]:
+        """Yields the window unless it is empty. Returns the number of places skipped so far."""
+        current, *later = visit.cursor.ranges
+        pieces = [piece for of_block in found for piece in of_block]
+        faults = [fault for piece in pieces for fault in piece.faults]
+        rows, here = sum(piece.count for piece in pieces), (visit.number, visit.window)
+        start, stop = (end.rows_before(*here, rows) for end in (current.start, current.stop))
+        begun = here == current.start[:2] and current.start.row
+        tolerance, shuffle = self.planner.source.tolerance, self.planner.order.shuffle
+        kept = zlib.crc32(repr([piece.kept for piece in pieces]).encode())
+        fatal = bool(faults) and not tolerance.skips
+        if fatal:
+            stop = 0 if shuffle else min(stop, pieces[0].before_fault)
+        elif begun and current.seen and rows != current.start.rows:
+            raise SpecError(
+                f"the state was saved in a window of {current.start.rows} rows, which now has "
+                f"{rows}. The files' content, a filter or a map has changed since"
+            )
+        elif begun and current.seen and current.kept not in (None, kept):
+            raise SpecError(
+                "the state was saved in a window that now has as many rows, but others. The "
+                "files' content or a filter has changed since"
+            )
+        elif not begun:  # Else whoever began the window has counted its faults.
+            tolerance.check(faults, skipped)
+            skipped += len(faults)
+            self.report.add_skipped(faults)
+        self.report.add_pieces(pieces)
+        self.planner.source.doubts.note(doubt for piece in pieces for doubt in piece.doubts)
+
+        marks, visit.window = visit.marks, visit.window + 1
+        if not visit.group.counted:
+            visit.marks = tuple(_end_of(of_block, visit.group.stride) for of_block in found)
+        if start < stop:
+            entry = dataclasses.replace(current, start=Position(*here), marks=marks)
+            cursor = Cursor((entry, *later), visit.cursor.next_period, skipped)
+            key = self.planner.key("window", self.epoch, current.period, current.share, *here)
+            order = randomness.permutation(rows, key) if shuffle else range(rows)
+            place = Place(cursor, rows, kept, None if fatal else visit.marks)
+            yield Window(
+                [piece.value for piece in pieces if piece.count], order, start, stop, place
+            )
+        if fatal:
+            raise faults[0]
+        return skipped
+
+
+def _end_of(pieces: Sequence[Piece[Any]], stride: int) -> Mark | None:
+    return pieces[-1].end if len(pieces) == stride else None

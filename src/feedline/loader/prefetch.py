@@ -1,0 +1,109 @@
+"""Making one rank's batches ahead of need, epoch after epoch."""
+
+import dataclasses
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from feedline.dataset.running.chain import Chain, SpanJob
+from feedline.dataset.step import Context
+from feedline.loader.assembly import Assembler, Place
+from feedline.loader.distributed.ranks import Ranks
+from feedline.loader.order.batching import Batcher, Feed, Run
+from feedline.loader.order.plan import Planner
+from feedline.loader.order.windows import Windows
+from feedline.loader.remote import Remote
+from feedline.loader.report import Report
+from feedline.loader.resume.state import Cursor, State
+from feedline.runtime import Executor, Pool, randomness
+
+# Longer runs gather faster from a shuffled window; shorter ones need less memory and come sooner.
+_RUN_ROWS = 65_536
+_RUN_BATCHES = 128
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Consecutive batches that are being assembled."""
+
+    batches: Future[deque[Any]] | None
+    """Each is taken out as it is used. None for a last batch that is too short to be used."""
+    rows: int
+    cursors: Callable[[int], tuple[Cursor, ...]]
+
+
+@dataclass(frozen=True)
+class EpochEnd:
+    unused: int
+    """The rows that a mix has left."""
+
+
+@dataclass(frozen=True)
+class Production:
+    planners: Sequence[Planner]
+    chains: Sequence[Chain]
+    weights: Sequence[float]
+    stop: str
+    ranks: Ranks
+    assembler: Assembler
+    batch_size: int
+    tail: str
+    prefetch: int | None
+    executor: Executor | None
+    report: Report
+
+    def start(
+        self, pool: Pool, states: Iterable[State], context: Context
+    ) -> Iterable[Ready | EpochEnd]:
+        """Goes through an epoch from each of the states."""
+        runs = max(pool.parallelism, 2)
+        batches = min(max(_RUN_ROWS // self.batch_size, 1), _RUN_BATCHES)
+        if self.prefetch is not None:
+            runs = min(runs, self.prefetch)
+            batches = min(batches, self.prefetch // runs)
+        return pool.ahead(self._epochs(pool, states, context, batches), runs)
+
+    def _epochs(
+        self, pool: Pool, states: Iterable[State], context: Context, most_batches: int
+    ) -> Generator[Ready | EpochEnd, None, None]:
+        for state in states:
+            with ExitStack() as stack:
+                own = dataclasses.replace(context, epoch=state.epoch, short_names=state.short_names)
+                feeds = self._feeds(pool, state, own, stack)
+                key = randomness.key(context.seed, "mix", state.epoch, self.ranks.rank)
+                batcher = Batcher(feeds, self.batch_size, most_batches, self.stop, key)
+                start = Place(context.seed, state.epoch, self.ranks.rank, state.step)
+                yield from map(partial(self._assemble, pool, start), batcher.runs(state.offered))
+                yield EpochEnd(sum(feed.drain() for feed in feeds))
+
+    def _feeds(self, pool: Pool, state: State, context: Context, stack: ExitStack) -> list[Feed]:
+        executor = pool if self.executor is None else Remote(self.executor, pool)
+        rank, world, feeds = self.ranks.rank, self.ranks.world, []
+        for planner, chain, weight, cursor in zip(
+            self.planners, self.chains, self.weights, state.cursors, strict=True
+        ):
+            job = partial(
+                SpanJob, chain, context=context, finish=self.assembler.prepare, stage="check"
+            )
+            windows = Windows(planner, state.epoch, rank, world, job, executor, self.report)
+            feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
+        return feeds
+
+    def _assemble(self, pool: Pool, start: Place, run: Run) -> Ready:
+        place = start._replace(step=start.step + run.number)
+        if self.tail == "drop" and len(run.rows) < self.batch_size:
+            return Ready(None, len(run.rows), run.cursors)
+        return Ready(pool.submit(partial(self._batches, run, place)), len(run.rows), run.cursors)
+
+    def _batches(self, run: Run, place: Place) -> deque[Any]:
+        started = time.perf_counter()
+        batches = self.assembler.batches(
+            run.pieces, run.rows, self.batch_size, self.tail == "pad", place
+        )
+        self.report.spend("assemble", time.perf_counter() - started)
+        return deque(batches)

@@ -1,0 +1,1 @@
+"""Saving where a Loader stands, and going on from there."""

@@ -1,0 +1,50 @@
+"""How far an iteration has got."""
+
+from collections import deque
+from collections.abc import Callable
+
+from feedline.core.errors import SpecError
+from feedline.loader.resume.state import Cursor, State
+
+_HISTORY = 1024
+
+
+class Progress:
+    """The states after the latest steps of an iteration. Each is worked out only if asked for."""
+
+    def __init__(self, start: State, last_epoch: int | None, epochs: int | None) -> None:
+        self.start = start
+        self.epoch = start.epoch
+        self.steps = 0
+        self.ended = False
+        self.last_epoch = last_epoch
+        if last_epoch is None and epochs is not None:
+            self.last_epoch = start.epoch + epochs - 1
+        self.may_be_spent = last_epoch is None and start.step > 0
+        """Whether the first epoch is not to count if nothing turns out to be left of it."""
+        self._history: deque[Callable[[], State]] = deque([lambda: start], maxlen=_HISTORY + 1)
+
+    @property
+    def begun(self) -> bool:
+        return bool(self.steps) or self.epoch != self.start.epoch
+
+    def fresh(self, epoch: int) -> State:
+        return State(epoch, (Cursor(),) * len(self.start.cursors))
+
+    def add_step(self, state: Callable[[], State]) -> None:
+        self._history.append(state)
+        self.steps += 1
+
+    def state(self, steps: int | None) -> tuple[State, int | None]:
+        """The state after that many steps, or now, and the last epoch if the run goes on."""
+        if steps is None or steps == self.steps:
+            latest = self._history[-1]()
+            state = latest if latest.epoch == self.epoch else self.fresh(self.epoch)
+            return state, None if self.ended else self.last_epoch
+        if not self.steps - len(self._history) < steps < self.steps:
+            oldest = self.steps - len(self._history) + 1
+            raise SpecError(
+                f"steps counts the batches consumed since iter() was last called, and must lie "
+                f"between {oldest} and {self.steps}; got {steps}"
+            )
+        return self._history[steps - self.steps - 1](), self.last_epoch

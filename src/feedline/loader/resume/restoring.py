@@ -1,0 +1,54 @@
+"""From saved states to the state that one rank goes on from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from feedline.core.errors import SpecError
+from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.resume.identity import Settings, is_from_first_release
+from feedline.loader.resume.recut import recut
+from feedline.loader.resume.state import Saved, State
+
+
+def restore(given: Any, settings: Settings, pace: Pace) -> tuple[State, Saved]:
+    """Takes one state or all ranks' states. Also returns one of them, for what they share."""
+    documents = given if isinstance(given, list | tuple) and given else [given]
+    saved = sorted(map(Saved.from_dict, documents), key=lambda each: each.rank)
+    for each in saved:
+        settings.check(each.settings)
+        _check_fits(each.state, pace)
+    first, rank, world = saved[0], pace.ranks.rank, pace.ranks.world
+    if len({(each.world_size, each.state.epoch, each.state.step) for each in saved}) > 1:
+        found = ", ".join(
+            f"rank {s.rank} at epoch {s.state.epoch}, step {s.state.step}" for s in saved
+        )
+        raise SpecError(f"the states must be from one step of one run; got {found}")
+    if not first.state.step:  # The start of an epoch is the same for every rank.
+        return first.state, first
+    if is_from_first_release(first.settings):
+        saved = [replace(each, state=replace(each.state, short_names=True)) for each in saved]
+    held = [each.rank for each in saved]
+    if first.world_size == world:
+        if held.count(rank) != 1:
+            raise SpecError(
+                f"this is rank {rank}, and the states are from the ranks {held}. Save each rank's "
+                "own state, and give each its own or a list of all"
+            )
+        return saved[held.index(rank)].state, first
+    if held != list(range(first.world_size)):
+        raise SpecError(
+            f"going from {first.world_size} ranks to {world} needs a list of all "
+            f"{first.world_size} ranks' states; got those of the ranks {held}"
+        )
+    states: Sequence[State] = [each.state for each in saved]
+    return recut(states, pace.planners, rank, world, exact=not pace.obstacle), first
+
+
+def _check_fits(state: State, pace: Pace) -> None:
+    if len(state.cursors) != len(pace.planners) or any(
+        cursor.next_period > planner.periods
+        or any(r.period >= planner.periods or r.share >= r.world for r in cursor.ranges)
+        for cursor, planner in zip(state.cursors, pace.planners, strict=True)
+    ):
+        raise SpecError("the state is damaged: its positions lie outside the data")

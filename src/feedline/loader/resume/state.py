@@ -1,0 +1,106 @@
+"""Where a Loader stands, and the JSON form of that."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import pydantic
+from pydantic import NonNegativeInt as Count
+from pydantic import PositiveInt
+
+from feedline.core.descriptions import explain
+from feedline.core.documents import check_header, header
+from feedline.core.errors import SpecError
+from feedline.loader.order.plan import Marks
+
+VERSION = 1
+MOST_RANKS = 2**20
+
+
+class Position(NamedTuple):
+    """The exact fraction `row / rows` of the way through a window of a group.
+
+    A fraction divides any window in two, even one whose number of rows is not known beforehand.
+    """
+
+    group: Count
+    window: Count = 0
+    row: Count = 0
+    rows: PositiveInt = 1
+
+    def rows_before(self, group: int, window: int, rows: int) -> int:
+        """How many of some window's rows come before it."""
+        if (group, window) == self[:2]:
+            return -(-self.row * rows // self.rows)
+        return rows if (group, window) < self[:2] else 0
+
+
+@dataclass(frozen=True)
+class Range:
+    """Rows that are yet to come, from one share of a period as it was planned for `world` ranks."""
+
+    period: Count
+    world: Annotated[PositiveInt, pydantic.Field(le=MOST_RANKS)]
+    share: Count
+    start: Position
+    stop: Position
+    marks: Marks = ()
+    """Where the first group's uncounted blocks can be entered."""
+    seen: bool = False
+    """Whether `start` has the true number of rows of its window, which must then stay the same."""
+    kept: int | None = None
+    """If it is `seen`: a digest of which records that window had, where that was noted."""
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """What is left of one source: some ranges, then this rank's share of the later periods."""
+
+    ranges: tuple[Range, ...] = ()
+    next_period: Count = 0
+    skipped: Count = 0
+
+
+@dataclass(frozen=True)
+class State:
+    epoch: Count
+    cursors: tuple[Cursor, ...]
+    step: Count = 0
+    offered: Count = 0
+    """The sum of the batch sizes of the steps since the ranks' shares were last cut."""
+    recut_rows: tuple[Count, Count] | None = None
+    """The fewest and most rows that any rank had after a change of world size, if known."""
+    short_names: bool = False
+    """As in `Context`. An epoch that the first release began is finished that way."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    """One rank's state, with all that is needed to judge whether it suits a Loader."""
+
+    state: State
+    rank: Count
+    world_size: Annotated[PositiveInt, pydantic.Field(le=MOST_RANKS)]
+    epochs: PositiveInt | None
+    last_epoch: Count | None
+    """The last epoch of the iterator that it was taken from, if that has one."""
+    settings: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        last, epoch = self.last_epoch, self.state.epoch
+        if last is not None and not epoch <= last <= epoch + (self.epochs or 0):
+            raise ValueError(f"a run in epoch {epoch} can't end with epoch {last}")
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = _SAVED.dump_python(self, mode="json")
+        return {**header("loader_state", VERSION), **fields.pop("state"), **fields}
+
+    @classmethod
+    def from_dict(cls, document: Any) -> "Saved":
+        check_header(document, "loader_state", VERSION, "the state")
+        try:
+            return _SAVED.validate_python({**document, "state": dict(document)})
+        except pydantic.ValidationError as error:
+            raise SpecError(f"the state is damaged: {explain(error)}") from None
+
+
+_SAVED = pydantic.TypeAdapter(Saved)

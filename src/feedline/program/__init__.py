@@ -1,0 +1,1 @@
+"""Operations on columns, and compiling them into one program."""

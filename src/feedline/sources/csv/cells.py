@@ -1,0 +1,29 @@
+"""What the cells of a file's first rows look like."""
+
+import re
+
+from feedline.sources.csv.fields import OTHER_NULLS
+
+Cells = list[list[str]]
+
+_VALUE = re.compile(
+    r"[-+]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf)|\d{4}-\d\d-\d\d([ T].*)?|(?i:true|false)"
+)
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number, a date, a truth value or null."""
+    return cell in OTHER_NULLS or bool(_VALUE.fullmatch(cell))
+
+
+def shape(cell: str) -> str:
+    return re.sub(r"\d+", "#", cell)
+
+
+def column_of(rows: Cells, place: int) -> list[str]:
+    """The cells that are not null."""
+    return [row[place] for row in rows if place < len(row) and row[place] not in OTHER_NULLS]
+
+
+def counts_from(first: int, cells: list[str]) -> bool:
+    return cells == [str(first + step) for step in range(len(cells))]

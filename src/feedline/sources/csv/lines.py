@@ -1,0 +1,34 @@
+"""Line numbers, which are only counted once a message needs one."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from feedline.storage.content import Bytes, Content
+
+_STEP = 1 << 22
+
+
+def breaks_in(text: Bytes) -> int:
+    return int(np.count_nonzero(text == ord("\n")) or np.count_nonzero(text == ord("\r")))
+
+
+class Lines:
+    """Counts the lines of one file, from the nearest place that it has been to before."""
+
+    def __init__(self, open: Callable[[], Content]) -> None:
+        self._open = open
+        self._known = {0: 0}
+        self.before = functools.lru_cache(64)(self._count)
+
+    def _count(self, offset: int) -> int:
+        start = max(known for known in list(self._known) if known <= offset)
+        lines = self._known[start]
+        with self._open() as content:
+            content.advance(start)
+            while content.grow(min(_STEP, offset - content.offset)):
+                lines += breaks_in(content.data)
+                content.advance(len(content.data))
+                self._known[content.offset] = lines
+        return lines

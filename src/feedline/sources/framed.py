@@ -1,0 +1,181 @@
+"""Files in which one record follows another, so that only reading on finds the next."""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from feedline.core.arrow.lists import Int64s
+from feedline.core.errors import DataError
+from feedline.sources.blocks import (
+    GRAIN_BYTES,
+    PIECE_ROWS,
+    Block,
+    Grains,
+    Mark,
+    Span,
+    merged_grains,
+)
+from feedline.sources.protocol import Format
+from feedline.storage.content import Bytes, Content
+from feedline.storage.files import File
+
+MAX_RECORD_SIZE = 1 << 30
+
+# Read beyond a piece's size, so that its last record is most likely there too.
+_SLACK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole records, as they are framed in the file."""
+
+    data: Bytes
+    bounds: Int64s
+    """Where each record starts in `data`, and where the last one ends."""
+    first: int
+    offset: int
+    end: Mark | None = None
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a format found at the start of some bytes."""
+
+    bounds: Int64s
+    damage: str | None = None
+    """Why nothing after the records in `bounds` can be found."""
+    next_size: int = 0
+    """The size of the incomplete record that follows them, as far as is known."""
+
+
+class FramedFormat(Format):
+    counted = False
+    max_record_size = MAX_RECORD_SIZE
+    lookahead = 0
+    """How many bytes after a record usually show that it has ended."""
+
+    def open(self, file: File) -> Content:
+        """The content, moved on to the first record."""
+        raise NotImplementedError
+
+    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+        """Finds up to `most` whole records that start before `byte_limit`.
+
+        `final` says that the file ends with `data`.
+        """
+        raise NotImplementedError
+
+    def measure(self, file: File) -> Grains:
+        """Damage counts as one last record, so that whoever is given that one meets it too."""
+        rows, sizes, seekable = [], [], False
+        try:
+            with self.open(file) as content:
+                seekable = not content.compressed
+                cursor = _Cursor(self, file, content, 0)
+                end = 0
+                while chunk := cursor.take(PIECE_ROWS, GRAIN_BYTES, GRAIN_BYTES + _SLACK):
+                    rows.append(len(chunk))
+                    sizes.append(content.offset - end)
+                    end = content.offset
+        except DataError:
+            return Grains([*rows, 1], [*sizes, 0], seekable)
+        return Grains(rows, sizes, seekable)
+
+    def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
+        return merged_grains(file, grains, piece_bytes)
+
+    def inflation(self, file: File) -> float:
+        with self.open(file) as content:
+            return content.inflation()
+
+    def chunks(self, span: Span) -> Iterator[Chunk]:
+        """One chunk for each piece. Damage ends the piece before it, and then raises."""
+        block = span.block
+        start = span.mark if span.cuts is None else Mark(0, block.first, block.place)
+        with self.open(block.file) as content:
+            content.advance(max(start.offset - content.offset, 0))
+            cursor = _Cursor(self, block.file, content, start.record)
+            yield from cursor.by_size(span) if span.cuts is None else cursor.by_count(span)
+
+
+class _Cursor:
+    def __init__(self, format: FramedFormat, file: File, content: Content, record: int) -> None:
+        self._format, self._file, self._content, self._record = format, file, content, record
+
+    def by_size(self, span: Span) -> Iterator[Chunk]:
+        for piece in itertools.count(span.mark.piece):
+            if piece == span.stop_piece:
+                return
+            chunk = self.take(PIECE_ROWS, span.piece_bytes, span.piece_bytes + _SLACK)
+            if not chunk:
+                return
+            if piece >= span.first_piece:
+                ended = self._content.at_end() and not self._content.damage
+                end = None if ended else Mark(piece + 1, self._record, self._content.offset)
+                yield Chunk(chunk.data, chunk.bounds, chunk.first, chunk.offset, end)
+
+    def by_count(self, span: Span) -> Iterator[Chunk]:
+        block, cuts = span.block, span.cuts
+        assert cuts and block.rows
+        block_end = block.place + block.size
+
+        def take(most: int, byte_limit: int) -> Chunk:
+            left = block_end - self._content.offset + self._format.lookahead
+            size = min(block.size * most // (block.rows or 1), 2 * span.piece_bytes) + _SLACK
+            chunk = self.take(most, byte_limit, max(min(size, left), 1))
+            if not chunk:
+                raise self._file.changed(f"it ends at record {self._record}, unlike its index")
+            return chunk
+
+        while self._record < cuts[0]:
+            take(min(cuts[0] - self._record, PIECE_ROWS), span.piece_bytes)
+        for stop in cuts[1:]:
+            chunk = take(stop - self._record, sys.maxsize)
+            if self._record == block.first + block.rows and self._content.offset != block_end:
+                raise self._file.changed(f"record {self._record} is not where its index says")
+            yield chunk
+            if self._record < stop:
+                take(1, sys.maxsize)  # Only an end or damage leaves a chunk short, so this raises.
+
+    def take(self, most: int, byte_limit: int, expected_size: int) -> Chunk | None:
+        """The next records, or None at the end. Raises if damage comes before the first."""
+        content = self._content
+        content.grow(expected_size)
+        final = False
+        while True:
+            scan = self._format.scan(self._file, content.data, most, byte_limit, final)
+            count, size = len(scan.bounds) - 1, int(scan.bounds[-1])
+            too_large = scan.next_size > self._format.max_record_size
+            if count == most or size >= byte_limit or scan.damage or too_large or final:
+                break
+            # A size that a file states is not trusted with memory until the bytes are there.
+            held = len(content.data)
+            if not content.grow(held + min(max(scan.next_size, held // 4), held) + _SLACK):
+                if content.damage:
+                    break
+                final = True
+        if not count:
+            self._check_end(scan)
+            return None
+        chunk = Chunk(content.data[:size], scan.bounds, self._record, content.offset)
+        content.advance(size)
+        self._record += count
+        return chunk
+
+    def _check_end(self, scan: Scan) -> None:
+        content, limit = self._content, self._format.max_record_size
+        if scan.damage:
+            reason = scan.damage
+        elif scan.next_size > limit:
+            reason = f"the record has over {limit} bytes. If that is right, raise max_record_size="
+        elif content.damage:
+            reason = content.damage
+        elif len(content.data):
+            reason = f"the file is cut short: it ends {len(content.data)} bytes into this record"
+        else:
+            return
+        raise DataError(reason, path=self._file.url, record=self._record, offset=content.offset)

@@ -1,0 +1,140 @@
+"""What every file format provides."""
+
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import pyarrow as pa
+
+from feedline.core.errors import DataError
+from feedline.core.needs import Need
+from feedline.runtime import ordered_map
+from feedline.schema import LOOSE_KEY
+from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Span, one_block_a_grain
+from feedline.sources.conform import unified
+from feedline.sources.doubts import Doubts, unrelated_by_name
+from feedline.sources.rows import Rows
+from feedline.sources.signatures import explained
+from feedline.storage.files import File
+
+T = TypeVar("T")
+
+Reader = Callable[[Span], Iterator[Callable[[], Rows]]]
+"""Reads a span in order and yields a task for each piece; the tasks may run in parallel.
+
+A bad record becomes a fault of its piece. Where it can't go on, a reader raises `DataError`.
+Readers can be pickled.
+"""
+
+SAMPLED_FILES = 256
+
+
+@dataclass(frozen=True)
+class Projection:
+    """What a reader is to decode."""
+
+    schema: pa.Schema
+    known: Collection[str] | None = None
+    """If all columns are asked for, their names: any other would be lost, which is an error."""
+    as_found: Collection[str] | None = None
+    """Further features, typed piece by piece and absent where no record has them. With `known`,
+    that goes for all features outside the schema."""
+    raw_column: str | None = None
+    """The name of one more column, which holds the serialized records."""
+    declared: bool = False
+    """Whether the user gave the schema."""
+
+
+class Format:
+    name: ClassVar[str]
+    counted: bool = True
+    """Whether metadata gives the row counts. If not, `measure` reads the whole file."""
+    has_records: ClassVar[bool] = False
+    """Whether rows are serialized records, which state no schema."""
+    finds_features: bool = False
+    """Whether it supports `Projection.as_found`."""
+    max_record_size: int = sys.maxsize
+
+    @property
+    def index_key(self) -> str:
+        """Tells apart the settings under which a file has different grains."""
+        return self.name
+
+    def infer(
+        self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts
+    ) -> pa.Schema:
+        """The files' columns. If `lenient`, files that can't be read are passed over.
+
+        Columns that are not in `only` need not be right.
+        """
+
+        def schema_of(file: File) -> pa.Schema:
+            try:
+                return self.schema_of(file)
+            except DataError as error:
+                if not lenient:
+                    raise self.explain(error, file) from None
+                return pa.schema([])
+
+        sample = spread(files, SAMPLED_FILES)
+        found = zip(sample, ordered_map(schema_of, sample), strict=True)
+        schemas = {file.url: schema for file, schema in found}
+        doubts.note(unrelated_by_name({url: schema.names for url, schema in schemas.items()}))
+        if only is not None:
+            schemas = {url: pa.schema(f for f in schemas[url] if f.name in only) for url in schemas}
+        return unified(schemas)
+
+    def explain(self, error: DataError, file: File) -> DataError:
+        """Errors about a file pass through here, in case it is sound but of another kind."""
+        return explained(error, file, self.name)
+
+    def schema_of(self, file: File) -> pa.Schema:
+        raise NotImplementedError
+
+    def settle(self, declared: pa.Field, inferred: Callable[[], pa.Schema]) -> pa.Field:
+        """A declared column as it is read. Where a schema file leaves it open, the data decides."""
+        if LOOSE_KEY in (declared.metadata or ()) and declared.name in inferred().names:
+            return declared.with_type(inferred().field(declared.name).type)
+        return declared
+
+    def adapt(self, name: str, inferred: pa.Field | None, need: Need) -> pa.Field | None:
+        """An inferred or unseen column, given how it is going to be read."""
+        return inferred
+
+    def measure(self, file: File) -> Grains:
+        raise NotImplementedError
+
+    def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
+        return one_block_a_grain(file, grains)
+
+    def whole(self, file: File, piece_bytes: int = PIECE_BYTES) -> list[Span]:
+        """All of a file, without counting its rows first."""
+        blocks = [Block(file, 0, None, file.size)]
+        if self.counted:
+            blocks = self.blocks(file, self.measure(file), piece_bytes)
+        return [Span.whole(block, piece_bytes) for block in blocks]
+
+    def inflation(self, file: File) -> float:
+        """About how many bytes a stored byte of an uncounted file stands for."""
+        return 1.0
+
+    def reader(self, projection: Projection) -> Reader:
+        raise NotImplementedError
+
+
+def spread(items: Sequence[T], most: int) -> Sequence[T]:
+    """Evenly spaced items, with the first and the last."""
+    if len(items) <= most:
+        return items
+    return [items[step * (len(items) - 1) // (most - 1)] for step in range(most)]
+
+
+def unseen_column(name: str, path: str | None = None, record: int | None = None) -> DataError:
+    return DataError(
+        "the sample that the schema was inferred from doesn't have it, so it would be lost. "
+        "Give a schema=, or name the columns to read with columns=",
+        path=path,
+        record=record,
+        feature=name,
+    )

@@ -1,0 +1,1 @@
+"""Files of serialized records, and the Examples in them."""

@@ -1,0 +1,48 @@
+"""TFRecord files: each record has its length before it, and a checksum of both."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from feedline import _native
+from feedline.core.errors import DataError
+from feedline.sources.blocks import Span
+from feedline.sources.framed import Chunk, FramedFormat, Scan
+from feedline.sources.records.records import Kind, Payloads, RecordFormat, Records, placed, sound
+from feedline.sources.rows import Rows
+from feedline.sources.signatures import is_tfrecord
+from feedline.storage.content import Bytes, Content
+from feedline.storage.files import File
+
+_HEAD, _TAIL = 12, 4
+
+
+class TFRecord(RecordFormat, FramedFormat):
+    name = "tfrecord"
+
+    def __init__(self, kind: Kind, max_record_size: int) -> None:
+        super().__init__(kind)
+        self.max_record_size = max_record_size
+
+    def open(self, file: File) -> Content:
+        return Content(file, is_plain=is_tfrecord)
+
+    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+        bounds, damaged, next_length = _native.scan_frames(data, most, byte_limit)
+        damage = (
+            "the checksum of the record's length is wrong, so no later record can be found. "
+            "The file is damaged, or is no TFRecord file"
+        )
+        return Scan(bounds, damage if damaged else None, next_length)
+
+    def payloads(self, span: Span) -> Iterator[Payloads]:
+        return (partial(_verified, span.block.file, chunk) for chunk in self.chunks(span))
+
+
+def _verified(file: File, chunk: Chunk) -> tuple[Records, Rows]:
+    frames = Records.packed(chunk.data, chunk.bounds)
+    faults = [
+        DataError("the record is damaged: its checksum is wrong", record=record)
+        for record in _native.damaged_frames(frames.native)
+    ]
+    rows = placed(file, chunk.first, len(chunk), chunk.offset + frames.starts, chunk.end)
+    return sound(Records(chunk.data, frames.starts + _HEAD, frames.stops - _TAIL), rows, faults)

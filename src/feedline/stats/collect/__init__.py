@@ -1,0 +1,1 @@
+"""What statistics gather from each piece."""

@@ -1,0 +1,1 @@
+"""Finding, reading and writing the bytes of files, wherever they lie."""

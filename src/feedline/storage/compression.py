@@ -1,0 +1,137 @@
+"""Recognising compressed streams, and inflating them in parts."""
+
+import bz2
+import io
+import lzma
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from zlib_ng import gzip_ng, zlib_ng
+
+from feedline.core.errors import Error
+from feedline.runtime import checkpoint
+
+# Fixed sizes make a damaged stream end at the same byte, however its content is asked for.
+# Smaller steps wait more for the interpreter's lock, and larger ones defeat the allocator's reuse.
+STORED_STEP = 1 << 17
+_INFLATED_STEP = 1 << 19
+_GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
+_ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
+
+
+class Damage(Exception):
+    """Why a stream's content ends early."""
+
+
+Inflater = Callable[[io.BufferedIOBase], Iterator[bytes]]
+"""Goes through any number of streams, one after another. At damage it raises `Damage`."""
+
+
+def inflater_for(head: bytes) -> Inflater | None:
+    """None unless the bytes start a compressed stream."""
+    if head.startswith(b"\x1f\x8b\x08"):
+        return _gunzip
+    # Text such as "x " would pass zlib's check of two bytes, but no writer uses these levels.
+    if head[:2] in (b"\x78\x01", b"\x78\x9c", b"\x78\xda") or (
+        head[:2] == b"\x78\x5e" and not head.isascii()
+    ):
+        return _inflate
+    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", head):
+        return partial(_streams, bz2.BZ2Decompressor)
+    if head.startswith(b"\xfd7zXZ\x00"):
+        return partial(_streams, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
+    # pzstd puts a skippable frame of four bytes before each of the others.
+    if re.match(rb"(?s)(\x50\x2a\x4d\x18\x04\0\0\0.{4})?\x28\xb5\x2f\xfd", head):
+        return partial(_unpack, partial(pa.CompressedInputStream, compression="zstd"))
+    return None
+
+
+def _streams(new_inflater: Callable[[], Any], stored: io.BufferedIOBase) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` end without a word at a later stream that they can't start."""
+    pending = b""
+    while pending := _after_padding(pending, stored):
+        inflater = new_inflater()
+        while not inflater.eof:
+            if inflater.needs_input and not (pending := pending or stored.read(STORED_STEP)):
+                raise Damage("the compressed stream is cut short")
+            try:
+                part, pending = inflater.decompress(pending, STORED_STEP), b""
+            except (OSError, lzma.LZMAError) as error:
+                raise Damage(f"the compressed stream is damaged ({error})") from None
+            yield part
+        pending = inflater.unused_data
+
+
+def _after_padding(pending: bytes, stored: io.BufferedIOBase) -> bytes:
+    """The start of the next stream, or nothing. Zeros may stand after any stream."""
+    while not (pending := pending.lstrip(b"\0")) and (pending := stored.read(STORED_STEP)):
+        checkpoint()
+    return pending
+
+
+def _unpack(
+    opener: Callable[[Any], Any], stored: io.IOBase, step: int = STORED_STEP
+) -> Iterator[bytes]:
+    try:
+        stream = opener(stored)
+        while part := stream.read(step):
+            yield part
+    except Error:
+        raise
+    except (OSError, EOFError, _ZlibError) as error:
+        raise Damage(f"the compressed stream is damaged or cut short ({error})") from None
+
+
+def _gunzip(stored: io.BufferedIOBase) -> Iterator[bytes]:
+    """The gzip reader is faster than `_inflate`, but loses the sound part of a step that fails."""
+    given = 0
+    with suppress(Damage):
+        for part in _unpack(gzip_ng.open, _InSteps(stored), _INFLATED_STEP):
+            given += len(part)
+            yield part
+        return
+    stored.seek(0)
+    for part in _inflate(stored):
+        yield part[given:]
+        given = max(given - len(part), 0)
+
+
+class _InSteps(io.RawIOBase):
+    """Keeps a reader from running far ahead, so that the position tells how much it has used."""
+
+    def __init__(self, stored: io.BufferedIOBase) -> None:
+        self._stored = stored
+
+    def readinto(self, buffer: Any) -> int:
+        return self._stored.readinto(memoryview(buffer)[:STORED_STEP])
+
+
+def _inflate(stored: io.BufferedIOBase) -> Iterator[bytes]:
+    pending = b""
+    while pending := _after_padding(pending, stored):
+        inflater: Any = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
+        while not inflater.eof:
+            pending = pending or stored.read(STORED_STEP)
+            before = inflater.copy()
+            try:
+                inflated = inflater.decompress(pending, 2 * _INFLATED_STEP)
+            except _ZlibError as error:
+                yield _sound_part(before, pending)
+                raise Damage(f"the compressed stream is damaged ({error})") from None
+            if not (inflated or pending or inflater.eof):
+                raise Damage("the compressed stream is cut short")
+            pending = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            yield inflated
+
+
+def _sound_part(inflater: Any, stored: bytes) -> bytes:
+    """What can be inflated before the damage. A call that fails returns nothing, so go slowly."""
+    parts = []
+    with suppress(_ZlibError):
+        for start in range(len(stored)):
+            parts.append(inflater.decompress(stored[start : start + 1]))
+    return b"".join(parts)

@@ -1,0 +1,115 @@
+"""A file's bytes from front to back, inflated if they are compressed."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline import _native
+from feedline.runtime import checkpoint
+from feedline.storage.compression import STORED_STEP, Damage, inflater_for
+from feedline.storage.files import File, Stored
+
+Bytes = NDArray[np.uint8]
+
+_READ_AHEAD = 1 << 20
+_JUDGED_BYTES = 4 << 20
+
+
+class Content:
+    """A window that moves forward over the content. `data` holds the bytes from `offset` on.
+
+    `is_plain` recognises a format's own first bytes, in case they resemble a compressed stream's.
+    """
+
+    def __init__(self, file: File, is_plain: Callable[[bytes], bool] = lambda head: False) -> None:
+        self.offset = 0
+        self.data: Bytes = np.empty(0, np.uint8)
+        self.damage: str | None = None
+        """Why the content ended early, once that end has been reached."""
+        self._size = file.size
+        self._stored: Any = Stored(file)
+        head = self._stored.read(64)
+        self._stored.seek(0)
+        inflater = None if is_plain(head) else inflater_for(head)
+        self.compressed = inflater is not None
+        if self.compressed:
+            self._stored = io.BufferedReader(self._stored, _READ_AHEAD)
+        self._parts = (inflater or _as_stored)(self._stored)
+        self._spare = memoryview(b"")
+
+    def recode(self, encoding: str) -> None:
+        """Turns text into UTF-8, which then can't be sought in. Call it before reading."""
+        self._parts = _recoded(self._parts, encoding)
+        self.compressed = True
+
+    def grow(self, size: int) -> bool:
+        """Makes `data` `size` bytes long, or as long as the content allows. Says if it grew."""
+        checkpoint()
+        held = len(self.data)
+        if not self.compressed:
+            size = min(size, self._size - self.offset)
+        if size <= held:
+            return False
+        grown = _native.pooled_bytes(size)  # Fresh pages cost more to touch than to fill.
+        grown.data[:held] = self.data.data
+        fill = self._fill_inflated if self.compressed else self._stored.readinto
+        self.data = grown[: held + fill(grown[held:])]
+        return len(self.data) > held
+
+    def advance(self, count: int) -> None:
+        """Moves the window on, also past what it holds."""
+        beyond = count - len(self.data)
+        self.offset += count
+        self.data = self.data[count:]
+        if beyond > 0 and not self.compressed:
+            self._stored.seek(self.offset)
+        while beyond > 0 and self.compressed and (skipped := self._take_inflated(beyond)):
+            beyond -= len(skipped)
+
+    def at_end(self) -> bool:
+        return not (len(self.data) or self.grow(1))
+
+    def inflation(self) -> float:
+        """The ratio of content to stored bytes, judged by the start."""
+        self.grow(_JUDGED_BYTES)
+        return max((self.offset + len(self.data)) / max(self._stored.tell(), 1), 1.0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stored.close()
+        self._parts = iter(())
+
+    def _fill_inflated(self, out: Bytes) -> int:
+        filled = 0
+        while filled < len(out) and (part := self._take_inflated(len(out) - filled)):
+            # NumPy would give up the interpreter's lock, which costs more than the copy.
+            out.data[filled : filled + len(part)] = part
+            filled += len(part)
+        return filled
+
+    def _take_inflated(self, most: int) -> memoryview:
+        if not self._spare:
+            checkpoint()
+            try:
+                self._spare = memoryview(next(filter(None, self._parts), b""))
+            except Damage as damage:
+                self.damage = str(damage)
+        part, self._spare = self._spare[:most], self._spare[most:]
+        return part
+
+
+def _as_stored(stored: io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(lambda: stored.read(STORED_STEP), b"")
+
+
+def _recoded(parts: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        yield from map(str.encode, codecs.iterdecode(parts, encoding))
+    except UnicodeError as error:
+        raise Damage(f"the text is not {encoding} ({error}). Give its encoding=") from None

@@ -1,0 +1,227 @@
+"""From the paths that a user gives to a sorted list of files."""
+
+import fnmatch
+import glob
+import os
+import posixpath
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyarrow import fs
+
+from feedline.core.errors import DataWarning, SpecError
+from feedline.storage.files import File, Store
+from feedline.storage.partitions import OuterKeys, above_keys, partitions_of
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+INCOMPLETE = "_feedline_incomplete"
+"""Marks a folder in object storage while its files are being moved in."""
+
+_MAGIC = re.compile(r"[*?\[]")
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+# What Spark, Hadoop, Beam and feedline leave beside the data.
+_HIDDEN = re.compile(r"[_.][^=]*$|\..*|beam-temp-.*|.*_\$folder\$$")
+_DESCRIPTIVE = (".crc", ".json", ".pbtxt", ".pb", ".md", ".yaml", ".yml", ".labels.txt")
+# What Hadoop, browsers, rsync's kin and the clouds' tools call a file until it is complete.
+_BEING_COPIED = re.compile(
+    r"(\._COPYING_|\.(crdownload|download|filepart|partial|inprogress|incomplete|gstmp|aria2))$"
+)
+# Dask's finished files are called 0.part, so that ending counts only after a format's own.
+_PERHAPS_BEING_COPIED = re.compile(
+    r"(\.te?mp|(\.(csv|tsv|txt|parquet|arrow|feather|tfrecords?|array_record|gz|zst|bz2|xz))\.part)$"
+)
+_AZURE = ("abfs://", "abfss://")
+_ANY_PATH = "any"
+
+
+class Listing(NamedTuple):
+    files: list[File]
+    outer_keys: OuterKeys
+
+
+def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> Listing:
+    """The files that the paths name. A path with no match, or a file named twice, is an error."""
+    given = texts(paths)
+    store, patterns = locate(given, filesystem)
+    found: dict[str, fs.FileInfo] = {}
+    roots = set()
+    for text, pattern in zip(given, patterns, strict=True):
+        root, matches = _match(store, pattern)
+        if not matches:
+            raise SpecError(
+                f"no data file matches {text!r}. Check the path; in a folder, names that start "
+                f"with '_' or '.' or end in {', '.join(_DESCRIPTIVE)} are not data"
+            )
+        for info in matches:
+            if found.setdefault(info.path, info) is not info:
+                raise SpecError(f"{store.scheme}{info.path} is named twice, again by {text!r}")
+        roots.add(root)
+
+    # Which folder a list of files has in common is chance, whereas a single path was chosen.
+    is_list = len(given) > 1 or (patterns[0] in found and not isinstance(paths, str | os.PathLike))
+    root, common = _common(roots), _common(set(map(posixpath.dirname, found)))
+    table = above_keys(root)
+    ordered = sorted(found)
+    partitions = partitions_of([_below(table, path) if hive else "" for path in ordered])
+    inner = partitions_of([_below(root, path) for path in ordered])[0] if root != table else {}
+    outer = partitions[0].keys() - inner.keys() if root != table else set()
+    root_folders = _below(table if is_list else root, f"{common}/")
+    files = []
+    for number, (path, keys) in enumerate(zip(ordered, partitions, strict=True)):
+        name, size, modified = _below(common, path), found[path].size, found[path].mtime_ns or 0
+        files.append(File(store, path, name, number, size, modified, keys, root_folders))
+    return Listing(files, OuterKeys(frozenset(outer), is_list))
+
+
+def locate(paths: list[str], filesystem: Any = None) -> tuple[Store, list[str]]:
+    """The one file system that holds all the paths, and the paths within it."""
+    schemes = {match.group() if (match := _URL.match(path)) else "" for path in paths}
+    if len(schemes) > 1:
+        raise SpecError(f"the paths lie on several file systems: {sorted(schemes)}. Use fl.mix")
+    scheme = schemes.pop()
+    paths = [path.removeprefix(scheme) for path in paths]
+    if filesystem is None and scheme not in ("", "file://"):
+        return _from_urls(scheme, paths)
+    if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
+        if scheme == "file://":
+            paths = [path if os.path.lexists(path) else unquote(path) for path in paths]
+        return Store(fs.LocalFileSystem()), [os.path.abspath(os.path.expanduser(p)) for p in paths]
+    if not isinstance(filesystem, fs.FileSystem):
+        if not hasattr(filesystem, "_strip_protocol"):
+            raise SpecError(f"filesystem must be one of pyarrow or fsspec; got {filesystem!r}")
+        paths = [filesystem._strip_protocol(scheme + path) for path in paths]
+        filesystem = fs.PyFileSystem(fs.FSSpecHandler(filesystem))
+    elif scheme in _AZURE:
+        paths = [_without_account(path) for path in paths]
+    return Store(filesystem, scheme), [path.rstrip("/") for path in paths]
+
+
+def _without_account(path: str) -> str:
+    """From `container@account.host/path` or `account.host/container/path`."""
+    host, _, rest = path.partition("/")
+    if "@" in host:
+        return f"{host.partition('@')[0]}/{rest}"
+    return rest if "." in host else path
+
+
+def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
+    """A URL's options follow a '?', which is also a wildcard; only options hold a '='."""
+    split = [re.fullmatch(r"([^/]*)(.*?)(\?[^/?=]+=.*)?", path, re.DOTALL) for path in paths]
+    parts = [match.groups("") for match in split if match]
+    try:
+        # Arrow would decode a real path, and wants one where a host names no bucket.
+        opened = {
+            (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{_ANY_PATH}{options}")
+            for host, options in dict.fromkeys((host, options) for host, _, options in parts)
+        }
+    except (pa.ArrowException, OSError, ValueError, ImportError) as error:
+        raise SpecError(f"{scheme} can't be opened: {error}. Give filesystem=") from None
+    (filesystem, _), *others = opened.values()
+    several_accounts = scheme != "s3://" and not all(filesystem.equals(each) for each, _ in others)
+    if several_accounts or len({options for _, options in opened}) > 1:
+        raise SpecError(f"the {scheme} URLs differ in their servers or options. Use fl.mix")
+    paths = [
+        opened[host, options][1].removesuffix(_ANY_PATH) + path.strip("/")
+        for host, path, options in parts
+    ]
+    return Store(filesystem, scheme), [path.rstrip("/") for path in paths]
+
+
+def texts(paths: Paths) -> list[str]:
+    try:
+        given = [
+            os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+        ]
+    except TypeError:
+        given = []
+    if not given or not all(text and isinstance(text, str) for text in given):
+        raise SpecError(f"expected a file, folder, glob or URL, or a list of them; got {paths!r}")
+    for text in given:
+        if re.search("[\0\ud800-\udfff]", text):
+            raise SpecError(f"a path must be UTF-8 text without NUL; got {text!r}")
+    return given
+
+
+def _match(store: Store, pattern: str) -> tuple[str, list[fs.FileInfo]]:
+    """The folder that a pattern starts from, and its files. An existing path is no pattern."""
+    info = _info(store, pattern)
+    if info.is_file:
+        return posixpath.dirname(pattern), [info]
+    if info.type == fs.FileType.Directory:
+        return pattern, list(_glob(store, pattern, ["**"]))
+    for magic in _MAGIC.finditer(pattern):
+        folder = pattern[: magic.end()] + pattern[magic.end() :].partition("/")[0]
+        if _info(store, folder).type != fs.FileType.Directory:
+            root = posixpath.dirname(pattern[: magic.start()])
+            matches = _glob(store, root, pattern[len(root) :].strip("/").split("/"))
+            return root, list({info.path: info for info in matches}.values())
+    return pattern, []
+
+
+def _info(store: Store, path: str) -> fs.FileInfo:
+    return store.retrying(path, lambda: store.filesystem.get_file_info(path))
+
+
+def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInfo]:
+    segment, rest = segments[0], segments[1:]
+    selector = fs.FileSelector(folder, allow_not_found=True, recursive=segments == ["**"])
+    entries = store.retrying(folder, lambda: store.filesystem.get_file_info(selector))
+    if segment == "**" and rest:
+        yield from _glob(store, folder, rest)
+    is_literal = "[" in segment and any(info.base_name == segment for info in entries)
+    for info in entries:
+        if info.base_name == INCOMPLETE:
+            raise SpecError(
+                f"{store.scheme}{posixpath.dirname(info.path)} is being written, or its writing "
+                "was cut off. Wait, or write it again with overwrite=True"
+            )
+        if info.base_name == "_delta_log":
+            message = (
+                f"{store.scheme}{posixpath.dirname(info.path)} is a Delta table, and its log is "
+                "not read: rows that were deleted or rewritten may come too. To avoid that, give "
+                "a list of the current version's files"
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
+        below = info.path.removeprefix(folder).strip("/").split("/")
+        if segment[0] not in "_." and any(map(_HIDDEN.match, below)):
+            continue
+        if not fnmatch.fnmatchcase(info.base_name, glob.escape(segment) if is_literal else segment):
+            continue
+        if info.is_file:
+            if not rest and _is_data(store, info.path, segment):
+                yield info
+        elif info.type == fs.FileType.NotFound:
+            raise SpecError(f"{store.scheme}{info.path} is a link to nothing. Mend or remove it")
+        elif not selector.recursive:
+            yield from _glob(store, info.path, segments if segment == "**" else rest or ["**"])
+
+
+def _is_data(store: Store, path: str, segment: str) -> bool:
+    """A pattern that spells a file's ending out gets it, whatever that ending usually means."""
+    if path.endswith(_DESCRIPTIVE):
+        return segment.endswith(_DESCRIPTIVE)
+    if _BEING_COPIED.search(path):
+        return bool(_BEING_COPIED.search(segment))
+    if _PERHAPS_BEING_COPIED.search(path) and not segment.endswith(posixpath.splitext(path)[1]):
+        message = (
+            f"{store.scheme}{path} is passed over, since its name says that it is still being "
+            f"written. If it is complete, rename it or ask for '*{posixpath.splitext(path)[1]}'"
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)
+        return False
+    return True
+
+
+def _common(folders: set[str]) -> str:
+    """`commonpath` would also drop doubled slashes, which are part of an object's name."""
+    segments = [folder.split("/") for folder in folders]
+    return "/".join(os.path.commonprefix(segments))  # noqa: RUF071
+
+
+def _below(folder: str, path: str) -> str:
+    return path[len(folder) :].lstrip("/")

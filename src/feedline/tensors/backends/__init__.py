@@ -1,0 +1,19 @@
+"""NumPy outputs as a framework's tensors. Each framework is imported on use."""
+
+import importlib
+from typing import Any
+
+from feedline.core.descriptions import one_of
+from feedline.tensors.backends.base import Backend
+
+NAMES = ("numpy", "torch", "torchrec", "jax", "tensorflow")
+
+
+def load(name: str, device: Any = None) -> Backend:
+    """The backend of that name, making tensors on `device`."""
+    module = importlib.import_module(f"{__name__}.{one_of('backend', name, NAMES)}")
+    backend: Backend = module.make(device)
+    return backend
+
+
+__all__ = ["NAMES", "Backend", "load"]

@@ -1,0 +1,70 @@
+"""JAX arrays, on a device or sharded by rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from feedline.core.errors import DataError, SpecError
+from feedline.core.extras import require
+from feedline.tensors.backends.base import Backend, holds_bytes
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.dtypes import Array
+from feedline.tensors.containers.arrays import StackedArray
+
+jax = require("jax", "jax")
+
+
+class JaxBackend(Backend):
+    def __init__(self, device: Any) -> None:
+        if isinstance(device, str):
+            platform, _, index = device.partition(":")
+            try:
+                device = jax.local_devices(backend=platform)[int(index or 0)]
+            except (RuntimeError, IndexError, ValueError) as error:
+                raise SpecError(f"JAX can't use the device {device!r}: {error}") from None
+        if not isinstance(device, jax.Device | jax.sharding.Sharding | None):
+            raise SpecError(f"expected a JAX device, its name or a sharding; got {device!r}")
+        self._device = device
+
+    def _tensor(self, name: str, output: Any) -> Any:
+        if holds_bytes(output):
+            return output
+        by_rows = isinstance(output, np.ndarray | StackedArray)
+        put = partial(self._put, name, by_rows)
+        return put(output) if isinstance(output, np.ndarray) else output._map(put)
+
+    def _put(self, name: str, by_rows: bool, array: Array) -> Any:
+        array, sharding = _narrowed(name, array), self._device
+        if not isinstance(sharding, jax.sharding.NamedSharding):
+            return jax.device_put(array, sharding)
+        if not by_rows and not sharding.is_fully_addressable:
+            raise SpecError(
+                f"output {name!r} has no axis of rows to shard between processes. Use Padded"
+            )
+        axes = tuple(sharding.spec)[: array.ndim if by_rows else 0]
+        sharding = jax.sharding.NamedSharding(sharding.mesh, jax.sharding.PartitionSpec(*axes))
+        try:
+            if sharding.is_fully_addressable:
+                return jax.device_put(array, sharding)
+            return jax.make_array_from_process_local_data(sharding, array)
+        except ValueError as error:
+            raise SpecError(
+                f"output {name!r} of shape {array.shape} can't be sharded. Give a batch size "
+                f"that the devices divide, and tail='pad' or 'drop'. JAX says: {error}"
+            ) from None
+
+
+def _narrowed(name: str, array: Array) -> Array:
+    """Outside its 64-bit mode, JAX would wrap large integers around without a word."""
+    narrow, lost = dtypes.convert(array, jax.dtypes.canonicalize_dtype(array.dtype))
+    if lost is not None:
+        raise DataError(
+            f"{array.flat[lost]} does not fit {narrow.dtype}, the widest type of its kind in JAX. "
+            "Hash it to fewer buckets, or call jax.config.update('jax_enable_x64', True)",
+            feature=name,
+        )
+    return narrow
+
+
+make = JaxBackend

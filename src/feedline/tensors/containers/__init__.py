@@ -1,0 +1,1 @@
+"""A batch, and the outputs in it that are made of several arrays."""

@@ -1,0 +1,122 @@
+"""Outputs that are made of several arrays. The arrays are NumPy's or a framework's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from feedline.tensors.containers.devices import Movable
+
+
+def on_host(array: Any) -> Any:
+    """Any framework's array as NumPy's."""
+    return np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
+
+
+@dataclass(eq=False, slots=True)
+class RaggedArray(Movable):
+    """Nested lists. List `i` of a level holds the elements from `splits[i]` to `splits[i + 1]`."""
+
+    values: Any
+    row_splits: tuple[Any, ...]
+    """One array for each level, outermost first."""
+
+    def _map(self, function: Callable[[Any], Any]) -> Self:
+        return type(self)(function(self.values), tuple(map(function, self.row_splits)))
+
+    def to_list(self) -> list[Any]:
+        lists: list[Any] = on_host(self.values).tolist()
+        for splits in reversed(self.row_splits):
+            lists = [lists[start:stop] for start, stop in pairwise(splits.tolist())]
+        return lists
+
+
+@dataclass(eq=False, slots=True)
+class SparseArray(Movable):
+    """Values, and a row of `indices` for each. Padding up to a capacity lies past the last row."""
+
+    indices: Any
+    values: Any
+    dense_shape: Any
+
+    def _map(self, function: Callable[[Any], Any]) -> Self:
+        return type(self)(function(self.indices), function(self.values), function(self.dense_shape))
+
+
+@dataclass(eq=False, slots=True)
+class StackedArray(Movable):
+    """A matrix whose columns are named: `array[key]` is that key's part of it."""
+
+    keys: list[str]
+    values: Any
+    length_per_key: list[int]
+
+    def _map(self, function: Callable[[Any], Any]) -> Self:
+        return type(self)(self.keys, function(self.values), self.length_per_key)
+
+    def __getitem__(self, key: str) -> Any:
+        index = _index(self.keys, key)
+        start = sum(self.length_per_key[:index])
+        return self.values[:, start : start + self.length_per_key[index]]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return (np.array if copy else np.asarray)(on_host(self.values), dtype)
+
+
+class KeyedArray(Movable):
+    """The ids of several keys, key after key. `lengths` has `stride` rows for each key."""
+
+    __slots__ = ("_length_per_key", "keys", "lengths", "values", "weights")
+
+    def __init__(
+        self,
+        keys: list[str],
+        values: Any,
+        lengths: Any,
+        weights: Any = None,
+        length_per_key: list[int] | None = None,
+    ) -> None:
+        self.keys = keys
+        self.values = values
+        self.lengths = lengths
+        self.weights = weights
+        self._length_per_key = length_per_key
+
+    @property
+    def stride(self) -> int:
+        """The number of rows."""
+        return int(self.lengths.shape[0]) // len(self.keys)
+
+    @property
+    def length_per_key(self) -> list[int]:
+        """The number of ids of each key. It is known on the host, except under `jax.jit`."""
+        if self._length_per_key is None:
+            by_key = on_host(self.lengths).reshape(len(self.keys), self.stride)
+            self._length_per_key = [int(total) for total in by_key.sum(axis=1)]
+        return self._length_per_key
+
+    def _map(self, function: Callable[[Any], Any]) -> Self:
+        values, lengths = function(self.values), function(self.lengths)
+        weights = None if self.weights is None else function(self.weights)
+        return type(self)(self.keys, values, lengths, weights, self._length_per_key)
+
+    def __getitem__(self, key: str) -> RaggedArray:
+        """One key's ids, on the host."""
+        index = _index(self.keys, key)
+        lengths = on_host(self.lengths)[index * self.stride : (index + 1) * self.stride]
+        splits, start = np.append(0, np.cumsum(lengths)), sum(self.length_per_key[:index])
+        return RaggedArray(on_host(self.values)[start : start + splits[-1]], (splits,))
+
+    def __repr__(self) -> str:
+        return (
+            f"KeyedArray(keys={self.keys}, values={self.values!r}, lengths={self.lengths!r}, "
+            f"weights={self.weights!r})"
+        )
+
+
+def _index(keys: list[str], key: str) -> int:
+    if key not in keys:
+        raise KeyError(key)
+    return keys.index(key)

@@ -1,0 +1,76 @@
+"""The outputs of one step."""
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, Self
+
+from feedline.core.descriptions import suggest
+from feedline.tensors.containers import pytrees
+from feedline.tensors.containers.devices import Movable
+from feedline.tensors.containers.dump import dump
+
+
+class Batch(dict[str, Any], Movable):
+    """A dict of outputs, which are attributes too unless a method has their name.
+
+    It is a JAX pytree, and TorchRec's pipelines accept it. Its memory is writable, and is never
+    reused while anything refers to it.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not _UNREGISTERED.keys().isdisjoint(sys.modules.keys()):
+            register_with_frameworks()
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"the batch has no output {suggest(name, self)}") from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+    def __repr__(self) -> str:
+        return f"Batch({super().__repr__()})"
+
+    def copy(self) -> Self:
+        return type(self)(self)
+
+    def _map(self, function: Callable[[Any], Any]) -> Self:
+        return type(self)(
+            (name, output._map(function) if isinstance(output, Movable) else function(output))
+            for name, output in self.items()
+        )
+
+    def dump(self) -> list[str]:
+        """What the model gets, as one string a row: `item:11 | tags:3:0.5,4:2.0 | seen:7,8;9`."""
+        return dump(self)
+
+
+def _register_pipelineable() -> None:
+    from torchrec.streamable import Pipelineable
+
+    Pipelineable.register(Batch)
+
+
+_UNREGISTERED = {"jax": lambda: pytrees.register(Batch), "torchrec": _register_pipelineable}
+_REGISTERING = threading.Lock()
+
+
+def register_with_frameworks() -> None:
+    """Makes batches known to the frameworks that the program has imported so far."""
+    with _REGISTERING:
+        for framework in list(_UNREGISTERED):
+            if sys.modules.get(framework):
+                _UNREGISTERED[framework]()
+                del _UNREGISTERED[framework]

@@ -1,0 +1,65 @@
+"""Moving containers of tensors between devices, without importing a framework."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from feedline.core.errors import SpecError
+
+
+class Movable:
+    """A container of arrays or tensors. Bytes always stay on the host."""
+
+    __slots__ = ()
+
+    def _map(self, function: Callable[[Any], Any]) -> Self:
+        """A copy with `function` applied to each array, in a fixed order."""
+        raise NotImplementedError
+
+    def to(self, device: Any, non_blocking: bool = False) -> Self:
+        """A copy on a PyTorch device, or on a JAX device or sharding."""
+        return self._map(lambda tensor: _moved(tensor, device, non_blocking))
+
+    def pin_memory(self) -> Self:
+        """A copy whose PyTorch tensors are in page-locked memory."""
+        return self._map(_pinned)
+
+    def record_stream(self, stream: Any) -> None:
+        """Keeps the memory of tensors on a device from reuse while `stream` works on them."""
+        self._map(lambda tensor: _record(tensor, stream))
+
+
+def _moved(tensor: Any, device: Any, non_blocking: bool) -> Any:
+    if hasattr(tensor, "to"):
+        return tensor.to(device, non_blocking=non_blocking)
+    if hasattr(tensor, "sharding"):
+        return tensor.to_device(device)
+    if isinstance(tensor, np.ndarray) and tensor.dtype != object and str(device) != "cpu":
+        raise SpecError(f"NumPy arrays can't move to {device}. Give backend='torch' or 'jax'")
+    return tensor
+
+
+def _pinned(tensor: Any) -> Any:
+    if hasattr(tensor, "pin_memory"):
+        return tensor.pin_memory()
+    if not hasattr(tensor, "record_stream"):
+        return tensor
+    # TorchRec's JaggedTensor and KeyedTensor have no such method.
+    pinned = copy.copy(tensor)
+    vars(pinned).update({name: _pinned(part) for name, part in vars(tensor).items()})
+    return pinned
+
+
+def _record(tensor: Any, stream: Any) -> None:
+    if getattr(tensor, "is_cpu", False) or not hasattr(tensor, "record_stream"):
+        return
+    if getattr(tensor, "is_sparse", False):
+        parts = [tensor._indices(), tensor._values()]
+    elif getattr(tensor, "is_nested", False):
+        parts = [tensor.values(), tensor.offsets()]
+    else:
+        parts = [tensor]
+    for part in parts:
+        part.record_stream(stream)

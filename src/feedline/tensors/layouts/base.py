@@ -1,0 +1,64 @@
+"""What all layouts share: their base class and the types of their arguments."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from feedline.core.descriptions import OR_JUST_ONE, Unicode
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.plan import Plan
+
+
+class Layout:
+    """Says how columns become one output."""
+
+    def _needs(self) -> Iterator[tuple["Column", Need]]:
+        raise NotImplementedError
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        raise NotImplementedError
+
+
+def path_of(column: "Column | None") -> tuple[str, ...]:
+    assert column is not None, "resolve() fills in each column"
+    return (column,) if isinstance(column, str) else tuple(column)
+
+
+def by_key(columns: "Columns") -> dict[str, "Column"]:
+    return dict(columns) if isinstance(columns, Mapping) else {name: name for name in columns}
+
+
+def _check_columns(columns: Any) -> Any:
+    if not columns:
+        raise ValueError("give at least one column")
+    if isinstance(columns, Mapping):
+        return dict(columns)
+    if len(set(columns)) < len(columns):
+        raise ValueError("a column is named twice")
+    return tuple(columns)
+
+
+def _plain_values(given: Any) -> Any:
+    """A scalar as Python's own; nested lists, arrays and tensors as a flat tuple."""
+    for method in ("numpy", "tolist"):
+        given = getattr(given, method)() if hasattr(given, method) else given
+    if isinstance(given, list | tuple):
+        parts = map(_plain_values, given)
+        return tuple(x for part in parts for x in (part if isinstance(part, tuple) else [part]))
+    if not isinstance(given, int | float | bytes | str | None):
+        raise ValueError(f"expected numbers, bytes or text; got {given!r}")
+    return given
+
+
+Column = Unicode | Annotated[Sequence[Unicode], Field(min_length=1), AfterValidator(tuple)]
+Columns = Annotated[
+    Sequence[Unicode] | Mapping[str, Column], OR_JUST_ONE, AfterValidator(_check_columns)
+]
+DType = Annotated[Any, BeforeValidator(dtypes.name_of)]
+Values = Annotated[Any, BeforeValidator(_plain_values)]
+Size = Annotated[int, Field(ge=0, le=dtypes.MOST_ITEMS)]
+PositiveSize = Annotated[int, Field(ge=1, le=dtypes.MOST_ITEMS)]
+# NumPy 1 allows 32 dimensions, of which rows and steps take two.
+MOST_DIMENSIONS = Field(max_length=30)

@@ -1,0 +1,127 @@
+"""The same number of values in every row."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import AfterValidator
+
+from feedline import _native
+from feedline.core.descriptions import OR_JUST_ONE, description
+from feedline.core.errors import DataError, SpecError
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.dtypes import NumPyType
+from feedline.tensors.collate.jagged import Jagged, counted
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.layouts.base import (
+    MOST_DIMENSIONS,
+    Column,
+    DType,
+    Layout,
+    Size,
+    Values,
+    path_of,
+)
+
+
+@description("dense")
+class Dense(Layout):
+    """An array of `[rows, *shape]`. Bytes come as an object array.
+
+    A missing row takes `default`: one value, or as many as the shape holds. An empty list is
+    not missing.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    dtype: DType = None
+    shape: Annotated[Sequence[Size], MOST_DIMENSIONS, OR_JUST_ONE, AfterValidator(tuple)] = ()
+    default: Values = None
+    cast: bool = False
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        kind = dtypes.example_kind(self.dtype, self.cast)
+        yield path_of(self.column), Need(math.prod(self.shape) != 1, kind)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        untyped = dtypes.of_literal(self.default)
+        source = Source(
+            plan.schema, path_of(self.column), self.dtype, cast=self.cast, untyped=untyped
+        )
+        rows = FixedRows(source, self.shape, self.default, "Give the right shape=, or use Padded")
+        slot = plan.add_input(name, rows.read, rows.shortcut)
+        plan.declare(name)
+        block = _Block(source.dtype, tuple(self.shape))
+        plan.makers.setdefault((block.dtype, block.shape), block).slots[name] = slot
+
+
+class FixedRows:
+    """Reads each row as one item of `shape`."""
+
+    def __init__(self, source: Source, shape: Sequence[int], default: Any, remedy: str) -> None:
+        self._source, self._remedy = source, remedy
+        self.count = math.prod(shape)
+        if self.count > dtypes.MOST_ITEMS:
+            raise SpecError(f"the shape {list(shape)} holds over {dtypes.MOST_ITEMS} values")
+        if source.depth not in (1, len(shape)):
+            raise SpecError(
+                f"{source.feature!r} has {source.depth} list levels. Give a shape with a size "
+                "for each, or use Padded or Ragged"
+            )
+        self._counts = [self.count] if source.depth == 1 else shape
+        self._fill = None
+        if default is not None:
+            fill, self._fill_owner = dtypes.literal("default", default, source.dtype)
+            if len(fill) not in (1, self.count):
+                raise SpecError(
+                    f"the default has {counted(len(fill))}. Give 1, or the shape's {self.count}"
+                )
+            self._fill = np.broadcast_to(fill, self.count)
+
+    def shortcut(self, slot: int) -> _native.Shortcut | None:
+        fill = None if self._fill is None else self._fill.tobytes()
+        return self._source.shortcut(slot, self.count, fill)
+
+    def read(self, batch: pa.RecordBatch) -> Jagged:
+        return self.fix(self._source.read(batch))
+
+    def fix(self, jagged: Jagged) -> Jagged:
+        rows, missing = len(jagged.levels[0]) - 1, jagged.missing
+        if missing is not None and self._fill is None:
+            jagged.refuse(0, missing, lambda _: "the value is missing. Give the layout a default=")
+        for level, count in enumerate(self._counts):
+            jagged.expect_counts(level, count, self._remedy, None if level else missing)
+        if missing is None:
+            return replace(jagged, levels=[], values=jagged.values.reshape(rows, self.count))
+        if rows * self.count * jagged.values.itemsize > dtypes.MOST_BYTES:
+            raise DataError(
+                f"defaults for {rows} rows of {counted(self.count)} would take gigabytes. "
+                "Use Ragged",
+                feature=jagged.feature,
+            )
+        filled = np.empty((rows, self.count), jagged.values.dtype)
+        filled[:] = self._fill
+        filled[~missing] = jagged.values.reshape(rows - np.count_nonzero(missing), self.count)
+        return replace(jagged, levels=[], values=filled)
+
+
+@dataclass
+class _Block:
+    """Outputs of one dtype and shape share a buffer, since a view costs less than an array."""
+
+    dtype: NumPyType
+    shape: tuple[int, ...]
+    slots: dict[str, int] = field(default_factory=dict)
+
+    def gathers(self) -> Sequence[Gather]:
+        widths = [math.prod(self.shape) * self.dtype.itemsize] * len(self.slots)
+        return [_native.BlockGather(list(self.slots.values()), widths, side_by_side=False)]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        block = dtypes.finished(parts[0][0], self.dtype, (len(self.slots), rows, *self.shape))
+        outputs.update(zip(self.slots, block))  # noqa: B905 (ending an array's iterator is slow)

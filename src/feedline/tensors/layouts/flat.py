@@ -1,0 +1,109 @@
+"""A column as plain arrays of values and of lengths."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import _native
+from feedline.core.descriptions import description
+from feedline.core.errors import SpecError
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.jagged import Jagged
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.layouts.base import Column, DType, Layout, PositiveSize, path_of
+from feedline.tensors.layouts.stacked import Stacked
+
+
+@description("flat")
+class Flat(Layout):
+    """The outputs `<name>.values`, with all rows joined, and int32 `<name>.lengths`.
+
+    Of a list of lists, `lengths` counts each row's steps, and `<name>.key_lengths` each step's
+    values. With a `width`, values are vectors instead: `[steps, width]`. `weights` names a column
+    for `<name>.weights`. `dense` gives only the values, as a float32 matrix with a row for each.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    dtype: DType = None
+    width: PositiveSize | None = None
+    weights: Column | None = None
+    dense: bool = False
+    cast: bool = False
+
+    def __post_init__(self) -> None:
+        if self.dense and (self.weights or self.dtype):
+            raise ValueError("dense values are float32 and have no weights")
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        as_list = not self.dense or (self.width or 1) > 1
+        kind, steps = (
+            dtypes.example_kind(self.dtype, self.cast),
+            False if self.dense or self.width else None,
+        )
+        yield path_of(self.column), Need(as_list, kind, steps=steps)
+        if self.weights:
+            yield self.weights, Need(True, pa.float32())
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        if self.dense:
+            widths = {name: self.width} if self.width else None
+            Stacked({name: path_of(self.column)}, widths=widths)._compile(f"{name}.values", plan)
+        else:
+            _Maker(self, name, plan)
+
+
+class _Maker:
+    def __init__(self, layout: Flat, name: str, plan: Plan) -> None:
+        self._name, self._width = name, layout.width
+        self._source = source = Source(
+            plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast
+        )
+        source.deepen(1 + source.has_steps)
+        depth = 1 if layout.width else source.depth
+        if depth > 2:
+            raise SpecError(f"{source.feature!r} has {depth} list levels. Use Ragged")
+        self._lengths = [f"{name}.lengths", f"{name}.key_lengths"][:depth]
+        plan.add_output(f"{name}.values", self)
+        for output in self._lengths:
+            plan.declare(output)
+        slot = plan.add_input(name, self._read, None if layout.width else source.shortcut)
+        item = (layout.width or 1) * source.dtype.itemsize
+        self._gathers = [_native.JaggedGather(slot, depth, item, False)]
+        if layout.weights:
+            kinds = ["numbers", "integers", "floats"]
+            path = path_of(layout.weights)
+            self._weights = Source.of_kinds(plan.schema, path, "float32", kinds, "Parse it first")
+            plan.declare(f"{name}.weights")
+            self._gathers.append(
+                _native.JaggedGather(plan.add_input(name, self._read_weights), 1, 4, False)
+            )
+
+    def _read(self, batch: pa.RecordBatch) -> Jagged:
+        jagged = self._source.read(batch)
+        if self._width is None:
+            return jagged
+        if len(jagged.levels) > 1:
+            jagged.expect_counts(len(jagged.levels) - 1, self._width, "Give the right width=")
+        return jagged.flattened().strided([self._width])
+
+    def _read_weights(self, batch: pa.RecordBatch) -> Jagged:
+        weights = self._weights.read(batch).flattened()
+        weights.expect_lists_of(self._read(batch).flattened(), 1)
+        return weights
+
+    def gathers(self) -> Sequence[Gather]:
+        return self._gathers
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        items, *levels, _ = parts[0]
+        shape = (-1, self._width) if self._width else (-1,)
+        outputs[f"{self._name}.values"] = dtypes.finished(items, self._source.dtype, shape)
+        for name, splits in zip(self._lengths, levels, strict=True):
+            outputs[name] = np.diff(splits.view(np.int64)).astype(np.int32)
+        if len(parts) > 1:
+            outputs[f"{self._name}.weights"] = parts[1][0].view(np.float32)

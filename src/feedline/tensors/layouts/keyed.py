@@ -1,0 +1,123 @@
+"""The ids of many features in one array, key after key."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, replace
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import _native
+from feedline.core.descriptions import OR_JUST_ONE, description, suggest
+from feedline.core.needs import Need
+from feedline.tensors.collate.capacity import Overflow, capacity_of
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.jagged import Jagged
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.containers.arrays import KeyedArray
+from feedline.tensors.layouts.base import Column, Columns, Layout, Size, by_key, path_of
+
+
+@description("keyed")
+class Keyed(Layout):
+    """A `KeyedArray` of int64 ids: TorchRec's KeyedJaggedTensor.
+
+    `columns` are names, or map keys to columns. Nested lists are flattened in each row.
+    `weights` maps keys to columns with a weight for each id, or lists them in the keys' order.
+    The other keys' ids weigh 1.
+    With `step_lengths`, the columns are lists of lists, and the values are the inner lengths.
+    """
+
+    columns: Columns
+    _: KW_ONLY
+    weights: Annotated[Mapping[str, Column] | Sequence[Column | None] | None, OR_JUST_ONE] = None
+    capacity: Size | None = None
+    overflow: Overflow = "raise"
+    step_lengths: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.weights, Sequence):
+            if len(self.weights) != len(self.columns):
+                raise ValueError("weights: give a column or None for each key, or a mapping by key")
+            pairs = zip(self.columns, self.weights, strict=True)
+            self.__dict__["weights"] = {key: column for key, column in pairs if column is not None}
+        if self.weights and self.step_lengths:
+            raise ValueError("step lengths have no weights")
+        for key in self._weights:
+            if key not in self.columns:
+                raise ValueError(f"weights: no key {suggest(key, self.columns)}")
+
+    @property
+    def _weights(self) -> Mapping[str, Column]:
+        assert not isinstance(self.weights, Sequence)
+        return self.weights or {}
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        for column in by_key(self.columns).values():
+            yield column, Need(True, pa.int64())
+        for column in self._weights.values():
+            yield column, Need(True, pa.float32(), guessed=True)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _Maker(self, name, plan))
+
+
+def _read_ids(ids: Source, batch: pa.RecordBatch) -> Jagged:
+    return ids.read(batch).flattened()
+
+
+def _read_step_lengths(ids: Source, batch: pa.RecordBatch) -> Jagged:
+    jagged = ids.read(batch)
+    if len(jagged.levels) == 1:
+        return replace(jagged, values=np.ones(len(jagged.values), np.int64))
+    steps = replace(jagged, levels=jagged.levels[1:]).flattened()
+    return replace(jagged, levels=jagged.levels[:1], values=np.diff(steps.levels[0]))
+
+
+def _read_weighted(ids: Source, weights: Source, batch: pa.RecordBatch) -> list[Jagged]:
+    found = [ids.read(batch), weights.read(batch)]
+    if ids.depth != weights.depth:
+        found = [jagged.flattened() for jagged in found]
+    found[1].expect_lists_of(found[0], len(found[0].levels))
+    return [jagged.flattened() for jagged in found]
+
+
+class _Maker:
+    def __init__(self, layout: Keyed, name: str, plan: Plan) -> None:
+        self._name, self._keys = name, tuple(layout.columns)
+        self._capacity = capacity_of(name, layout.capacity, layout.overflow)
+        slots: list[int] = []
+        weight_slots: list[int | None] = []
+        for key, column in by_key(layout.columns).items():
+            remedy = "Turn it into ids first, with feedline.features.Id"
+            ids = Source.of_kinds(
+                plan.schema, path_of(column), "int64", ["integers", "bools"], remedy
+            )
+            if key in layout._weights:
+                path, kinds = path_of(layout._weights[key]), ["numbers", "integers", "floats"]
+                weights = Source.of_kinds(plan.schema, path, "float32", kinds, "Parse it first")
+                slots.append(plan.add_inputs(name, partial(_read_weighted, ids, weights), 2))
+                weight_slots.append(slots[-1] + 1)
+            else:
+                read = _read_step_lengths if layout.step_lengths else _read_ids
+                shortcut = ids.shortcut if ids.depth == 1 and not layout.step_lengths else None
+                slots.append(plan.add_input(name, partial(read, ids), shortcut))
+                weight_slots.append(None)
+        self._gather = _native.KeyedGather(slots, weight_slots)
+
+    def gathers(self) -> Sequence[Gather]:
+        return [self._gather]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        ids, counts, *weighted, length_per_key = parts[0]
+        values, lengths = ids.view(np.int64), counts.view(np.int32)
+        weights = weighted[0].view(np.float32) if weighted else None
+        if capacity := self._capacity:
+            if len(values) > capacity.size:
+                ends = np.minimum(np.cumsum(lengths), capacity.size)
+                lengths = np.diff(ends, prepend=0).astype(np.int32)
+                length_per_key = None
+            values = capacity.fit(values)
+            weights = None if weights is None else capacity.fit(weights)
+        outputs[self._name] = KeyedArray(list(self._keys), values, lengths, weights, length_per_key)

@@ -1,0 +1,132 @@
+"""Lists padded to one length."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, replace
+from typing import Annotated, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import AfterValidator, Field
+
+from feedline import _native
+from feedline.core.descriptions import OR_JUST_ONE, description
+from feedline.core.errors import SpecError
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.jagged import Jagged
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.layouts.base import (
+    MOST_DIMENSIONS,
+    Column,
+    DType,
+    Layout,
+    PositiveSize,
+    Size,
+    Values,
+    path_of,
+)
+
+
+@description("padded")
+class Padded(Layout):
+    """An array of `[rows, steps, *shape]`, with `length` steps or those of the longest row.
+
+    A list is cut into steps of `shape`; in a list of lists, each inner list is a step. A `None`
+    in `shape` pads that dimension too. `lengths` names a further output of each row's kept
+    steps, and `mask` one that is true where the array is not padding.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    dtype: DType = None
+    shape: Annotated[
+        Sequence[PositiveSize | None], MOST_DIMENSIONS, OR_JUST_ONE, AfterValidator(tuple)
+    ] = ()
+    pad: Values = None
+    length: Size | None = None
+    keep: Literal["first", "last"] = "first"
+    pad_side: Literal["right", "left"] = "right"
+    lengths: str | None = None
+    mask: str | None = None
+    max_bytes: Annotated[int, Field(ge=1, le=2**48)] = dtypes.MOST_BYTES
+    allow_missing: bool = True
+    cast: bool = False
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        kind = dtypes.example_kind(self.dtype, self.cast)
+        yield path_of(self.column), Need(True, kind, steps=None in self.shape)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _Maker(self, name, plan))
+        for further in (self.lengths, self.mask):
+            if further is not None:
+                plan.declare(further)
+
+
+class _Maker:
+    def __init__(self, layout: Padded, name: str, plan: Plan) -> None:
+        self._layout, self._name = layout, name
+        untyped = dtypes.of_literal(layout.pad)
+        self._source = source = Source(
+            plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast, untyped=untyped
+        )
+        # Dimensions down to the last None are list levels; the rest make up one item.
+        split = max((i + 1 for i, size in enumerate(layout.shape) if size is None), default=0)
+        self._extents = [layout.length, *layout.shape[:split]]
+        self._item = tuple(size for size in layout.shape[split:] if size is not None)
+        source.deepen(len(self._extents))
+        spare = source.depth - len(self._extents)
+        if spare not in (0, 1, len(self._item)):
+            raise SpecError(
+                f"the shape {list(layout.shape)} does not suit {source.feature!r}, whose lists "
+                f"are nested {source.depth} deep. Give a size or None for each level but the first"
+            )
+        if math.prod(self._item) > dtypes.MOST_ITEMS:
+            raise SpecError(f"the shape {list(layout.shape)} holds over {dtypes.MOST_ITEMS} values")
+        item_counts = [math.prod(self._item)] if spare == 1 else self._item[:spare]
+        self._counts = [None, *layout.shape[:split], *item_counts]
+
+        pad = np.zeros(1, source.dtype)
+        if isinstance(layout.pad, tuple):
+            raise SpecError(f"pad must be one value; got {layout.pad!r}")
+        if layout.pad is not None:
+            pad, self._pad_owner = dtypes.literal("pad", layout.pad, source.dtype)
+        unchecked = layout.allow_missing and not self._item and not any(self._counts)
+        self._gather = _native.PaddedGather(
+            plan.add_input(name, self._read, source.shortcut if unchecked else None),
+            self._extents,
+            pad.tobytes() * math.prod(self._item),
+            keep_last=layout.keep == "last",
+            pad_left=layout.pad_side == "left",
+            masked=layout.mask is not None,
+            most_bytes=layout.max_bytes,
+            name=name,
+        )
+
+    def _read(self, batch: pa.RecordBatch) -> Jagged:
+        jagged = self._source.read(batch)
+        if jagged.missing is not None and not self._layout.allow_missing:
+            jagged.refuse(
+                0, jagged.missing, lambda _: "the list is missing. Give allow_missing=True"
+            )
+        for level, count in enumerate(self._counts):
+            if count is not None:
+                jagged.expect_counts(level, count, "Put None in shape= to pad that dimension")
+        if len(jagged.levels) == len(self._extents):
+            return jagged.strided(self._item)
+        values = jagged.values.reshape(-1, *self._item)
+        return replace(jagged, levels=jagged.levels[: len(self._extents)], values=values)
+
+    def gathers(self) -> Sequence[Gather]:
+        return [self._gather]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        items, lengths, *mask, extents = parts[0]
+        shape = (rows, *extents, *self._item)
+        outputs[self._name] = dtypes.finished(items, self._source.dtype, shape)
+        if self._layout.lengths is not None:
+            outputs[self._layout.lengths] = lengths.view(np.int64)
+        if self._layout.mask is not None:
+            outputs[self._layout.mask] = mask[0].view(np.bool_).reshape(rows, *extents)

@@ -1,0 +1,136 @@
+"""Lists as flat values and row splits."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import AfterValidator, BeforeValidator
+
+from feedline import _native
+from feedline.core.descriptions import description
+from feedline.core.errors import DataError, SpecError
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes, partitions
+from feedline.tensors.collate.capacity import Overflow, capacity_of
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.jagged import Jagged
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.containers.arrays import RaggedArray
+from feedline.tensors.layouts.base import Column, DType, Layout, Size, path_of
+
+
+def _check_partition(partition: Mapping[str, Any]) -> dict[str, Any]:
+    match list(partition.items()):
+        case [("uniform", int(size))] if 0 < size <= dtypes.MOST_ITEMS:
+            return {"uniform": size}
+        case [(kind, str(column))] if kind in partitions.KINDS:
+            return {kind: column}
+    raise ValueError(
+        f"expected {{'uniform': a positive size}}, or one of {', '.join(partitions.KINDS)} "
+        f"with a column's name; got {dict(partition)}"
+    )
+
+
+Partition = Annotated[Mapping[str, Any], AfterValidator(_check_partition)]
+
+
+@description("ragged")
+class Ragged(Layout):
+    """A `RaggedArray` with a dimension for each list level on the way to the values.
+
+    `partitions`, outermost first, cut the innermost lists further: `{"uniform": 2}`, or
+    `{"row_lengths": name}` and the like, which name a sibling of the values. `flatten` first joins
+    all the lists in each row.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    dtype: DType = None
+    partitions: Annotated[Sequence[Partition], AfterValidator(tuple)] = ()
+    splits_dtype: Annotated[Literal["int32", "int64"], BeforeValidator(dtypes.name_of)] = "int64"
+    capacity: Size | None = None
+    overflow: Overflow = "raise"
+    cast: bool = False
+    flatten: bool = False
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        path = path_of(self.column)
+        steps = False if self.flatten else None
+        yield path, Need(True, dtypes.example_kind(self.dtype, self.cast), steps=steps)
+        for partition in self.partitions:
+            for name in partition.values():
+                if isinstance(name, str):
+                    yield (*path[:-1], name), Need(True, pa.int64(), steps=steps)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _Maker(self, name, plan))
+
+
+class _Maker:
+    def __init__(self, layout: Ragged, name: str, plan: Plan) -> None:
+        self._name, self._flatten = name, layout.flatten
+        self._splits_dtype = np.dtype(layout.splits_dtype)
+        self._capacity = capacity_of(name, layout.capacity, layout.overflow)
+        path = path_of(layout.column)
+        self._source = source = Source(plan.schema, path, layout.dtype, cast=layout.cast)
+        source.deepen(1 + source.has_steps)
+
+        cuts = [next(iter(partition.items())) for partition in layout.partitions]
+        self._item: tuple[int, ...] = ()
+        while cuts and cuts[-1][0] == "uniform":
+            self._item = (cuts.pop()[1], *self._item)
+        self._item_size = math.prod(self._item)
+        if self._item_size * (layout.capacity or 1) > dtypes.MOST_ITEMS:
+            raise SpecError(f"its sizes multiply to over {dtypes.MOST_ITEMS} values")
+        self._cuts = [
+            (kind, by if kind == "uniform" else self._sibling(plan, by)) for kind, by in cuts
+        ]
+        if layout.flatten and any(kind != "uniform" for kind, _ in cuts):
+            raise SpecError("with flatten=True, only uniform partitions can cut the rows")
+        self._depth = 1 if layout.flatten else source.depth
+        plain = not layout.partitions and self._depth == source.depth
+        slot = plan.add_input(name, self._read, source.shortcut if plain else None)
+        width = self._item_size * source.dtype.itemsize
+        self._gather = _native.JaggedGather(slot, self._depth + len(cuts), width, False)
+
+    def _sibling(self, plan: Plan, name: str) -> Source:
+        path, remedy = (*self._source.path[:-1], name), "A partition must be a list of integers"
+        sibling = Source.of_kinds(plan.schema, path, "int64", ["integers"], remedy)
+        sibling.deepen(self._source.depth)
+        self._source.deepen(sibling.depth)
+        if sibling.depth != self._source.depth:
+            raise SpecError(
+                f"the partition {name!r} has lists nested {sibling.depth} deep, but its values "
+                f"have them {self._source.depth} deep"
+            )
+        return sibling
+
+    def _read(self, batch: pa.RecordBatch) -> Jagged:
+        jagged, level = self._source.read(batch), self._depth - 1
+        jagged = (jagged.flattened() if self._flatten else jagged).strided(self._item)
+        for kind, by in reversed(self._cuts):
+            if isinstance(by, Source):
+                jagged = partitions.cut(jagged, level, kind, by.read(batch))
+            else:
+                jagged = partitions.cut_evenly(jagged, level, by)
+        return jagged
+
+    def gathers(self) -> Sequence[Gather]:
+        return [self._gather]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        items, *buffers, _ = parts[0]
+        values = dtypes.finished(items, self._source.dtype, (-1, *self._item))
+        levels = [buffer.view(dtypes.INT64) for buffer in buffers]
+        if self._capacity:
+            levels = self._capacity.fit_splits(levels)
+            values = self._capacity.fit(values[: levels[-1][-1]])
+        if self._splits_dtype != dtypes.INT64:
+            if max(splits[-1] for splits in levels) >= 2**31:
+                reason = "a batch has too many values for int32. Give splits_dtype='int64'"
+                raise DataError(reason, feature=self._name)
+            levels = [splits.astype(self._splits_dtype) for splits in levels]
+        outputs[self._name] = RaggedArray(values, tuple(levels))

@@ -1,0 +1,158 @@
+"""Values with their coordinates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, replace
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+from pydantic import AfterValidator, Field
+
+from feedline import _native
+from feedline.core.descriptions import OR_JUST_ONE, description
+from feedline.core.errors import SpecError
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.capacity import Overflow, capacity_of
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.jagged import Jagged
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.containers.arrays import SparseArray
+from feedline.tensors.layouts.base import Column, DType, Layout, Size, path_of
+
+
+@description("varlen")
+class VarLen(Layout):
+    """A `SparseArray` of lists, with the indices `[row, position]`.
+
+    With `steps` it takes lists of lists, and the indices are `[row, step, position]`.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    dtype: DType = None
+    steps: bool = False
+    capacity: Size | None = None
+    overflow: Overflow = "raise"
+    cast: bool = False
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        kind = dtypes.example_kind(self.dtype, self.cast)
+        yield path_of(self.column), Need(True, kind, steps=self.steps or None)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _VarLenMaker(self, name, plan))
+
+
+@description("sparse")
+class Sparse(Layout):
+    """A `SparseArray` whose indices are the row and one value of each of `index_columns`.
+
+    A size of -1 in `shape` is unknown. Entries are sorted by index, unless `already_sorted`.
+    """
+
+    column: Column | None = None
+    _: KW_ONLY
+    index_columns: Annotated[
+        Sequence[Column], Field(min_length=1), OR_JUST_ONE, AfterValidator(tuple)
+    ]
+    shape: Annotated[
+        Sequence[Annotated[int, Field(ge=-1, lt=2**63)]], OR_JUST_ONE, AfterValidator(tuple)
+    ]
+    dtype: DType = None
+    already_sorted: bool = False
+    cast: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.index_columns) != len(self.shape):
+            raise ValueError(
+                f"expected an index column for each size of {list(self.shape)}; "
+                f"got {list(self.index_columns)}"
+            )
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        yield path_of(self.column), Need(True, dtypes.example_kind(self.dtype, self.cast))
+        for column in self.index_columns:
+            yield column, Need(True, pa.int64())
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _SparseMaker(self, name, plan))
+
+
+class _VarLenMaker:
+    def __init__(self, layout: VarLen, name: str, plan: Plan) -> None:
+        source = Source(plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast)
+        depth = 2 if layout.steps or source.has_steps else 1
+        source.deepen(depth)
+        if source.depth != depth:
+            raise SpecError(
+                f"{source.feature!r} has lists nested {source.depth} deep. VarLen takes lists, "
+                "or lists of lists with steps=True; Ragged takes any depth"
+            )
+        self._name, self._dtype = name, source.dtype
+        self._capacity = capacity_of(name, layout.capacity, layout.overflow)
+        slot = plan.add_input(name, source.read, source.shortcut)
+        self._gather = _native.JaggedGather(slot, depth, source.dtype.itemsize, coordinates=True)
+
+    def gathers(self) -> Sequence[Gather]:
+        return [self._gather]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        items, coordinates, longest = parts[0]
+        values = dtypes.finished(items, self._dtype, (-1,))
+        indices = coordinates.view(np.int64).reshape(-1, 1 + len(longest))
+        if self._capacity:
+            values = self._capacity.fit(values)
+            indices = self._capacity.fit(indices, [rows] + [0] * len(longest))
+        outputs[self._name] = SparseArray(indices, values, np.array([rows, *longest], np.int64))
+
+
+class _SparseMaker:
+    def __init__(self, layout: Sparse, name: str, plan: Plan) -> None:
+        self._layout, self._name = layout, name
+        self._source = Source(plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast)
+        remedy = "An index column must be a list of integers"
+        self._indices = [
+            Source.of_kinds(plan.schema, path_of(column), "int64", ["integers"], remedy)
+            for column in layout.index_columns
+        ]
+        for source in (self._source, *self._indices):
+            if source.depth != 1:
+                raise SpecError(f"{source.feature!r} has lists of lists, which Sparse can't take")
+        slot = plan.add_inputs(name, self._read, 2)
+        self._gathers = [
+            _native.JaggedGather(slot, 1, self._source.dtype.itemsize, coordinates=False),
+            _native.JaggedGather(slot + 1, 1, 8 * (1 + len(layout.shape)), coordinates=False),
+        ]
+
+    def _read(self, batch: pa.RecordBatch) -> list[Jagged]:
+        jagged = self._source.read(batch)
+        axes = [np.repeat(np.arange(batch.num_rows), np.diff(jagged.levels[0]))]
+        for source, size in zip(self._indices, self._layout.shape, strict=True):
+            index = source.read(batch)
+            index.expect_lists_of(jagged, 1)
+            _check_bounds(index, size)
+            axes.append(index.values)
+        values, indices = jagged.values, np.stack(axes, axis=1)
+        if not self._layout.already_sorted:
+            order = np.lexsort(axes[::-1])
+            values, indices = values[order], indices[order]
+        return [replace(jagged, values=values), replace(jagged, values=indices)]
+
+    def gathers(self) -> Sequence[Gather]:
+        return self._gathers
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        (items, splits, _), (coordinates, _, _) = parts
+        shape = np.array([rows, *self._layout.shape], np.int64)
+        indices = coordinates.view(np.int64).reshape(-1, len(shape))
+        indices[:, 0] = np.repeat(np.arange(rows), np.diff(splits.view(np.int64)))
+        values = dtypes.finished(items, self._source.dtype, (-1,))
+        outputs[self._name] = SparseArray(indices, values, shape)
+
+
+def _check_bounds(index: Jagged, size: int) -> None:
+    values = index.values
+    index.refuse(1, values < 0, lambda i: f"the index {values[i]} is negative")
+    if size >= 0:
+        index.refuse(1, values >= size, lambda i: f"the index {values[i]} is not below {size}")

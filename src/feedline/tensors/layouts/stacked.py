@@ -1,0 +1,122 @@
+"""Numbers side by side in one matrix."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY
+
+import numpy as np
+import pyarrow as pa
+
+from feedline import _native
+from feedline.core.descriptions import description, suggest
+from feedline.core.needs import Need
+from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.jagged import Jagged
+from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.containers.arrays import StackedArray
+from feedline.tensors.layouts.base import Column, Columns, Layout, Size, by_key, path_of
+from feedline.tensors.layouts.dense import FixedRows
+
+_REMEDY = "Stacked needs one width a column, which widths= can state; Padded takes any lengths"
+
+
+@description("stacked")
+class Stacked(Layout):
+    """One float32 matrix of `[rows, total width]`, from numbers of any type.
+
+    `columns` are names, or map keys to columns. A list is as wide as its type or `widths` says,
+    else as its first row. A missing row takes `default`, which may be given by key. With
+    `keyed` the result is a `StackedArray`, which keeps the keys and widths.
+    """
+
+    columns: Columns
+    _: KW_ONLY
+    default: float | Mapping[str, float] | None = None
+    keyed: bool = False
+    widths: Mapping[str, Size] | None = None
+
+    def __post_init__(self) -> None:
+        for given in (self.default, self.widths):
+            for key in given if isinstance(given, Mapping) else ():
+                if key not in self.columns:
+                    raise ValueError(f"no column {suggest(key, self.columns)}")
+
+    def _needs(self) -> Iterator[tuple[Column, Need]]:
+        for key, column in by_key(self.columns).items():
+            yield column, Need((self.widths or {}).get(key, 1) != 1, pa.float32(), guessed=True)
+
+    def _compile(self, name: str, plan: Plan) -> None:
+        plan.add_output(name, _Maker(self, name, plan))
+
+
+class _LearnedRows:
+    """Reads lists that must all be as long as the first one seen."""
+
+    def __init__(self, source: Source, default: float | None) -> None:
+        self._source, self._default = source, default
+        self._rows: FixedRows | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def count(self) -> int:
+        return self._rows.count if self._rows else 1
+
+    @property
+    def is_settled(self) -> bool:
+        return self._rows is not None
+
+    def learn(self, batch: pa.RecordBatch) -> None:
+        if self._rows is None:
+            lengths = np.diff(self._source.read(batch).levels[0])
+            if lengths.any():
+                self.settle(int(lengths[lengths > 0][0]))
+
+    def settle(self, width: int = 1) -> None:
+        with self._lock:
+            self._rows = self._rows or FixedRows(self._source, [width], self._default, _REMEDY)
+
+    def read(self, batch: pa.RecordBatch) -> Jagged:
+        jagged = self._source.read(batch)
+        if not batch.num_rows:
+            return Jagged(jagged.feature, [], jagged.values)
+        self.learn(batch)
+        self.settle()
+        assert self._rows is not None
+        return self._rows.fix(jagged)
+
+
+class _Maker:
+    def __init__(self, layout: Stacked, name: str, plan: Plan) -> None:
+        self._name, self._keyed = name, layout.keyed
+        self._keys = tuple(layout.columns)
+        self._slots: list[int] = []
+        self._columns: list[FixedRows | _LearnedRows] = []
+        kinds, remedy = ["numbers", "integers", "floats", "bools"], "Parse or hash it first"
+        for key, column in by_key(layout.columns).items():
+            source = Source.of_kinds(plan.schema, path_of(column), "float32", kinds, remedy)
+            default = layout.default
+            default = default.get(key) if isinstance(default, Mapping) else default
+            shape = [getattr(level, "list_size", None) for level in source.lists]
+            if key in (layout.widths or ()) and (None in shape or len(shape) < 2):
+                shape = [(layout.widths or {})[key]]
+            if shape == [None]:
+                self._columns.append(learned := _LearnedRows(source, default))
+                plan.inputs.learners.append(learned)
+                self._slots.append(plan.add_input(name, learned.read))
+            else:
+                known = [size for size in shape if size is not None]
+                self._columns.append(fixed := FixedRows(source, known, default, _REMEDY))
+                self._slots.append(plan.add_input(name, fixed.read, fixed.shortcut))
+
+    def gathers(self) -> Sequence[Gather]:
+        widths = [4 * column.count for column in self._columns]
+        return [_native.BlockGather(self._slots, widths, side_by_side=True)]
+
+    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+        block, widths = parts[0]
+        matrix = dtypes.finished(block, dtypes.FLOAT32, (rows, sum(widths) // 4))
+        if self._keyed:
+            outputs[self._name] = StackedArray(list(self._keys), matrix, [w // 4 for w in widths])
+        else:
+            outputs[self._name] = matrix

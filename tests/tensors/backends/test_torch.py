@@ -1,0 +1,118 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import feedline as fl
+from feedline.tensors import backends
+from tests.tensors.backends.common import DATA, TENSORS
+
+torch = pytest.importorskip("torch")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(params=["torch", "torchrec"])
+def backend(request):
+    pytest.importorskip(request.param)
+    return request.param
+
+
+def outputs():
+    batch = fl.to_tensors(DATA, TENSORS)
+    return dict(batch, nested=dict(batch.nested))
+
+
+def test_outputs_are_torch_s_own_types():
+    batch = fl.to_tensors(DATA, TENSORS, backend="torch")
+    assert batch.item.dtype == torch.int64
+    assert batch.name.dtype == object
+    assert batch.tags.layout == torch.jagged
+    assert batch.tags.to_padded_tensor(0).tolist() == [[4, 3], [0, 0]]
+    assert batch.varlen.indices().tolist() == [[0, 0], [0, 1]]
+    assert batch.sparse.to_dense().tolist() == [[0, 0, 0, 0.5, 2], [0] * 5]
+    assert torch.is_tensor(batch.hist.values)
+    assert torch.is_tensor(batch.nested.ids.lengths)
+
+
+@pytest.mark.parametrize(("index", "coalesced"), [([1, 2], True), ([1, 1], False), ([2, 1], False)])
+def test_only_rising_indices_are_marked_coalesced(index, coalesced):
+    data = pa.record_batch({"v": [[1.0, 2.0], [3.0]], "i": [index, [0]]})
+    layout = fl.Sparse(index_columns=["i"], shape=[3], already_sorted=True)
+    assert fl.to_tensors(data, {"v": layout}, backend="torch").v.is_coalesced() == coalesced
+
+
+def test_to_reaches_every_tensor(backend):
+    tensors = {name: TENSORS[name] for name in ("item", "name", "hist", "nested")}
+    moved = fl.to_tensors(DATA, tensors, backend=backend).to(device="meta", non_blocking=True)
+    values = moved.nested.ids.values
+    assert (values() if callable(values) else values).is_meta
+    assert moved.item.is_meta and moved.hist.row_splits[1].is_meta
+    assert moved.name.tolist() == [b"tea", b"jam"]
+
+
+def test_pin_memory_reaches_every_tensor(backend, monkeypatch):
+    # Real pinning needs a GPU, so the tensors are marked by doubling instead.
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor * 2)
+    tensors = {"item": fl.Dense(), "inner": {"m": fl.Stacked(["price"], keyed=True)}}
+    batch = fl.to_tensors(DATA, tensors, backend=backend)
+    assert batch.pin_memory().dump()[0] == "item:22 | inner.price:3.0"
+    assert batch.dump()[0] == "item:11 | inner.price:1.5"
+
+
+def test_record_stream_reaches_every_tensor_on_a_device(backend, monkeypatch):
+    recorded = []
+    monkeypatch.setattr(torch.Tensor, "record_stream", lambda *call: recorded.append(call[1]))
+    batch = fl.to_tensors(
+        DATA, {n: TENSORS[n] for n in ("item", "hist", "nested")}, backend=backend
+    )
+    batch.to("meta").record_stream("stream")
+    assert recorded == ["stream"] * (1 + 3 + 1 + 3)
+
+
+def test_packing_gives_the_same_batch_in_one_buffer(backend):
+    from feedline.tensors.backends.packing import Packer
+
+    packed = backends.load(backend)
+    packed._packer = Packer(torch.device("cpu"))
+    batch = packed.hand_over(packed.convert(outputs()))
+    assert batch.dump() == fl.to_tensors(DATA, TENSORS).dump()
+    tensors = [
+        batch.item,
+        batch.mask,
+        batch.tags.values(),
+        batch.hist.values,
+        batch.sparse._values(),
+    ]
+    assert len({tensor.untyped_storage().data_ptr() for tensor in tensors}) == 1
+
+
+def test_packed_tensors_keep_their_types_and_change_independently():
+    from feedline.tensors.backends.packing import Packer
+
+    kinds = ["bool", "uint8", "int16", "float16", "uint32", "float64"]
+    arrays = [np.ones((3, 2), kind).T for kind in kinds] + [np.ones((0, 4), "int64")]
+    tensors = Packer(torch.device("cpu")).move(arrays)
+    for tensor, array in zip(tensors, arrays, strict=True):
+        np.testing.assert_array_equal(tensor.numpy(), array, strict=True)
+    weight = torch.ones((), dtype=torch.float64, requires_grad=True)
+    loss = (tensors[5] * weight).sum()
+    tensors[1].zero_()
+    loss.backward()
+    assert weight.grad == 6
+    assert Packer(torch.device("cpu")).move(arrays[-1:])[0].shape == (0, 4)
+
+
+@needs_gpu
+def test_cuda(backend):
+    on_gpu = backends.load(backend, "cuda")
+    batch = on_gpu.hand_over(on_gpu.convert(outputs()))
+    assert batch.item.is_cuda
+    assert batch.dump() == fl.to_tensors(DATA, TENSORS).dump()
+
+
+@needs_gpu
+def test_pinned_batches_move_to_cuda(backend):
+    batch = fl.to_tensors(DATA, TENSORS, backend=backend).pin_memory()
+    assert batch.item.is_pinned()
+    moved = batch.to("cuda", non_blocking=True)
+    moved.record_stream(torch.cuda.current_stream())
+    assert moved.dump() == batch.dump()
