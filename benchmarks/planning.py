@@ -14,7 +14,7 @@ from measures import peak_bytes
 from workloads import FOLDER, clicks, serialized, write_records
 
 import feedline as fl
-from feedline.loader.resume.state import Position, Range
+from feedline.loader.resume.state import GroupPosition, Range
 from feedline.sources import index
 from feedline.sources.blocks import Grains
 from feedline.storage import files
@@ -63,14 +63,14 @@ def main(format):
 
     data = timed("listing s", lambda: fl.read(folder))
     loader = timed("schema s", lambda: loader_for(RANKS))
-    [planner] = loader._pace.planners
+    [planner] = loader._lockstep.planners
     timed("first plan s", lambda: planner.groups(0, 0, RANKS, 0))
     timed("next plan s", lambda: planner.groups(1, 0, RANKS, 0))
     results["files opened"] = len(opened)
 
     def halfway(rank):
         groups = len(planner.groups(0, 0, RANKS, rank))
-        left = Range(0, RANKS, rank, Position(groups // 2, 0, 1, 2), Position(groups))
+        left = Range(0, RANKS, rank, GroupPosition(groups // 2, 0, 1, 2), GroupPosition(groups))
         cursor = {"ranges": [vars(left)], "next_period": 1}
         return json.loads(
             json.dumps(loader.state_dict() | {"rank": rank, "step": 1, "cursors": [cursor]})

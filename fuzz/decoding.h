@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "records/example_decoder.h"
 #include "harness.h"
+#include "records/example_decoder.h"
 
 namespace feedline {
 

@@ -1,8 +1,8 @@
 // TFRecord framing: any bytes scan safely, both CRCs agree, and framed records come back.
 #include "records/frames.h"
 
-#include "records/crc32c.h"
 #include "harness.h"
+#include "records/crc32c.h"
 
 void feedline::fuzz(Bytes input) {
   std::vector<int64_t> damaged[2];

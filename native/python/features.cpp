@@ -8,11 +8,11 @@
 #include <algorithm>
 
 #include "core/arrow_export.h"
-#include "python/bindings.h"
 #include "features/delimited_values.h"
 #include "features/id_encoder.h"
 #include "features/number_encoder.h"
 #include "features/term_measures.h"
+#include "python/bindings.h"
 
 namespace feedline {
 namespace {

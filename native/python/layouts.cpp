@@ -4,8 +4,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "python/bindings.h"
 #include "collate/gather.h"
+#include "python/bindings.h"
 
 namespace feedline {
 namespace {

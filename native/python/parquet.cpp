@@ -1,8 +1,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "python/bindings.h"
 #include "parquet/parquet_footer.h"
+#include "python/bindings.h"
 
 namespace feedline {
 namespace {

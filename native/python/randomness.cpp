@@ -1,5 +1,5 @@
-#include "python/bindings.h"
 #include "core/permutation.h"
+#include "python/bindings.h"
 
 namespace feedline {
 namespace {

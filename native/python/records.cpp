@@ -3,14 +3,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "python/bindings.h"
+#include "core/hashes.h"
 #include "csv/delimited.h"
+#include "python/bindings.h"
 #include "records/example_decoder.h"
 #include "records/example_encoder.h"
 #include "records/example_lists.h"
 #include "records/example_survey.h"
 #include "records/frames.h"
-#include "core/hashes.h"
 
 namespace feedline {
 namespace {

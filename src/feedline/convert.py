@@ -17,7 +17,7 @@ from feedline.tensors.collator import Collator
 from feedline.tensors.containers.batch import Batch
 from feedline.tensors.layouts import Resolved, Tensors, needs, resolve
 
-Records: TypeAlias = Sequence[bytes] | pa.Array
+SerializedRecords: TypeAlias = Sequence[bytes] | pa.Array
 
 # The struct that keeps feature lists apart from context features of the same name.
 _LISTS = "<feature lists>"
@@ -39,7 +39,9 @@ def to_tensors(
     return backends.load(backend).convert(outputs)
 
 
-def parse_examples(records: Records, tensors: Tensors, *, backend: str = "numpy") -> Batch:
+def parse_examples(
+    records: SerializedRecords, tensors: Tensors, *, backend: str = "numpy"
+) -> Batch:
     """Serialized Examples as one batch. Only the features that the layouts read are decoded."""
     if tensors is None:
         return to_tensors(decode_examples(records), backend=backend)
@@ -50,7 +52,7 @@ def parse_examples(records: Records, tensors: Tensors, *, backend: str = "numpy"
 
 
 def parse_sequence_examples(
-    records: Records, context: Tensors, sequence: Tensors, *, backend: str = "numpy"
+    records: SerializedRecords, context: Tensors, sequence: Tensors, *, backend: str = "numpy"
 ) -> Batch:
     """Serialized SequenceExamples as one batch. `sequence` lays out the feature lists."""
     records = _rereadable(records)
@@ -85,7 +87,7 @@ def _with_steps_marked(batch: pa.RecordBatch) -> pa.Schema:
     return schema
 
 
-def _rereadable(records: Records) -> Records:
+def _rereadable(records: SerializedRecords) -> SerializedRecords:
     """Finding the features' kinds would use up an iterator, and leave nothing to decode."""
     return list(records) if isinstance(records, Iterator) else records
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from tests.tensors import cases
 
 
@@ -13,7 +13,7 @@ from tests.tensors import cases
 @pytest.mark.parametrize("case", cases.load("tensors.jsonl"))
 def test_case(case, sliced, shortcuts, monkeypatch):
     if not shortcuts:
-        monkeypatch.setattr(Source, "shortcut", lambda *_: None)
+        monkeypatch.setattr(ColumnReader, "shortcut", lambda *_: None)
     batch = pa.ipc.open_stream(base64.b64decode(case["batch"])).read_next_batch()
     if sliced:
         nulls = pa.record_batch([pa.nulls(3, field.type) for field in batch.schema], batch.schema)

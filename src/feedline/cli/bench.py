@@ -7,7 +7,7 @@ import pyarrow as pa
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, Threads, reads
+from feedline.cli.options import NamedData, Threads, reads
 from feedline.core.errors import SpecError
 from feedline.loader import Loader
 from feedline.tensors.collator import Collator
@@ -25,7 +25,7 @@ _STAGES = {
 
 @reads
 def bench(
-    given: Input,
+    given: NamedData,
     batch_size: Annotated[
         int | None, typer.Option(help="By default 4096, or the pipeline's.")
     ] = None,

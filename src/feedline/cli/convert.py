@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, Ray, Threads, executor_for, reads
+from feedline.cli.options import NamedData, Ray, Threads, executor_for, reads
 
 
 @reads
 def convert(
-    given: Input,
+    given: NamedData,
     output: Annotated[str, typer.Option("--output", "-o", help="A new or empty folder, or URL.")],
     to: Annotated[str, typer.Option(help="tfrecord, array_record, parquet or ipc.")],
     compression: Annotated[str | None, typer.Option(help="Such as gzip, zstd or none.")] = None,

@@ -17,7 +17,7 @@ from feedline.core.arrow.exported import to_capsule
 from feedline.core.arrow.lists import splits_of
 from feedline.dataset import read
 from feedline.loader import Loader
-from feedline.sources.records.wire_features import Feature
+from feedline.sources.records.wire_features import WireFeature
 from feedline.tensors.layouts import Dense, Keyed, Padded, Stacked
 
 _PROGRAM = """\
@@ -34,7 +34,7 @@ def demo(rows: Annotated[int, typer.Option(min=1, help="The size of the log.")] 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "clicks.tfrecord")
         log = _click_log(rows)
-        features = [Feature.of(field).native for field in log.schema]
+        features = [WireFeature.of(field).native for field in log.schema]
         data, offsets = _native.encode_examples(to_capsule(log), features)
         path.write_bytes(_native.frame_records((data, offsets[:-1], offsets[1:])).data)
         console.say(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, executor_for
+from feedline.cli.options import NamedData, executor_for
 from feedline.core.errors import SpecError
 from feedline.stats import Statistics, statistics
 
@@ -26,7 +26,7 @@ def merged(paths: list[Any] | None) -> Statistics | None:
 
 
 def described(
-    given: Input,
+    given: NamedData,
     slices: list[str] | None,
     weight: str | None,
     baseline: Statistics | None,

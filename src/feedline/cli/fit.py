@@ -6,16 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, Ray, Threads, executor_for, reads
+from feedline.cli.options import NamedData, Ray, Threads, executor_for, reads
 from feedline.core.errors import SpecError
 from feedline.features import Features
-from feedline.pipeline.document import Node
+from feedline.pipeline.document import DocumentNode
 from feedline.pipeline.features import features_of
 
 
 @reads
 def fit(
-    given: Input,
+    given: NamedData,
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to save the features in.")],
     features: Annotated[
         Path | None,
@@ -45,7 +45,7 @@ def fit(
 def _described(path: Path) -> Features:
     if path.is_dir():
         return Features.load(path)
-    root = Node.load(path.absolute())
+    root = DocumentNode.load(path.absolute())
     is_pipeline = "features" in root.mapping() and "as" not in root.mapping()
     return features_of(root["features"] if is_pipeline else root)
 

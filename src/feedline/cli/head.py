@@ -10,7 +10,7 @@ import pyarrow as pa
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, reads
+from feedline.cli.options import NamedData, reads
 from feedline.core.arrow.showing import to_python
 
 _CELL = 60
@@ -18,7 +18,7 @@ _CELL = 60
 
 @reads
 def head(
-    given: Input,
+    given: NamedData,
     rows: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many.")] = 5,
     as_json: Annotated[
         bool, typer.Option("--json", help="Whole values, one object a line.")

@@ -1,12 +1,12 @@
 """`feedline index`"""
 
 from feedline.cli import console
-from feedline.cli.options import Input, Ray, Threads, executor_for, reads
+from feedline.cli.options import NamedData, Ray, Threads, executor_for, reads
 from feedline.sources.index import store
 
 
 @reads
-def index(given: Input, threads: Threads = None, ray: Ray = None) -> None:
+def index(given: NamedData, threads: Threads = None, ray: Ray = None) -> None:
     """Store row counts beside the data, so that no rank has to take them."""
     for source in (branch.source for branch in given.dataset()._branches):
         with console.progress("Indexing"):

@@ -59,7 +59,7 @@ def _given(
     ] = None,
     on_error: Annotated[str | None, _option(help="raise, skip_record or skip_file.")] = None,
     max_errors: Annotated[int | None, _option(help="How many places may be skipped.")] = None,
-) -> "Input":
+) -> "NamedData":
     arguments = {
         "format": format,
         "record": record,
@@ -73,7 +73,7 @@ def _given(
     given = {name: value for name, value in arguments.items() if value is not None}
     if no_partitions:
         given["partitioning"] = None
-    return Input(paths, given, None if columns is None else columns.split(","), filter)
+    return NamedData(paths, given, None if columns is None else columns.split(","), filter)
 
 
 def _mapping(text: str) -> Any:
@@ -83,7 +83,7 @@ def _mapping(text: str) -> Any:
         raise typer.BadParameter(f"expected 'key: value, key: value' in YAML: {error}") from None
 
 
-class Input:
+class NamedData:
     """The data that was named on the command line."""
 
     def __init__(
@@ -130,7 +130,7 @@ class Input:
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the arguments for reading, in place of its first parameter, an `Input`."""
+    """Gives a command the arguments for reading, in place of its first parameter, `NamedData`."""
     paths, *options = inspect.signature(_given).parameters.values()
     _, *own = inspect.signature(command).parameters.values()
     taken = {parameter.name for parameter in own}

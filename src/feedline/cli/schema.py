@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, reads
+from feedline.cli.options import NamedData, reads
 from feedline.core.errors import SpecError
 from feedline.schema import Schema, tags_of
 
 
 @reads
 def schema(
-    given: Input,
+    given: NamedData,
     save: Annotated[
         Path | None, typer.Option(help="Also write it to a new .json or .pbtxt file.")
     ] = None,

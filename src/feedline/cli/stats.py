@@ -7,7 +7,7 @@ import typer
 
 from feedline.cli import console
 from feedline.cli.described import Html, Slices, Weight, described, merged
-from feedline.cli.options import Input, Ray, Threads, reads
+from feedline.cli.options import NamedData, Ray, Threads, reads
 from feedline.core.errors import SpecError
 from feedline.stats.results import FeatureStatistics
 
@@ -17,7 +17,7 @@ _SHOWN_SLICES = 20
 
 @reads
 def stats(
-    given: Input,
+    given: NamedData,
     slices: Slices = None,
     weight: Weight = None,
     output: Annotated[

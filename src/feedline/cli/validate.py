@@ -8,14 +8,14 @@ import typer
 from feedline import stats
 from feedline.cli import console
 from feedline.cli.described import Html, Slices, Weight, described, merged
-from feedline.cli.options import Input, Ray, Threads, reads
+from feedline.cli.options import NamedData, Ray, Threads, reads
 from feedline.core.errors import SpecError
 from feedline.schema import Schema
 
 
 @reads
 def validate(
-    given: Input,
+    given: NamedData,
     schema: Annotated[
         Path | None, typer.Option(help="What the data must meet. By default, the baseline's.")
     ] = None,

@@ -6,7 +6,7 @@ import operator
 import typer
 
 from feedline.cli import console
-from feedline.cli.options import Input, Ray, Threads, executor_for, reads
+from feedline.cli.options import NamedData, Ray, Threads, executor_for, reads
 from feedline.core.needs import Wanted
 from feedline.dataset.running import scanning
 from feedline.dataset.running.chain import Branch
@@ -14,7 +14,7 @@ from feedline.dataset.tolerance import Tolerance
 
 
 @reads
-def verify(given: Input, threads: Threads = None, ray: Ray = None) -> None:
+def verify(given: NamedData, threads: Threads = None, ray: Ray = None) -> None:
     """Decode every record, and list each damaged place. Exits with 1 if there is any."""
     rows = files = faults = 0
     scan = scanning.Scan(len, operator.add, threads, executor_for(ray))

@@ -19,7 +19,7 @@ from feedline.dataset import writing
 from feedline.dataset.running import scanning
 from feedline.dataset.running.chain import Branch, Chain, compile_all
 from feedline.dataset.step import Step
-from feedline.dataset.steps.cache import Cache, Store
+from feedline.dataset.steps.cache import Cache, CacheStore
 from feedline.dataset.steps.explode import Explode
 from feedline.dataset.steps.filter import Condition, Filter
 from feedline.dataset.steps.join import Join
@@ -153,7 +153,7 @@ class Dataset:
 
     def cache(self, limit: int | str) -> "Dataset":
         """Keeps rows as they are at this point in memory, up to `limit`. The rest is read again."""
-        store = Store(byte_size("limit", limit))
+        store = CacheStore(byte_size("limit", limit))
         cached = (branch.then(Cache(store, at)) for at, branch in enumerate(self._branches))
         return Dataset(cached, self._stop)
 

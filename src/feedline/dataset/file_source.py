@@ -25,7 +25,7 @@ MAX_NESTING = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class FileSource:
     """Nothing is opened until it is needed, and what has been found out is kept."""
 
     files: Sequence[File]
@@ -94,7 +94,7 @@ class Source:
         every = [file.partition for file in (*self.files, *self.spare)]
         return partitions.padded_numbers(every, self.partition_schema)
 
-    def pruned(self, keep: Sequence[bool]) -> "Source":
+    def pruned(self, keep: Sequence[bool]) -> "FileSource":
         files = [file for file, kept in zip(self.files, keep, strict=True) if kept]
         return (
             self if all(keep) else dataclasses.replace(self, files=files, spare=self._evidence[:1])

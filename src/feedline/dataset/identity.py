@@ -8,7 +8,7 @@ from typing import Any
 
 from feedline.core.descriptions import to_plain
 from feedline.core.errors import DataError, StorageError
-from feedline.dataset.file_source import Source
+from feedline.dataset.file_source import FileSource
 from feedline.dataset.running.chain import Branch
 from feedline.dataset.step import Deciding
 from feedline.runtime import ordered_map
@@ -26,7 +26,7 @@ _PROBE_BYTES = 256
 _CONNECTIONS = 16
 
 
-def of_files(source: Source) -> dict[str, Any]:
+def of_files(source: FileSource) -> dict[str, Any]:
     """Tells these files from others, wherever they are moved."""
     files = source.with_content
     return {
@@ -37,7 +37,7 @@ def of_files(source: Source) -> dict[str, Any]:
     }
 
 
-def of_content(source: Source) -> str:
+def of_content(source: FileSource) -> str:
     """A digest of a sample of the data: reading all of it would take as long as an epoch."""
     if isinstance(source.format, Memory):
         return source.format.digest()
@@ -75,7 +75,7 @@ def of_steps(branch: Branch, training: bool) -> str:
     return text if len(text) < 200 else digest(text)
 
 
-def _deciding_settings(source: Source, deciding: Deciding) -> dict[str, Any]:
+def _deciding_settings(source: FileSource, deciding: Deciding) -> dict[str, Any]:
     """Those of `read` that change the values of the deciding columns."""
     files: Sequence[File] = source.with_content
     keys = [key for key in source.partition_schema.names if key in deciding]

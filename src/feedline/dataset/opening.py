@@ -12,7 +12,7 @@ import pyarrow as pa
 from feedline.core.descriptions import byte_size, names, one_of, whole_number
 from feedline.core.errors import SpecError
 from feedline.dataset.dataset import Dataset, arrow_table
-from feedline.dataset.file_source import MAX_NESTING, Source
+from feedline.dataset.file_source import MAX_NESTING, FileSource
 from feedline.dataset.running.chain import Branch
 from feedline.dataset.tolerance import Tolerance
 from feedline.sources.choosing import FormatOptions
@@ -67,7 +67,7 @@ def read(
     keys = pa.schema(key for key in keys if key.name not in outer_keys.names.intersection(added))
     if len({*names("row_id and raw_column", added), *keys.names}) < len(added) + len(keys):
         raise SpecError("row_id=, raw_column= and the partition keys must have different names")
-    source = Source(
+    source = FileSource(
         files, options, declared, tolerance, row_id, raw_column, keys, max_nesting, outer_keys
     )
     data = Dataset([Branch(source)])
@@ -91,7 +91,7 @@ def read_tfds(
     tolerance = Tolerance(on_error, max_errors)
     wanted = None if columns is None else names("columns", columns)
     files, format = open_folders(folder, split, wanted, filesystem)
-    return Dataset([Branch(Source(files, format, tolerance=tolerance, row_id=row_id))])
+    return Dataset([Branch(FileSource(files, format, tolerance=tolerance, row_id=row_id))])
 
 
 def from_arrow(data: Any) -> Dataset:
@@ -101,7 +101,7 @@ def from_arrow(data: Any) -> Dataset:
     2
     """
     format = Memory(arrow_table(data))
-    return Dataset([Branch(Source([format.file], format))])
+    return Dataset([Branch(FileSource([format.file], format))])
 
 
 def mix(

@@ -6,9 +6,9 @@ from typing import Any
 
 from feedline.core.descriptions import suggest
 from feedline.core.errors import SpecError
-from feedline.features.compile.graph import Graph, Node, weights_column
+from feedline.features.compile.graph import FeatureNode, Graph, weights_column
 from feedline.features.kinds.base import Form
-from feedline.features.kinds.slices import Part
+from feedline.features.kinds.slices import ListPart
 from feedline.tensors.layouts import (
     Dense,
     Flat,
@@ -51,14 +51,16 @@ def recommender_layout(
     return layouts | {name: inner for name, inner in nested.items() if inner}
 
 
-def _form(node: Node) -> Form | None:
+def _form(node: FeatureNode) -> Form | None:
     """None for a part of a raw column, which may hold anything."""
     feature = node.feature
-    return None if isinstance(feature, Part) and feature._is_raw else feature._form
+    return None if isinstance(feature, ListPart) and feature._is_raw else feature._form
 
 
-def _grouped(nodes: list[Node], groups: Mapping[str, Collection[str]]) -> dict[str, list[Node]]:
-    found: dict[str, list[Node]] = {"": []}
+def _grouped(
+    nodes: list[FeatureNode], groups: Mapping[str, Collection[str]]
+) -> dict[str, list[FeatureNode]]:
+    found: dict[str, list[FeatureNode]] = {"": []}
     for node in nodes:
         own = (
             f"_{group}"
@@ -69,7 +71,7 @@ def _grouped(nodes: list[Node], groups: Mapping[str, Collection[str]]) -> dict[s
     return found
 
 
-def _keyed(nodes: list[Node]) -> Resolved:
+def _keyed(nodes: list[FeatureNode]) -> Resolved:
     forms = {node.name: node.feature._form for node in nodes}
     layouts: Resolved = {}
     if dense := [name for name, form in forms.items() if not form.ids and not form.sequence]:
@@ -90,7 +92,7 @@ def _keyed(nodes: list[Node]) -> Resolved:
     return layouts | ({"sequence_features": sequences} if sequences else {})
 
 
-def _flat(node: Node) -> Layout:
+def _flat(node: FeatureNode) -> Layout:
     form = node.feature._form
     if not form.ids and not form.sequence:
         return Flat(node.name, dense=True, width=form.value_dim or None)

@@ -11,7 +11,7 @@ from feedline.core.errors import SpecError
 from feedline.program.expressions import Expression
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
-Rule = tuple[int, float, float]
+NormalizingRule = tuple[int, float, float]
 """The native `NumberRule`, and its two parameters."""
 
 FITTED = ("zscore", "minmax")
@@ -20,7 +20,7 @@ _ALIASES = {"standard": "zscore", "standardize": "zscore"}
 
 
 class Normalizer:
-    def _rule(self) -> Rule:
+    def _rule(self) -> NormalizingRule:
         raise NotImplementedError
 
 
@@ -32,7 +32,7 @@ class Log10(Normalizer):
     threshold: float = 1e-10
     default: float = -10.0
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> NormalizingRule:
         return _LOG10, self.threshold, self.default
 
 
@@ -43,7 +43,7 @@ class ZScore(Normalizer):
     mean: Finite
     std_dev: Annotated[Finite, Field(ge=0)]
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> NormalizingRule:
         return _SCALE, self.mean, self.std_dev or 1.0
 
 
@@ -58,11 +58,11 @@ class MinMax(Normalizer):
         if self.max < self.min:
             raise ValueError(f"max is {self.max}, which is below min")
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> NormalizingRule:
         return _SCALE, self.min, self.max - self.min or 1.0
 
 
-def rule_of(normalize: Normalizer | str | None) -> Rule:
+def rule_of(normalize: Normalizer | str | None) -> NormalizingRule:
     if isinstance(normalize, Normalizer):
         return normalize._rule()
     return (_LOG1P if normalize == "log1p" else _UNCHANGED), 0.0, 0.0

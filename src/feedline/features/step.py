@@ -11,11 +11,11 @@ from feedline.core.caching import Recent
 from feedline.core.needs import AS_IT_IS, Need, Wanted
 from feedline.dataset.step import Context, Deciding, Step
 from feedline.features import storage
-from feedline.features.compile.graph import Graph, Node
+from feedline.features.compile.graph import FeatureNode, Graph
 from feedline.features.compile.plan import Flags, Plan
 from feedline.features.kinds.custom import Custom
 from feedline.features.kinds.expr import Expr
-from feedline.features.kinds.slices import Part
+from feedline.features.kinds.slices import ListPart
 from feedline.runtime import randomness
 from feedline.sources import Rows
 
@@ -89,7 +89,7 @@ class Transform(Step):
         return step._run(items, np.ones(items.num_rows, bool) if masked else None)
 
 
-def reading(others: Wanted, nodes: list[Node], later: Wanted) -> Wanted:
+def reading(others: Wanted, nodes: list[FeatureNode], later: Wanted) -> Wanted:
     """`others`, and the raw columns that some features read. `later` wants the features.
 
     Examples don't say what is a list. A column is asked for as one where a feature or its layout
@@ -100,7 +100,7 @@ def reading(others: Wanted, nodes: list[Node], later: Wanted) -> Wanted:
         feature = node.feature
         sees_types = isinstance(feature, Expr | Custom)
         sees_types |= bool(feature.sequence and feature.sequence.delimiter)
-        several = isinstance(feature, Part) or bool(feature.sequence)
+        several = isinstance(feature, ListPart) or bool(feature.sequence)
         several |= feature.value_dim not in (None, 1)
         several |= feature._as_it_is and later.needs.get(node.name, AS_IT_IS).as_list
         for kind, name in node.inputs:

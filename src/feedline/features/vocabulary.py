@@ -18,7 +18,7 @@ from feedline.core.arrow.lists import Int64s
 from feedline.core.caching import Cached
 from feedline.core.descriptions import description, from_plain
 from feedline.core.errors import SpecError
-from feedline.features.words import Lines, Words, word_table
+from feedline.features.words import LineFormat, Words, word_table
 
 Positive = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -37,7 +37,7 @@ class Vocabulary(Cached):
     words: Annotated[Any, BeforeValidator(lambda w: None if w is None else Words.of(w))] = None
     _: KW_ONLY
     file: Path | None = None
-    lines: Lines = "word"
+    lines: LineFormat = "word"
     name: str | None = None
     max_size: Positive | None = None
     min_count: Positive = 1

@@ -18,7 +18,7 @@ from feedline.core.arrow.texts import BYTES, buffers_of, is_text
 from feedline.core.errors import SpecError
 from feedline.features.compile.cells import Cells, shown
 
-Lines = Literal["word", "word id", "count word"]
+LineFormat = Literal["word", "word id", "count word"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +46,7 @@ class Words:
             raise SpecError(f"words must be text or integers, and ids integers: {error}") from None
 
     @classmethod
-    def read(cls, path: Path, lines: Lines) -> "Words":
+    def read(cls, path: Path, lines: LineFormat) -> "Words":
         try:
             found = path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines()
         except OSError as error:
@@ -54,7 +54,7 @@ class Words:
         return cls.parse(found, lines, path)
 
     @classmethod
-    def parse(cls, found: list[bytes], lines: Lines, path: Path) -> "Words":
+    def parse(cls, found: list[bytes], lines: LineFormat, path: Path) -> "Words":
         columns = {"word": pa.array(found, BYTES)}
         if lines != "word":
             number, pattern = _PATTERNS[lines]

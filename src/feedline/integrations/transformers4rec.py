@@ -19,7 +19,7 @@ from feedline.tensors.layouts import Dense, Padded
 
 __all__ = ["SchemaLoader", "register"]
 
-Names = str | Iterable[str] | None
+OptionalNames = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class SchemaLoader(Loader):
         batch_size: int,
         max_sequence_length: int | None = None,
         *,
-        categorical_features: Names = None,
-        continuous_features: Names = None,
-        targets: Names = None,
+        categorical_features: OptionalNames = None,
+        continuous_features: OptionalNames = None,
+        targets: OptionalNames = None,
         keep: Literal["first", "last"] = "first",
         pad_side: Literal["right", "left"] = "right",
         fill: int | None = None,
@@ -128,7 +128,7 @@ def _schema(schema: Any) -> Schema:
     return Schema(document.pop("feature", ()), **document)
 
 
-def _chosen(schema: Schema, tag: str, given: Names) -> list[str]:
+def _chosen(schema: Schema, tag: str, given: OptionalNames) -> list[str]:
     return (
         schema.select(tags=tag).names if given is None else list(names(f"the {tag} columns", given))
     )

@@ -28,7 +28,7 @@ ROW_MASK = "row_mask"
 Labels = str | Sequence[str] | Mapping[str, str] | None
 
 
-class Place(NamedTuple):
+class BatchPlace(NamedTuple):
     """Which batch comes first in a run. All that is random in a batch depends on this alone."""
 
     seed: int = 0
@@ -93,7 +93,7 @@ class Assembler:
         return self._collator.prepare(rows.batch)
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: Place
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: BatchPlace
     ) -> list[Any]:
         """With no rows, one batch that is empty or all padding."""
         pieces = pieces or [self._collator.prepare(empty_batch(self._schema))]
@@ -118,7 +118,7 @@ class ArrowAssembler(Assembler):
         return rows.batch
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: Place
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: BatchPlace
     ) -> list[Any]:
         joined = self._gathered(pieces, rows)
         parts = [

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple, Self
 from feedline.core.errors import DataWarning, Error, SpecError
 from feedline.dataset.step import Context
 from feedline.dataset.tolerance import warn_of_skips
-from feedline.loader.assembly import Finisher, Place
-from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.assembly import BatchPlace, Finisher
+from feedline.loader.distributed.lockstep import Lockstep
 from feedline.loader.distributed.ranks import attempt
-from feedline.loader.prefetch import EpochEnd, Production, Ready
+from feedline.loader.prefetch import EpochEnd, Prefetcher, Ready
 from feedline.loader.resume.progress import Progress
 from feedline.loader.resume.state import Cursor, State
 from feedline.runtime import Pool
@@ -28,7 +28,7 @@ from feedline.runtime import Pool
 _WARN_OF_DROPPING = 0.05
 
 
-class Batches:
+class BatchIterator:
     """Dropping it stops the threads. Once stopped it raises, rather than end an epoch early."""
 
     def __init__(self, start: Callable[[Future[None]], Generator[Any, None, None]]) -> None:
@@ -81,8 +81,8 @@ class _Own(NamedTuple):
 
 @dataclass
 class Iteration:
-    production: Production
-    pace: Pace
+    prefetcher: Prefetcher
+    lockstep: Lockstep
     finisher: Finisher
     progress: Progress
     context: Context
@@ -93,26 +93,26 @@ class Iteration:
         last = (
             sys.maxsize
             if progress.last_epoch is None
-            else progress.last_epoch + progress.may_be_spent
+            else progress.last_epoch + progress.epoch_may_be_over
         )
         later = map(progress.fresh, range(progress.epoch + 1, last + 1))
         states = itertools.chain([progress.start], later)
         with Pool(threads) as pool:
             stop.add_done_callback(lambda _: pool.stop())
-            made = iter(self.production.start(pool, states, self.context))
+            made = iter(self.prefetcher.start(pool, states, self.context))
             state = progress.start
             while not progress.ended:
                 steps = yield from self._epoch(state, self._own_batches(made, pool))
                 self._end_epoch(state, steps)
-                warn_of_skips(self.production.report.newly_skipped())
+                warn_of_skips(self.prefetcher.report.newly_skipped())
                 state = progress.fresh(progress.epoch)
 
     def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
-        size, report = self.pace.batch_size, self.production.report
+        size, report = self.lockstep.batch_size, self.prefetcher.report
         while True:
             started = time.perf_counter()
             ready = next(made)
-            for planner in self.production.planners:
+            for planner in self.prefetcher.planners:
                 planner.source.doubts.tell()
             if isinstance(ready, EpochEnd):
                 self._unused = ready.unused
@@ -128,37 +128,45 @@ class Iteration:
 
     def _epoch(self, start: State, own: Iterator[_Own]) -> Generator[Any, None, int]:
         """Returns the number of steps that it took."""
-        pace, assembler, report = self.pace, self.production.assembler, self.production.report
-        extremes = pace.extremes(start) if pace.by_counts else None
+        lockstep, assembler, report = (
+            self.lockstep,
+            self.prefetcher.assembler,
+            self.prefetcher.report,
+        )
+        extremes = lockstep.extremes(start) if lockstep.by_counts else None
         cursors: Callable[[], tuple[Cursor, ...]] = lambda: start.cursors  # noqa: E731
         steps = delivered = 0
         while True:
-            offered = start.offered + steps * pace.batch_size
+            offered = start.offered + steps * lockstep.batch_size
             mine, error = attempt(partial(next, own, None))
             rows = mine.rows if mine else 0
             left = extremes and (extremes[0] - offered, extremes[1] - offered)
-            if not pace.goes_on(rows, left, error):
+            if not lockstep.goes_on(rows, left, error):
                 break
             if mine:
                 batch, cursors = mine.batch, mine.cursors
             else:
-                place = Place(self.context.seed, start.epoch, pace.ranks.rank, start.step + steps)
-                pad = pace.tail == "pad"
-                [batch] = assembler.batches([], range(0), pace.batch_size, pad, place)
+                place = BatchPlace(
+                    self.context.seed, start.epoch, lockstep.ranks.rank, start.step + steps
+                )
+                pad = lockstep.tail == "pad"
+                [batch] = assembler.batches([], range(0), lockstep.batch_size, pad, place)
             batch = self.finisher(assembler.hand_over(batch))
             steps, delivered = steps + 1, delivered + rows
-            self.progress.add_step(partial(_state_after, start, steps, pace.batch_size, cursors))
+            self.progress.add_step(
+                partial(_state_after, start, steps, lockstep.batch_size, cursors)
+            )
             report.add_step(rows)
             yield batch
             del batch, mine
 
         rest, error = attempt(lambda: sum(each.rows for each in own))
-        pace.goes_on(0, None, error)
+        lockstep.goes_on(0, None, error)
         self._drop(rows + rest + self._unused, delivered + start.offered)
         return steps
 
     def _drop(self, rows: int, delivered: int) -> None:
-        self.production.report.count("rows_dropped", rows)
+        self.prefetcher.report.count("rows_dropped", rows)
         if rows > _WARN_OF_DROPPING * (rows + delivered):
             remedy = "stop='all'" if self._unused else "tail='pad' or 'keep'"
             message = (
@@ -173,7 +181,7 @@ class Iteration:
                 f"epoch {start.epoch} has no batch, so an endless run would never give one. The "
                 "data has no rows, or with tail='drop' some rank has too few for a batch"
             )
-        if progress.may_be_spent and not progress.begun and progress.last_epoch is not None:
+        if progress.epoch_may_be_over and not progress.begun and progress.last_epoch is not None:
             progress.last_epoch += 1
         progress.ended = progress.epoch == progress.last_epoch
         progress.epoch += 1

@@ -14,18 +14,25 @@ from feedline.dataset import Dataset
 from feedline.dataset.running import scanning
 from feedline.dataset.running.chain import compile_all
 from feedline.dataset.step import Context
-from feedline.loader.assembly import ROW_MASK, Finisher, Labels, Place, assembler_for, requested
+from feedline.loader.assembly import (
+    ROW_MASK,
+    BatchPlace,
+    Finisher,
+    Labels,
+    assembler_for,
+    requested,
+)
 from feedline.loader.distributed.handshake import start
-from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.distributed.lockstep import Lockstep
 from feedline.loader.distributed.ranks import Ranks, refuse_dataloader_worker
-from feedline.loader.iterator import Batches, Iteration
+from feedline.loader.iterator import BatchIterator, Iteration
 from feedline.loader.negatives.negatives import Negatives
 from feedline.loader.negatives.sampling import SamplingAssembler
 from feedline.loader.order.plan import Planner
 from feedline.loader.order.settings import Order
-from feedline.loader.prefetch import Production
+from feedline.loader.prefetch import Prefetcher
 from feedline.loader.report import Report
-from feedline.loader.resume.identity import Settings
+from feedline.loader.resume.identity import RowIdentity
 from feedline.loader.resume.progress import Progress
 from feedline.loader.resume.restoring import restore
 from feedline.loader.resume.state import Cursor, Saved, State
@@ -90,7 +97,7 @@ class Loader:
             byte_size("window", window),
             whole_number("open_blocks", open_blocks, most=2**20),
         )
-        self._settings = Settings(data, self._order, training)
+        self._settings = RowIdentity(data, self._order, training)
         ranks = Ranks.find(rank, world_size, agree, backend)
         size = _size_for_a_rank(batch_size, global_batch_size, ranks.world)
         tail = one_of(
@@ -128,8 +135,8 @@ class Loader:
             for number, branch in enumerate(branches)
         ]
         weights = [branch.weight for branch in branches]
-        self._pace = Pace(branches, planners, data._stop, ranks, size, tail, report)
-        self._production = Production(
+        self._lockstep = Lockstep(branches, planners, data._stop, ranks, size, tail, report)
+        self._prefetcher = Prefetcher(
             planners,
             chains,
             weights,
@@ -143,7 +150,7 @@ class Loader:
             report,
         )
         self._compared = self._has_told_length = False
-        self._live: weakref.ref[Batches] | None = None
+        self._live: weakref.ref[BatchIterator] | None = None
         self._progress = Progress(State(0, (Cursor(),) * len(branches)), None, self._epochs)
 
     @property
@@ -153,32 +160,32 @@ class Loader:
     @property
     def batch_size(self) -> int:
         """The rows of one rank's batch."""
-        return self._pace.batch_size
+        return self._lockstep.batch_size
 
     def __iter__(self) -> Iterator[Any]:
         """A new iterator, from the loaded state or else from the start of the current epoch."""
         refuse_dataloader_worker()
-        self._pace.check_possible()
+        self._lockstep.check_possible()
         self.close()
         self._progress = self._next_progress()
-        batches = Batches(partial(self._batches, self._progress))
+        batches = BatchIterator(partial(self._batches, self._progress))
         self._live = weakref.ref(batches)
         return batches
 
     def __len__(self) -> int:
         """The steps of one `iter()`. Files without counts in their metadata are indexed for it."""
-        progress, pace = self._next_progress(), self._pace
+        progress, lockstep = self._next_progress(), self._lockstep
         if progress.last_epoch is None or self._repeats:
             raise TypeError("an endless Loader has no length")
-        if pace.obstacle:
+        if lockstep.why_uncounted:
             raise TypeError(
-                f"the Loader's numbers of rows are not known beforehand: {pace.obstacle}"
+                f"the Loader's numbers of rows are not known beforehand: {lockstep.why_uncounted}"
             )
         self._has_told_length = True
-        first = pace.steps_left(progress.start)
-        stop = progress.last_epoch + 1 + (progress.may_be_spent and not first)
+        first = lockstep.steps_left(progress.start)
+        stop = progress.last_epoch + 1 + (progress.epoch_may_be_over and not first)
         return first + sum(
-            pace.steps_left(progress.fresh(e)) for e in range(progress.epoch + 1, stop)
+            lockstep.steps_left(progress.fresh(e)) for e in range(progress.epoch + 1, stop)
         )
 
     def __bool__(self) -> bool:
@@ -199,14 +206,14 @@ class Loader:
         state, last_epoch = self._progress.state(
             None if steps is None else whole_number("steps", steps, 0)
         )
-        ranks = self._pace.ranks
+        ranks = self._lockstep.ranks
         return Saved(
             state, ranks.rank, ranks.world, self._epochs, last_epoch, self._settings.current
         ).to_dict()
 
     def load_state_dict(self, state: Any) -> None:
         """Makes the next `iter()` go on from this rank's state, or from a list of all ranks'."""
-        restored, saved = restore(state, self._settings, self._pace)
+        restored, saved = restore(state, self._settings, self._lockstep)
         self.close()
         last_epoch = saved.last_epoch if saved.epochs == self._epochs else None
         self._progress = Progress(restored, last_epoch, self._epochs)
@@ -220,14 +227,14 @@ class Loader:
         """A `tf.data.Dataset` for `model.fit`, each pass over which is one `iter()`."""
         from feedline.tensors.backends.tensorflow import as_dataset
 
-        production = self._production
+        prefetcher = self._prefetcher
         # A layout may take a width from the data.
-        scan = scanning.Scan(production.assembler.prepare)
-        checked = scan.values(self._dataset._branches, production.chains)
+        scan = scanning.Scan(prefetcher.assembler.prepare)
+        checked = scan.values(self._dataset._branches, prefetcher.chains)
         with contextlib.closing(checked):
             pieces = list(itertools.islice(checked, 1))
-        [empty] = production.assembler.batches(
-            pieces, range(0), self.batch_size, self._pace.tail == "pad", Place()
+        [empty] = prefetcher.assembler.batches(
+            pieces, range(0), self.batch_size, self._lockstep.tail == "pad", BatchPlace()
         )
         steps = None
         if not self._progress.start.step and self._order.shard != "file":
@@ -255,20 +262,22 @@ class Loader:
 
     def _has_given_last_batch(self) -> bool:
         """A trainer that takes `len()` batches finishes the epoch without asking for one more."""
-        pace = self._pace
-        counted = all(planner.counted(pace.ranks.world) for planner in pace.planners)
-        if pace.obstacle or not (counted or self._has_told_length):
+        lockstep = self._lockstep
+        counted = all(planner.counted(lockstep.ranks.world) for planner in lockstep.planners)
+        if lockstep.why_uncounted or not (counted or self._has_told_length):
             return False
         state, _ = self._progress.state(None)
-        return state.step > 0 and not pace.steps_left(state)
+        return state.step > 0 and not lockstep.steps_left(state)
 
     def _batches(self, progress: Progress, stop: Future[None]) -> Generator[Any, None, None]:
-        pace = self._pace
-        meet = not (self._compared and pace.by_counts)
-        start(pace, progress, lambda: self._settings.current, meet)
+        lockstep = self._lockstep
+        meet = not (self._compared and lockstep.by_counts)
+        start(lockstep, progress, lambda: self._settings.current, meet)
         self._compared = True
-        context = Context(self._order.seed, progress.epoch, self._training, self._pace.by_counts)
-        iteration = Iteration(self._production, self._pace, self._finisher, progress, context)
+        context = Context(
+            self._order.seed, progress.epoch, self._training, self._lockstep.by_counts
+        )
+        iteration = Iteration(self._prefetcher, self._lockstep, self._finisher, progress, context)
         with contextlib.closing(iteration.batches(self._threads, stop)) as batches:
             if not self._repeats:
                 yield from batches

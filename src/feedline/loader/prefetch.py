@@ -12,9 +12,9 @@ from typing import Any
 
 from feedline.dataset.running.chain import Chain, SpanJob
 from feedline.dataset.step import Context
-from feedline.loader.assembly import Assembler, Place
+from feedline.loader.assembly import Assembler, BatchPlace
 from feedline.loader.distributed.ranks import Ranks
-from feedline.loader.order.batching import Batcher, Feed, Run
+from feedline.loader.order.batching import Batcher, BatchRun, Feed
 from feedline.loader.order.plan import Planner
 from feedline.loader.order.windows import Windows
 from feedline.loader.remote import Remote
@@ -44,7 +44,7 @@ class EpochEnd:
 
 
 @dataclass(frozen=True)
-class Production:
+class Prefetcher:
     planners: Sequence[Planner]
     chains: Sequence[Chain]
     weights: Sequence[float]
@@ -77,7 +77,7 @@ class Production:
                 feeds = self._feeds(pool, state, own, stack)
                 key = randomness.key(context.seed, "mix", state.epoch, self.ranks.rank)
                 batcher = Batcher(feeds, self.batch_size, most_batches, self.stop, key)
-                start = Place(context.seed, state.epoch, self.ranks.rank, state.step)
+                start = BatchPlace(context.seed, state.epoch, self.ranks.rank, state.step)
                 yield from map(partial(self._assemble, pool, start), batcher.runs(state.offered))
                 yield EpochEnd(sum(feed.drain() for feed in feeds))
 
@@ -94,13 +94,13 @@ class Production:
             feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
         return feeds
 
-    def _assemble(self, pool: Pool, start: Place, run: Run) -> Ready:
+    def _assemble(self, pool: Pool, start: BatchPlace, run: BatchRun) -> Ready:
         place = start._replace(step=start.step + run.number)
         if self.tail == "drop" and len(run.rows) < self.batch_size:
             return Ready(None, len(run.rows), run.cursors)
         return Ready(pool.submit(partial(self._batches, run, place)), len(run.rows), run.cursors)
 
-    def _batches(self, run: Run, place: Place) -> deque[Any]:
+    def _batches(self, run: BatchRun, place: BatchPlace) -> deque[Any]:
         started = time.perf_counter()
         batches = self.assembler.batches(
             run.pieces, run.rows, self.batch_size, self.tail == "pad", place

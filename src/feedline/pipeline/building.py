@@ -15,7 +15,7 @@ from feedline.features import Features
 from feedline.features.batch_layout import without_labels
 from feedline.loader import Loader, Negatives
 from feedline.loader.assembly import label_names
-from feedline.pipeline.document import Node
+from feedline.pipeline.document import DocumentNode
 from feedline.pipeline.features import features_of
 from feedline.tensors.layouts import resolve
 
@@ -37,7 +37,7 @@ def load(path: str | os.PathLike[str], **overrides: Any) -> Loader:
 
 class Pipeline:
     def __init__(self, path: str | os.PathLike[str], /, **overrides: Any) -> None:
-        self._root = root = Node.load(file_path("path", path).absolute())
+        self._root = root = DocumentNode.load(file_path("path", path).absolute())
         version = root.mapping(["version", *_DATASET_KEYS, *_FEATURE_KEYS, "loader"]).get(
             "version", VERSION
         )
@@ -52,7 +52,7 @@ class Pipeline:
         self._for_read = {name: overrides[name] for name in overrides.keys() & of_read}
         if self._for_read and root["read"].value is None:
             raise root.error(f"there is no key 'read' whose {sorted(self._for_read)} to override")
-        self._stages: list[tuple[Node, Dataset]] = []
+        self._stages: list[tuple[DocumentNode, Dataset]] = []
         self._raw = self._dataset(root)
         self.features: Features | None = given
         """As they are described, before any fitting."""
@@ -123,11 +123,11 @@ class Pipeline:
                     _ = data.schema
             raise
 
-    def _negatives(self, node: Node) -> Negatives:
+    def _negatives(self, node: DocumentNode) -> Negatives:
         arguments = node.mapping(field.name for field in dataclasses.fields(Negatives))
         return node.call(Negatives, **arguments | {"table": self._read(node["table"])})
 
-    def _dataset(self, node: Node) -> Dataset:
+    def _dataset(self, node: DocumentNode) -> Dataset:
         sources = [key for key in _SOURCES if key in node.mapping()]
         if len(sources) != 1:
             raise node.error(f"expected exactly one of the keys {', '.join(_SOURCES)}")
@@ -141,25 +141,25 @@ class Pipeline:
             self._stages.append((step[names[0]], data))
         return data
 
-    def _read(self, node: Node) -> Dataset:
+    def _read(self, node: DocumentNode) -> Dataset:
         arguments = node.arguments(read)
         for name in arguments.keys() & {"paths", "schema"}:
             arguments[name] = node.located(arguments[name])
         return node.call(read, **arguments | (self._for_read if node.path == "read" else {}))
 
-    def _read_tfds(self, node: Node) -> Dataset:
+    def _read_tfds(self, node: DocumentNode) -> Dataset:
         arguments = node.arguments(read_tfds)
         if "folder" in arguments:
             arguments["folder"] = node.located(arguments["folder"])
         return node.call(read_tfds, **arguments)
 
-    def _mix(self, node: Node) -> Dataset:
+    def _mix(self, node: DocumentNode) -> Dataset:
         arguments, parts = node.mapping(_parameters(mix)), node["datasets"].items()
         for part in parts:
             part.mapping(_DATASET_KEYS)
         return node.call(mix, **arguments | {"datasets": list(map(self._dataset, parts))})
 
-    def _step(self, data: Dataset, name: str, node: Node) -> Dataset:
+    def _step(self, data: Dataset, name: str, node: DocumentNode) -> Dataset:
         method = getattr(data, name)
         arguments = node.arguments(method, *(["take"] if name == "split" else []))
         if name == "join" and "table" in arguments:

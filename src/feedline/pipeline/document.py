@@ -46,7 +46,7 @@ class _Loader(yaml.SafeLoader):
 
 
 @dataclass(frozen=True)
-class Node:
+class DocumentNode:
     """A value of the document, with the path of its key."""
 
     value: Any
@@ -54,7 +54,7 @@ class Node:
     path: str = ""
 
     @classmethod
-    def load(cls, file: Path) -> "Node":
+    def load(cls, file: Path) -> "DocumentNode":
         with cls(None, file).blamed():
             try:
                 if file.stat().st_size > MAX_BYTES:
@@ -87,8 +87,8 @@ class Node:
             is_key = isinstance(self.value, Mapping) and key in self.value
             raise (self[key] if is_key else self).error(error) from None
 
-    def __getitem__(self, key: str) -> "Node":
-        return Node(self.mapping().get(key), self.file, f"{self.path}.{key}".lstrip("."))
+    def __getitem__(self, key: str) -> "DocumentNode":
+        return DocumentNode(self.mapping().get(key), self.file, f"{self.path}.{key}".lstrip("."))
 
     def mapping(self, keys: Iterable[str] | None = None) -> dict[str, Any]:
         """Its entries, which may have only these keys. An absent value has none."""
@@ -100,11 +100,12 @@ class Node:
                 raise self.error(f"unknown key {suggest(str(key), known)}")
         return dict(self.value or {})
 
-    def items(self) -> list["Node"]:
+    def items(self) -> list["DocumentNode"]:
         if not isinstance(self.value, list | None):
             raise self.error(f"expected a list; got {self.value!r}")
         return [
-            Node(item, self.file, f"{self.path}[{at}]") for at, item in enumerate(self.value or ())
+            DocumentNode(item, self.file, f"{self.path}[{at}]")
+            for at, item in enumerate(self.value or ())
         ]
 
     def arguments(self, function: Callable[..., Any], *extra: str, skip: int = 0) -> dict[str, Any]:

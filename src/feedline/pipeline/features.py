@@ -5,10 +5,10 @@ from typing import Any
 
 from feedline.features import Features
 from feedline.features.compile.graph import declared
-from feedline.pipeline.document import Node
+from feedline.pipeline.document import DocumentNode
 
 
-def features_of(node: Node) -> Features:
+def features_of(node: DocumentNode) -> Features:
     """From a saved folder or features by name, or either with the settings of `Features`."""
     if isinstance(node.value, str):
         return node.call(Features.load, node.located(node.value))
@@ -23,7 +23,7 @@ def features_of(node: Node) -> Features:
     return node.call(features_of(node["features"]).replace, **settings)
 
 
-def _located(node: Node, plain: Any) -> Any:
+def _located(node: DocumentNode, plain: Any) -> Any:
     """Takes the files that a feature names from the pipeline file's folder."""
     if not isinstance(plain, Mapping):
         return plain

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from feedline.core.arrow.texts import is_text
-from feedline.schema.model import Document, Feature, IntDomain
+from feedline.schema.model import Document, FeatureSchema, IntDomain
 from feedline.schema.tags import DOMAIN_KEY, LOOSE_KEY, TAGS_KEY, tags_of
 
 _WIDEST = {"INT": pa.int64(), "FLOAT": pa.float32(), "BYTES": pa.large_binary()}
@@ -18,7 +18,7 @@ _SIZED = {
 }
 
 
-def to_field(feature: Feature, document: Document) -> pa.Field:
+def to_field(feature: FeatureSchema, document: Document) -> pa.Field:
     type, exact = _value_type(feature, document)
     depth = list_depth(feature)
     if type != pa.null():
@@ -36,7 +36,7 @@ def to_field(feature: Feature, document: Document) -> pa.Field:
     return pa.field(feature.name, type, metadata=metadata or None)
 
 
-def list_depth(feature: Feature) -> int | None:
+def list_depth(feature: FeatureSchema) -> int | None:
     """How many lists lie around the values, if the schema says."""
     if feature.value_counts and feature.value_counts.value_count:
         return len(feature.value_counts.value_count)
@@ -51,7 +51,7 @@ def list_depth(feature: Feature) -> int | None:
     return None
 
 
-def _value_type(feature: Feature, document: Document) -> tuple[pa.DataType, bool]:
+def _value_type(feature: FeatureSchema, document: Document) -> tuple[pa.DataType, bool]:
     """The type of the innermost values, and whether the schema gives its width."""
     if feature.type == "STRUCT":
         return pa.struct([to_field(child, document) for child in feature.children]), False

@@ -28,16 +28,16 @@ class Message(pydantic.BaseModel):
         return [(name, value) for name, value in self if name in self.model_fields_set]
 
 
-class Range(Message):
+class CountRange(Message):
     min: Int64 | None = None
     max: Int64 | None = None
 
 
 class Ranges(Message):
-    value_count: tuple[Range, ...] = ()
+    value_count: tuple[CountRange, ...] = ()
 
 
-class IntDomain(Range):
+class IntDomain(CountRange):
     name: str | None = None
     is_categorical: bool = False
 
@@ -67,7 +67,7 @@ class Dim(Message):
     size: Int64 = 0
 
 
-class Shape(Message):
+class FixedShape(Message):
     dim: tuple[Dim, ...] = ()
 
     @property
@@ -114,11 +114,11 @@ class Annotation(Message):
         ]
 
 
-class Named(Message):
+class NamedMessage(Message):
     name: str
 
 
-class Staged(Named):
+class Staged(NamedMessage):
     deprecated: bool = False
     lifecycle_stage: str | None = None
 
@@ -128,17 +128,17 @@ class Staged(Named):
 
 
 class SparseFeature(Staged):
-    index_feature: tuple[Named, ...] = ()
-    value_feature: Named
+    index_feature: tuple[NamedMessage, ...] = ()
+    value_feature: NamedMessage
     is_sorted: bool = False
 
 
 class StructDomain(Message):
-    feature: tuple["Feature", ...] = ()
+    feature: tuple["FeatureSchema", ...] = ()
 
     @pydantic.field_validator("feature")
     @classmethod
-    def _distinct(cls, features: tuple["Feature", ...]) -> tuple["Feature", ...]:
+    def _distinct(cls, features: tuple["FeatureSchema", ...]) -> tuple["FeatureSchema", ...]:
         seen = set()
         for feature in features:
             if feature.name in seen:
@@ -147,13 +147,13 @@ class StructDomain(Message):
         return features
 
 
-class Feature(Staged):
+class FeatureSchema(Staged):
     """One column, or one field of a struct."""
 
     type: Literal["TYPE_UNKNOWN", "BYTES", "INT", "FLOAT", "STRUCT"] = "TYPE_UNKNOWN"
     presence: Presence = pydantic.Field(default_factory=Presence)
-    shape: Shape | None = None
-    value_count: Range | None = None
+    shape: FixedShape | None = None
+    value_count: CountRange | None = None
     value_counts: Ranges | None = None
     domain: str | None = None
     int_domain: IntDomain | None = None
@@ -164,7 +164,7 @@ class Feature(Staged):
     image_domain: Message | None = None
     time_domain: Message | None = None
     distribution_constraints: DistributionConstraints | None = None
-    unique_constraints: Range | None = None
+    unique_constraints: CountRange | None = None
     drift_comparator: Comparator | None = None
     skew_comparator: Comparator | None = None
     in_environment: tuple[str, ...] = ()
@@ -182,13 +182,13 @@ class Feature(Staged):
         return {key: value for entry in entries for key, value in entry.items()}
 
     @property
-    def children(self) -> tuple["Feature", ...]:
+    def children(self) -> tuple["FeatureSchema", ...]:
         return self.struct_domain.feature if self.struct_domain else ()
 
 
 class DenseTensor(Message):
     column_name: str
-    shape: Shape = pydantic.Field(default_factory=Shape)
+    shape: FixedShape = pydantic.Field(default_factory=FixedShape)
     default_value: dict[str, Any] = {}
 
 
@@ -199,7 +199,7 @@ class VarLenTensor(Message):
 class SparseTensor(Message):
     value_column_name: str
     index_column_names: tuple[str, ...] = ()
-    dense_shape: Shape = pydantic.Field(default_factory=Shape)
+    dense_shape: FixedShape = pydantic.Field(default_factory=FixedShape)
     already_sorted: bool = False
 
 
@@ -207,14 +207,14 @@ class Steps(Message):
     step: tuple[str, ...] = ()
 
 
-class Partition(Message):
+class RaggedPartition(Message):
     uniform_row_length: Int64 | None = None
     row_length: str | None = None
 
 
 class RaggedTensor(Message):
     feature_path: Steps
-    partition: tuple[Partition, ...] = ()
+    partition: tuple[RaggedPartition, ...] = ()
     row_partition_dtype: str | None = None
 
 
@@ -241,7 +241,7 @@ class Document(StructDomain):
     represent_variable_length_as_ragged: bool = False
     tensor_representation_group: dict[str, Representations] = {}
 
-    def domain_of(self, feature: Feature) -> Domain | None:
+    def domain_of(self, feature: FeatureSchema) -> Domain | None:
         """The feature's own domain, or the shared one that it names."""
         if feature.domain is None:
             own = feature.int_domain or feature.float_domain

@@ -12,7 +12,7 @@ from feedline.core.descriptions import explain, file_path, names, of_type, sugge
 from feedline.core.documents import parse_json, staged
 from feedline.core.errors import SpecError
 from feedline.schema import arrow, protos, tensors
-from feedline.schema.model import Document, Feature, IntDomain
+from feedline.schema.model import Document, FeatureSchema, IntDomain
 from feedline.schema.tags import has_any
 
 _FILE_NAMES = ("schema.json", "schema.pbtxt", "schema.pb")
@@ -29,7 +29,9 @@ class Schema:
     {'item': 100}
     """
 
-    def __init__(self, features: Iterable[Feature | Mapping[str, Any]] = (), **fields: Any) -> None:
+    def __init__(
+        self, features: Iterable[FeatureSchema | Mapping[str, Any]] = (), **fields: Any
+    ) -> None:
         of_type("features", features, Iterable, "a list")
         try:
             self._document = Document.model_validate({"feature": list(features), **fields})
@@ -108,8 +110,10 @@ class Schema:
     def update(self, name: str, /, *, tags: Iterable[str] | None = None, **fields: Any) -> "Schema":
         """A copy in which a feature has other tags or fields. None clears a field."""
         feature = self[name].model_dump(exclude_unset=True)
-        for key in fields.keys() - Feature.model_fields.keys():
-            raise SpecError(f"unknown field of a feature {suggest(key, Feature.model_fields)}")
+        for key in fields.keys() - FeatureSchema.model_fields.keys():
+            raise SpecError(
+                f"unknown field of a feature {suggest(key, FeatureSchema.model_fields)}"
+            )
         if any(key.endswith("domain") and fields[key] is not None for key in fields):
             feature = {key: feature[key] for key in feature if not key.lower().endswith("domain")}
         if tags is not None:
@@ -143,7 +147,7 @@ class Schema:
     def _fields(self) -> dict[str, Any]:
         return self._document.model_dump(exclude_unset=True, exclude={"feature"})
 
-    def __getitem__(self, name: str) -> Feature:
+    def __getitem__(self, name: str) -> FeatureSchema:
         if not isinstance(name, str) or name not in self._features:
             raise SpecError(f"the schema has no feature {suggest(name, self._features)}")
         return self._features[name]
@@ -151,7 +155,7 @@ class Schema:
     def __contains__(self, name: object) -> bool:
         return name in self._features
 
-    def __iter__(self) -> Iterator[Feature]:
+    def __iter__(self) -> Iterator[FeatureSchema]:
         return iter(self._features.values())
 
     def __len__(self) -> int:

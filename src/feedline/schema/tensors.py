@@ -6,12 +6,12 @@ from typing import Any
 
 from feedline.core.errors import SpecError
 from feedline.schema.arrow import list_depth
-from feedline.schema.model import Document, Feature, IntDomain, Representation, SparseFeature
+from feedline.schema.model import Document, FeatureSchema, IntDomain, Representation, SparseFeature
 
-Layout = dict[str, Any]
+PlainLayout = dict[str, Any]
 
 
-def layouts(document: Document) -> dict[str, Layout]:
+def layouts(document: Document) -> dict[str, PlainLayout]:
     """Representations that the schema spells out win over those inferred from its features."""
     group = document.tensor_representation_group.get("")
     written = group.tensor_representation if group else {}
@@ -35,7 +35,7 @@ def columns_read(name: str, representation: dict[str, Any]) -> set[str]:
     return {path[0] for path in _paths_read(layout)}
 
 
-def _paths_read(layout: Layout) -> set[tuple[str, ...]]:
+def _paths_read(layout: PlainLayout) -> set[tuple[str, ...]]:
     column = layout["column"]
     path = (column,) if isinstance(column, str) else tuple(column)
     lengths = [
@@ -44,7 +44,7 @@ def _paths_read(layout: Layout) -> set[tuple[str, ...]]:
     return {path} | {(*path[:-1], name) for name in (*lengths, *layout.get("index_columns", ()))}
 
 
-def _leaves(feature: Feature) -> Iterator[tuple[tuple[str, ...], Feature]]:
+def _leaves(feature: FeatureSchema) -> Iterator[tuple[tuple[str, ...], FeatureSchema]]:
     if feature.in_use and feature.type != "STRUCT":
         yield (feature.name,), feature
     elif feature.in_use:
@@ -52,7 +52,7 @@ def _leaves(feature: Feature) -> Iterator[tuple[tuple[str, ...], Feature]]:
             yield from (((feature.name, *path), leaf) for path, leaf in _leaves(child))
 
 
-def _inferred(path: tuple[str, ...], feature: Feature, document: Document) -> Layout:
+def _inferred(path: tuple[str, ...], feature: FeatureSchema, document: Document) -> PlainLayout:
     if len(path) > 1:
         return {"as": "ragged", "column": list(path)}
     if feature.shape:
@@ -68,7 +68,7 @@ def _inferred(path: tuple[str, ...], feature: Feature, document: Document) -> La
     return {"as": "ragged" if ragged else "varlen", "column": feature.name}
 
 
-def _sparse(sparse: SparseFeature, document: Document) -> Layout:
+def _sparse(sparse: SparseFeature, document: Document) -> PlainLayout:
     features = {feature.name: feature for feature in document.feature}
     indices = [index.name for index in sparse.index_feature]
     for name in (*indices, sparse.value_feature.name):
@@ -93,9 +93,13 @@ def _sparse(sparse: SparseFeature, document: Document) -> Layout:
     }
 
 
-def _written(name: str, representation: Representation) -> Layout:
+def _written(name: str, representation: Representation) -> PlainLayout:
     if dense := representation.dense_tensor:
-        layout: Layout = {"as": "dense", "column": dense.column_name, "shape": dense.shape.sizes}
+        layout: PlainLayout = {
+            "as": "dense",
+            "column": dense.column_name,
+            "shape": dense.shape.sizes,
+        }
         for key, value in dense.default_value.items():
             read: Any = {"floatValue": float, "bytesValue": base64.b64decode}.get(key, int)
             layout["default"] = read(value)

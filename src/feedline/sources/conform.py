@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.core.arrow.batches import batch_of
-from feedline.core.arrow.casting import CAST_ERRORS, Rule, as_declared, cast, exactly
+from feedline.core.arrow.casting import CAST_ERRORS, CastRule, as_declared, cast, exactly
 from feedline.core.arrow.taking import nulls
 from feedline.core.arrow.types import rewritten, roomy, unencoded
 from feedline.core.errors import DataError
@@ -54,7 +54,7 @@ def conformed_strictly(
     return rows.batch
 
 
-def _misfits(column: pa.Array, field: pa.Field, rule: Rule, first: int) -> Iterator[DataError]:
+def _misfits(column: pa.Array, field: pa.Field, rule: CastRule, first: int) -> Iterator[DataError]:
     """Arrow doesn't say which row it failed on, so halve the column until one is left."""
     try:
         cast(column, field.type, rule)

@@ -42,7 +42,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Scan:
+class FoundRecords:
     """What a format found at the start of some bytes."""
 
     bounds: Int64s
@@ -62,7 +62,9 @@ class FramedFormat(Format):
         """The content, moved on to the first record."""
         raise NotImplementedError
 
-    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+    def scan(
+        self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
+    ) -> FoundRecords:
         """Finds up to `most` whole records that start before `byte_limit`.
 
         `final` says that the file ends with `data`.
@@ -166,7 +168,7 @@ class _Cursor:
         self._record += count
         return chunk
 
-    def _check_end(self, scan: Scan) -> None:
+    def _check_end(self, scan: FoundRecords) -> None:
         content, limit = self._content, self._format.max_record_size
         if scan.damage:
             reason = scan.damage

@@ -14,7 +14,7 @@ from feedline.core.arrow.digests import digest_of
 from feedline.core.arrow.joining import one_array
 from feedline.core.arrow.types import roomy
 from feedline.sources.blocks import PIECE_ROWS, Block, Grains, Span
-from feedline.sources.protocol import Format, Projection, Reader, spread
+from feedline.sources.protocol import Format, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.sources.tables import pieces_of
 from feedline.storage.files import IN_MEMORY, File
@@ -55,7 +55,7 @@ class Memory(Format):
         counts = ((first, min(step, rows - first)) for first in range(0, rows, step))
         return [Block(file, first, count, count * row_size) for first, count in counts]
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         held = set(self._table.schema.names)
         return functools.partial(
             self._read, [name for name in projection.schema.names if name in held]

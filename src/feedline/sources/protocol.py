@@ -20,7 +20,7 @@ from feedline.storage.files import File
 
 T = TypeVar("T")
 
-Reader = Callable[[Span], Iterator[Callable[[], Rows]]]
+SpanReader = Callable[[Span], Iterator[Callable[[], Rows]]]
 """Reads a span in order and yields a task for each piece; the tasks may run in parallel.
 
 A bad record becomes a fault of its piece. Where it can't go on, a reader raises `DataError`.
@@ -119,7 +119,7 @@ class Format:
         """About how many bytes a stored byte of an uncounted file stands for."""
         return 1.0
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         raise NotImplementedError
 
 

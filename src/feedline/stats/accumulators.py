@@ -14,11 +14,11 @@ from feedline.stats.plain import from_plain, to_plain
 from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
 from feedline.stats.values import kind_of, numbers_of
 
-State = TypeVar("State")
+Total = TypeVar("Total")
 Sketch = TypeVar("Sketch", MomentSketch, QuantileSketch, ValueCounts)
 
 
-class Accumulator(Protocol[State]):
+class Accumulator(Protocol[Total]):
     """A statistic that is computed in pieces.
 
     Each piece of the data gets a new state, on some thread or machine, and the states are merged
@@ -28,13 +28,13 @@ class Accumulator(Protocol[State]):
     `decode(plain)`, which let a state be saved that is not made of JSON's types.
     """
 
-    def create(self) -> State: ...
+    def create(self) -> Total: ...
 
-    def add(self, state: State, batch: pa.RecordBatch, /) -> State: ...
+    def add(self, state: Total, batch: pa.RecordBatch, /) -> Total: ...
 
-    def merge(self, state: State, other: State, /) -> State: ...
+    def merge(self, state: Total, other: Total, /) -> Total: ...
 
-    def result(self, state: State, /) -> Any: ...
+    def result(self, state: Total, /) -> Any: ...
 
 
 Accumulators = Mapping[str, Accumulator[Any]] | Sequence[Accumulator[Any]]

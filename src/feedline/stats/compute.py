@@ -8,9 +8,9 @@ from feedline.core.descriptions import names, of_type, optional_name, suggest, w
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, from_arrow, scan
 from feedline.schema import Schema
-from feedline.schema.model import Document, Feature, IntDomain
+from feedline.schema.model import Document, FeatureSchema, IntDomain
 from feedline.stats.accumulators import Accumulators, by_name
-from feedline.stats.collect.survey import Settings, Survey, Surveyor
+from feedline.stats.collect.survey import Survey, Surveyor, SurveySettings
 from feedline.stats.profile import Statistics
 from feedline.stats.results import Path
 from feedline.stats.slicing import MAX_SLICES, By, Slicer
@@ -43,7 +43,7 @@ def statistics(
     of_type("schema", schema, Schema | None, "a fl.Schema")
     weights = dict(of_type("feature_weights", feature_weights or {}, Mapping, "a mapping"))
     names("feature_weights", [*weights, *weights.values()])
-    settings = Settings(
+    settings = SurveySettings(
         columns=None if columns is None else list(names("columns", columns)),
         weight=optional_name("weight", weight),
         feature_weights=weights,
@@ -82,7 +82,7 @@ def _needed(surveyor: Surveyor) -> list[str] | None:
     return list(dict.fromkeys(name for need in needs for name in need or ()))
 
 
-def _check_names(settings: Settings, survey: Survey) -> None:
+def _check_names(settings: SurveySettings, survey: Survey) -> None:
     """An Example feature may first appear in the last record, so only the end can tell a slip."""
     if not survey.whole.rows.size:
         return
@@ -95,7 +95,7 @@ def _check_names(settings: Settings, survey: Survey) -> None:
 
 
 def _marks(
-    document: Document, features: Iterable[Feature], parent: Path
+    document: Document, features: Iterable[FeatureSchema], parent: Path
 ) -> Iterator[tuple[Path, str]]:
     for feature in features:
         path, domain = (*parent, feature.name), document.domain_of(feature)

@@ -14,7 +14,7 @@ from feedline.core.errors import DataError, SpecError
 from feedline.schema import Schema
 from feedline.stats import inference, protos, report, storage
 from feedline.stats.accumulators import Accumulator, Accumulators, by_name
-from feedline.stats.collect.survey import Settings, Survey, Surveyor
+from feedline.stats.collect.survey import Survey, Surveyor, SurveySettings
 from feedline.stats.results import FeatureStatistics, Summary
 from feedline.stats.slicing import ALL_ROWS, keys_of
 from feedline.stats.summarize import summarize
@@ -28,7 +28,7 @@ class _Mergeable:
     """The sketches behind statistics. A TF Metadata file has none."""
 
     survey: Survey
-    settings: Settings
+    settings: SurveySettings
     # Empty after a load that was not given them. Their states are then in the stored form.
     accumulators: Mapping[str, Accumulator[Any]]
 
@@ -40,7 +40,7 @@ class Statistics:
 
     @classmethod
     def _of(
-        cls, survey: Survey, settings: Settings, accumulators: Mapping[str, Accumulator[Any]]
+        cls, survey: Survey, settings: SurveySettings, accumulators: Mapping[str, Accumulator[Any]]
     ) -> "Statistics":
         made = cls()
         made._state = _Mergeable(survey, settings, accumulators)

@@ -19,7 +19,7 @@ from feedline.stats.sketches import Bucket, QuantileSketch
 # Whether a file of each suffix is text.
 SUFFIXES = {".pb": False, ".binpb": False, ".pbtxt": True, ".txtpb": True}
 
-Fields = dict[str, Any]
+ProtoFields = dict[str, Any]
 
 _COUNTS = ("num_non_missing", "num_missing", "tot_num_values")
 _EXTREMES = ("min_num_values", "max_num_values")
@@ -70,11 +70,11 @@ def only_record(content: bytes) -> bytes | None:
     return content[12:-4] if int.from_bytes(content[:8], "little") == len(content) - 16 else None
 
 
-def _pick(source: Any, names: Iterable[str]) -> Fields:
+def _pick(source: Any, names: Iterable[str]) -> ProtoFields:
     return {name: getattr(source, name) for name in names}
 
 
-def _write(feature: FeatureStatistics) -> Fields:
+def _write(feature: FeatureStatistics) -> ProtoFields:
     weighted = feature.weighted
     common = _pick(feature, _COUNTS + _EXTREMES + _AVERAGE) | {
         "num_values_histogram": _histogram(feature.num_values_histogram, _QUANTILES),
@@ -108,11 +108,11 @@ def _write(feature: FeatureStatistics) -> Fields:
     }
 
 
-def _histogram(buckets: Iterable[Bucket], kind: int, nans: int | None = None) -> Fields:
+def _histogram(buckets: Iterable[Bucket], kind: int, nans: int | None = None) -> ProtoFields:
     return {"buckets": [bucket._asdict() for bucket in buckets], "type": kind, "num_nan": nans}
 
 
-def _write_numbers(measures: Measures, nans: int | None) -> Fields:
+def _write_numbers(measures: Measures, nans: int | None) -> ProtoFields:
     histograms = [
         _histogram(measures.histogram, _STANDARD, nans),
         _histogram(measures.quantile_histogram, _QUANTILES, nans),
@@ -125,7 +125,7 @@ def _write_numbers(measures: Measures, nans: int | None) -> Fields:
     return moments | {"histograms": histograms}
 
 
-def _write_values(measures: Measures) -> Fields:
+def _write_values(measures: Measures) -> ProtoFields:
     buckets = [
         {"low_rank": rank, "high_rank": rank, "label": value, "sample_count": count}
         for rank, (value, count) in enumerate(measures.rank_histogram)
@@ -138,11 +138,11 @@ def _read(message: Any) -> Evidence:
     which = message.WhichOneof("stats") or "struct_stats"
     body = getattr(message, which)
     common = body.common_stats
-    fields: Fields = _read_counts(common) | {
+    fields: ProtoFields = _read_counts(common) | {
         "levels": tuple(Counts(**_read_counts(one)) for one in common.presence_and_valency_stats),
         "num_values_histogram": _buckets([common.num_values_histogram], _QUANTILES),
     }
-    weighted: Fields = _read_counts(common.weighted_common_stats) | {
+    weighted: ProtoFields = _read_counts(common.weighted_common_stats) | {
         "levels": tuple(
             Counts(**_read_counts(one)) for one in common.weighted_presence_and_valency_stats
         )
@@ -191,7 +191,7 @@ def _evidence(feature: FeatureStatistics) -> Evidence:
     )
 
 
-def _read_counts(message: Any) -> Fields:
+def _read_counts(message: Any) -> ProtoFields:
     average = message.tot_num_values / message.num_non_missing if message.num_non_missing else 0.0
     known = [name for name in _COUNTS + _EXTREMES if hasattr(message, name)]
     return _pick(message, known) | {"avg_num_values": average}
@@ -202,7 +202,7 @@ def _buckets(histograms: Iterable[Any], kind: int) -> tuple[Bucket, ...]:
     return tuple(Bucket(**_pick(bucket, Bucket._fields)) for bucket in buckets)
 
 
-def _read_numbers(message: Any) -> Fields:
+def _read_numbers(message: Any) -> ProtoFields:
     return {
         key: None if math.isnan(value) else value for key, value in _pick(message, _MOMENTS).items()
     } | {
@@ -211,7 +211,7 @@ def _read_numbers(message: Any) -> Fields:
     }
 
 
-def _read_values(message: Any) -> Fields:
+def _read_values(message: Any) -> ProtoFields:
     ranked = [ValueCount(one.label, one.sample_count) for one in message.rank_histogram.buckets]
     top = [ValueCount(one.value, one.frequency) for one in message.top_values]
     return {"rank_histogram": tuple(ranked if len(ranked) >= len(top) else top)}

@@ -11,7 +11,7 @@ import numpy as np
 from feedline.core.documents import check_header, header
 from feedline.core.errors import DataError, SpecError
 from feedline.stats.accumulators import Accumulator
-from feedline.stats.collect.survey import Settings, Survey, TableTally
+from feedline.stats.collect.survey import Survey, SurveySettings, TableTally
 from feedline.stats.plain import from_plain, to_plain
 from feedline.stats.results import TOP_VALUES, Evidence, Summary
 from feedline.stats.slicing import ALL_ROWS
@@ -19,11 +19,14 @@ from feedline.stats.summarize import summarize
 
 VERSION = 1
 
-Named = Mapping[str, Accumulator[Any]]
+NamedAccumulators = Mapping[str, Accumulator[Any]]
 
 
 def encode(
-    survey: Survey, settings: Settings, accumulators: Named, summaries: Mapping[str, Summary]
+    survey: Survey,
+    settings: SurveySettings,
+    accumulators: NamedAccumulators,
+    summaries: Mapping[str, Summary],
 ) -> bytes:
     def stored(name: str, state: Any) -> Any:
         convert = getattr(accumulators.get(name), "encode", None)
@@ -48,7 +51,9 @@ def encode(
     ).encode()
 
 
-def decode(content: bytes, path: str, accumulators: Named) -> tuple[Survey, Settings, Named]:
+def decode(
+    content: bytes, path: str, accumulators: NamedAccumulators
+) -> tuple[Survey, SurveySettings, NamedAccumulators]:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -61,7 +66,7 @@ def decode(content: bytes, path: str, accumulators: Named) -> tuple[Survey, Sett
     if document.get("sha256") != _digest({key: document.get(key) for key in ("results", "state")}):
         raise DataError("the statistics don't match their checksum. Compute them again", path=path)
     try:
-        settings = from_plain(Settings, document["state"]["settings"])
+        settings = from_plain(SurveySettings, document["state"]["settings"])
         survey = from_plain(Survey, document["state"]["survey"])
         summarize(survey.whole, settings, survey.files)  # Shows numbers that can't belong together.
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from feedline.stats.collect.feature_tally import FeatureTally
-from feedline.stats.collect.survey import Settings, TableTally
+from feedline.stats.collect.survey import SurveySettings, TableTally
 from feedline.stats.collect.tallies import Distribution, Lengths, Numbers, Strings
 from feedline.stats.positions import Position, source_of
 from feedline.stats.results import (
@@ -23,7 +23,7 @@ from feedline.stats.sketches.counts import LARGE_PREFIX
 Fields = dict[str, Any]
 
 
-def summarize(table: TableTally, settings: Settings, files: Iterable[str]) -> Summary:
+def summarize(table: TableTally, settings: SurveySettings, files: Iterable[str]) -> Summary:
     paths = {source_of(path): path for path in files}
     features = {}
     for name, tally in table.features.items():

@@ -12,7 +12,7 @@ from feedline import _native
 from feedline.core.arrow.exported import to_capsule
 from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError, SpecError
-from feedline.tensors.collate.plan import Gather, Inputs, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, Inputs, OutputPlan, Outputs
 from feedline.tensors.layouts.outputs import Resolved, Tensors, resolve
 
 Prepared = _native.Piece
@@ -36,8 +36,8 @@ class Collator:
         self.learns = bool(self._inputs.learners)
         """Whether it remembers something of the data, so that it suits one dataset only."""
 
-    def _compile(self, resolved: Resolved) -> Plan:
-        plan = Plan(self._schema, self._inputs)
+    def _compile(self, resolved: Resolved) -> OutputPlan:
+        plan = OutputPlan(self._schema, self._inputs)
         for name, entry in resolved.items():
             try:
                 if isinstance(entry, dict):
@@ -128,7 +128,7 @@ class Collator:
 class _Group:
     """Builds one dict of outputs, in the order that they were asked for."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: OutputPlan) -> None:
         self._template = dict.fromkeys(plan.names)
         self._makers = [(maker, range(len(maker.gathers()))) for maker in plan.makers.values()]
         self._nested = [(name, _Group(nested)) for name, nested in plan.names.items() if nested]
@@ -137,7 +137,7 @@ class _Group:
         own = [gather for maker, _ in self._makers for gather in maker.gathers()]
         return own + [gather for _, group in self._nested for gather in group.gathers()]
 
-    def finish(self, rows: int, parts: Iterator[Part]) -> Outputs:
+    def finish(self, rows: int, parts: Iterator[Gathered]) -> Outputs:
         outputs: Outputs = self._template.copy()
         for maker, gathers in self._makers:
             maker.finish(outputs, rows, *[next(parts) for _ in gathers])

@@ -18,7 +18,7 @@ from feedline.core.arrow.types import is_time, unencoded
 
 CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
-Rule = Callable[[pa.Array, pa.DataType], pa.Array]
+CastRule = Callable[[pa.Array, pa.DataType], pa.Array]
 
 
 def exactly(values: pa.Array, type: pa.DataType) -> pa.Array:
@@ -37,7 +37,7 @@ def as_declared(values: pa.Array, type: pa.DataType) -> pa.Array:
     return _reversibly(values, type)
 
 
-def cast(array: pa.Array, type: pa.DataType, rule: Rule = exactly) -> pa.Array:
+def cast(array: pa.Array, type: pa.DataType, rule: CastRule = exactly) -> pa.Array:
     """Raises one of `CAST_ERRORS` if a value doesn't fit."""
     if array.type == type:
         return array
@@ -103,7 +103,7 @@ def _lists_of(splits: Int64s, values: pa.Array, type: pa.DataType, null: pa.Arra
     return kind.from_arrays(offsets[:-1], sizes, values, type, mask=mask)
 
 
-def _as_lists(array: pa.Array, type: pa.DataType, rule: Rule) -> pa.Array:
+def _as_lists(array: pa.Array, type: pa.DataType, rule: CastRule) -> pa.Array:
     splits, values = unnest(array)
     element = type.field(0).type
     are_entries = pa.types.is_map(type) and values.type.num_fields == 2
@@ -112,7 +112,7 @@ def _as_lists(array: pa.Array, type: pa.DataType, rule: Rule) -> pa.Array:
     return _lists_of(splits, cast(values, element, rule), type, array.is_null())
 
 
-def _as_structs(array: pa.Array, type: pa.DataType, rule: Rule) -> pa.Array:
+def _as_structs(array: pa.Array, type: pa.DataType, rule: CastRule) -> pa.Array:
     held = dict(zip(array.type.names, fields_of(array), strict=True))
     for name in held.keys() - set(type.names):
         chooses = rule is not exactly and not held.keys().isdisjoint(type.names)
@@ -130,7 +130,7 @@ def _as_structs(array: pa.Array, type: pa.DataType, rule: Rule) -> pa.Array:
     return pa.Array.from_buffers(type, len(array), [valid], children=columns)
 
 
-def _as_dictionary(array: pa.Array, type: pa.DataType, rule: Rule) -> pa.Array:
+def _as_dictionary(array: pa.Array, type: pa.DataType, rule: CastRule) -> pa.Array:
     if not (isinstance(array, pa.DictionaryArray) and _holds(type, array)):
         values = cast(array, unencoded(type), rule)
         if pa.types.is_nested(values.type) or isinstance(values, pa.ExtensionArray):

@@ -25,7 +25,7 @@ class Exported:
     """One that many batches share, and that is only read."""
 
 
-Rows: TypeAlias = pa.RecordBatch | Exported
+AnyBatch: TypeAlias = pa.RecordBatch | Exported
 
 
 def from_capsule(capsule: object, schema: pa.Schema) -> pa.RecordBatch:
@@ -38,11 +38,11 @@ def to_capsule(batch: pa.RecordBatch) -> object:
     return capsule
 
 
-def imported(rows: Rows) -> pa.RecordBatch:
+def imported(rows: AnyBatch) -> pa.RecordBatch:
     return from_capsule(rows.capsule, rows.schema) if isinstance(rows, Exported) else rows
 
 
-def capsules(rows: Rows) -> tuple[object, object]:
+def capsules(rows: AnyBatch) -> tuple[object, object]:
     """The schema and the array, for native code to read."""
     if isinstance(rows, Exported):
         return rows.schema_capsule, rows.capsule

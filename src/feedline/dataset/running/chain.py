@@ -11,7 +11,7 @@ import pyarrow as pa
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Wanted
-from feedline.dataset.file_source import Source
+from feedline.dataset.file_source import FileSource
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.running.reading import Reading
 from feedline.dataset.step import Context, Step
@@ -27,7 +27,7 @@ from feedline.sources.conform import conformed_strictly, unified
 class Branch:
     """A dataset has one branch, or several if it is a mix."""
 
-    source: Source
+    source: FileSource
     steps: tuple[Step, ...] = ()
     weight: float = 1.0
 

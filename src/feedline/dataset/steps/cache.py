@@ -19,7 +19,7 @@ Task = Callable[[], Piece[Rows]]
 class Cache(Step):
     """Remembers whole spans, until the limit is reached. It changes no row."""
 
-    def __init__(self, store: "Store", branch: int) -> None:
+    def __init__(self, store: "CacheStore", branch: int) -> None:
         """The branches of a mix share the limit, but may make other rows of the same file."""
         self._store, self._branch = store, branch
         self._columns = ""
@@ -50,20 +50,20 @@ class Cache(Step):
         recording.finish(count)
 
 
-class Store:
+class CacheStore:
     def __init__(self, limit: int) -> None:
         self.limit = self.room = limit
         self.spans: dict[Hashable, list[Piece[Rows]]] = {}
         self.lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.limit,)
+        return CacheStore, (self.limit,)
 
 
 class _Recording:
     """Collects the pieces of one span, which finish in any order."""
 
-    def __init__(self, store: Store, key: Hashable) -> None:
+    def __init__(self, store: CacheStore, key: Hashable) -> None:
         self._store, self._key = store, key
         self._pieces: dict[int, Piece[Rows]] = {}
         self._size = 0

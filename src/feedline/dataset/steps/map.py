@@ -17,12 +17,12 @@ from feedline.runtime import randomness
 from feedline.sources import Rows
 from feedline.sources.conform import conformed_strictly
 
-Function = Callable[[pa.RecordBatch], Any]
+BatchFunction = Callable[[pa.RecordBatch], Any]
 
 
 @dataclass(frozen=True)
 class Map(Step):
-    function: Function
+    function: BatchFunction
     columns: tuple[str, ...] | None
     output: pa.Schema | Callable[[], pa.Schema]
     """The schema of its results, or a way to find that out."""
@@ -78,7 +78,7 @@ class Map(Step):
             raise rows.locate(error) from None
 
 
-def applied(function: Function, batch: pa.RecordBatch) -> pa.RecordBatch:
+def applied(function: BatchFunction, batch: pa.RecordBatch) -> pa.RecordBatch:
     result = function(batch)
     if isinstance(result, Mapping):
         try:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
-from feedline.core.arrow.exported import Exported, Rows, capsules, imported
+from feedline.core.arrow.exported import AnyBatch, Exported, capsules, imported
 from feedline.core.arrow.lists import decoded_type, innermost, is_list
 from feedline.core.arrow.texts import BYTES, is_text, plain
 from feedline.core.errors import DataError
@@ -200,7 +200,7 @@ class Jobs:
             self._native.add(job.encoder.native, job.batch, job.column, job.shape)
         self.schema = schema or pa.schema([(job.name, job.type) for job in jobs])
 
-    def run(self, batches: Sequence[Rows], rows: int) -> Exported:
+    def run(self, batches: Sequence[AnyBatch], rows: int) -> Exported:
         """A batch of one row is encoded once, and repeated."""
         result = self._native.run(list(map(capsules, batches)), rows)
         if isinstance(result, tuple):

@@ -11,12 +11,12 @@ import pyarrow as pa
 from feedline.core.descriptions import from_plain, suggest
 from feedline.core.errors import SpecError
 from feedline.features.kinds.base import Feature
-from feedline.features.kinds.slices import Part
+from feedline.features.kinds.slices import ListPart
 from feedline.features.sequence import Sequence
 from feedline.features.vocabulary import Vocabulary
 
 
-class Input(NamedTuple):
+class FeatureInput(NamedTuple):
     kind: str
     """`column`, `feature` or `const`."""
     name: str
@@ -26,17 +26,17 @@ Role = Literal["column", "feature", "repeated"]
 
 
 @dataclass(frozen=True)
-class Node:
+class FeatureNode:
     name: str
     feature: Feature
-    inputs: tuple[Input, ...]
+    inputs: tuple[FeatureInput, ...]
     reads: frozenset[str]
     """The raw columns that it depends on, also through other features."""
 
     @property
     def columns(self) -> list[str]:
         """The columns that it gives."""
-        weighted = not isinstance(self.feature, Part) and self.feature._form.weighted
+        weighted = not isinstance(self.feature, ListPart) and self.feature._form.weighted
         return [self.name, weights_column(self.name)] if weighted else [self.name]
 
     @property
@@ -130,15 +130,15 @@ class Graph:
                 f"features feed each other in a cycle: {' -> '.join(error.args[1])}. "
                 "To read a column that has a feature's name, write 'column:name'"
             ) from None
-        self._ordered: dict[str, Node] = {}
+        self._ordered: dict[str, FeatureNode] = {}
         for name in order:
             sources = [self._ordered[feeder] for feeder in feeders[name]]
             feature = features[name]
-            if isinstance(feature, Part) and sources:
+            if isinstance(feature, ListPart) and sources:
                 feature = feature._of(sources[0].feature)
             own = frozenset(input.name for input in inputs[name] if input.kind == "column")
             reads = own.union(*(source.reads for source in sources))
-            self._ordered[name] = _checked(Node(name, feature, inputs[name], reads))
+            self._ordered[name] = _checked(FeatureNode(name, feature, inputs[name], reads))
         self.nodes = {name: self._ordered[name] for name in features}
         """In the order of their declaration."""
         emitted = [
@@ -149,7 +149,7 @@ class Graph:
         if len(self.columns) < len(emitted):
             raise SpecError("a feature has the name of another's weights. Rename it")
 
-    def needed_for(self, names: Iterable[str]) -> list[Node]:
+    def needed_for(self, names: Iterable[str]) -> list[FeatureNode]:
         """Those features and all that feed them, in an order in which they can run."""
         needed = set(names)
         for node in reversed(self._ordered.values()):
@@ -166,7 +166,7 @@ class Graph:
         return self.columns[column].reads if column in self.columns else frozenset([column])
 
 
-def expect_fitted(nodes: Iterable[Node]) -> None:
+def expect_fitted(nodes: Iterable[FeatureNode]) -> None:
     for node in nodes:
         if unfitted := node.feature._unfitted:
             raise SpecError(
@@ -175,21 +175,21 @@ def expect_fitted(nodes: Iterable[Node]) -> None:
             )
 
 
-def _resolve(written: str, reader: str, features: Mapping[str, Feature]) -> Input:
+def _resolve(written: str, reader: str, features: Mapping[str, Feature]) -> FeatureInput:
     kind, colon, name = written.partition(":")
     if colon and kind in ("column", "const"):
-        return Input(kind, name)
+        return FeatureInput(kind, name)
     if colon and kind == "feature":
         if name not in features:
             raise SpecError(f"feature {reader!r}: no feature {suggest(name, features)}")
-        return Input(kind, name)
+        return FeatureInput(kind, name)
     # A feature that replaces its own column shows that there is such a column.
     named = features.get(written)
     is_column = named is None or {written, f"column:{written}"} & set(named._inputs)
-    return Input("column" if is_column else "feature", written)
+    return FeatureInput("column" if is_column else "feature", written)
 
 
-def _checked(node: Node) -> Node:
+def _checked(node: FeatureNode) -> FeatureNode:
     if sequence := node.feature.sequence:
         for name in () if sequence.group else sequence.repeat or ():
             if name not in node.feature._inputs:

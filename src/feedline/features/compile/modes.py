@@ -13,7 +13,7 @@ from feedline.features.kinds.id import Id
 from feedline.features.kinds.id_feature import IdFeature
 from feedline.features.kinds.number import Number
 from feedline.features.kinds.number_feature import NumberFeature
-from feedline.features.kinds.slices import Part
+from feedline.features.kinds.slices import ListPart
 from feedline.features.kinds.tokenize import Tokenize
 from feedline.features.kinds.weighted_id import WeightedId
 
@@ -39,7 +39,8 @@ def in_mode(graph: Graph, mode: Mode) -> Graph:
         {
             name: stand_in(f"column:{name}", node.feature)
             for name, node in graph.nodes.items()
-            if node.feature.emit and not (isinstance(node.feature, Part) and node.feature._is_raw)
+            if node.feature.emit
+            and not (isinstance(node.feature, ListPart) and node.feature._is_raw)
         }
     )
 
@@ -76,7 +77,7 @@ def _encoded(column: str, feature: Feature) -> Feature:
 
 
 def _bucketizing(column: str, feature: Feature) -> Feature:
-    if isinstance(feature, Part):
+    if isinstance(feature, ListPart):
         return _encoded(column, feature)
     options: dict[str, Any] = _shared(feature) | {
         "separator": feature.separator,

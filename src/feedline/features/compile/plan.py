@@ -9,14 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline.core.arrow.batches import empty_batch
-from feedline.core.arrow.exported import Exported, Rows, imported
+from feedline.core.arrow.exported import AnyBatch, Exported, imported
 from feedline.core.arrow.taking import taken
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError, relocated
 from feedline.features.compile.cells import Cells, blanked, repeated
 from feedline.features.compile.encoders import Job, Jobs
 from feedline.features.compile.entries import in_cells
-from feedline.features.compile.graph import Graph, Input, Node, expect_fitted
+from feedline.features.compile.graph import FeatureInput, FeatureNode, Graph, expect_fitted
 from feedline.features.sequence import Alignment, by_step
 from feedline.schema.tags import TAGS_KEY
 
@@ -28,22 +28,24 @@ _FEW_COLUMNS = 8
 class Run:
     """The columns of one batch so far. A column of one row stands for that row in all."""
 
-    def __init__(self, rows: int, columns: dict[Input, pa.Array], masked: Flags | None) -> None:
+    def __init__(
+        self, rows: int, columns: dict[FeatureInput, pa.Array], masked: Flags | None
+    ) -> None:
         self.rows, self.columns, self._masked = rows, columns, masked
         self._alignments = defaultdict[object, tuple[Alignment, Alignment]](
             lambda: (Alignment(), Alignment())
         )
 
-    def compute(self, node: Node) -> None:
+    def compute(self, node: FeatureNode) -> None:
         with self.cells(node) as (inputs, steps):
             results = node.feature._compute(inputs)
             if steps is not None:
                 results = [_as_sequences(steps, results[0])]
-        names = (Input("feature", name) for name in node.columns)
+        names = (FeatureInput("feature", name) for name in node.columns)
         self.columns.update(zip(names, results, strict=True))
 
     @contextmanager
-    def cells(self, node: Node) -> Iterator[tuple[list[pa.Array], Cells | None]]:
+    def cells(self, node: FeatureNode) -> Iterator[tuple[list[pa.Array], Cells | None]]:
         """A feature's inputs by cell, and its steps if it has any. Errors get their place."""
         feature, steps = node.feature, None
         inputs = [self._input(input) for input in node.inputs]
@@ -53,7 +55,7 @@ class Run:
         try:
             if sequence := feature.sequence:
                 named = list(zip(feature._inputs, inputs, node.roles, strict=True))
-                key = sequence.group or Input("feature", node.name), len(inputs[0])
+                key = sequence.group or FeatureInput("feature", node.name), len(inputs[0])
                 steps, inputs = by_step(sequence, named, self._alignments[key])
             if masked is not None:
                 first = next(i for i in range(len(inputs)) if i not in feature._maps)
@@ -67,13 +69,13 @@ class Run:
         except SpecError as error:
             raise SpecError(f"feature {node.name!r}: {error}") from None
 
-    def _input(self, input: Input) -> pa.Array:
+    def _input(self, input: FeatureInput) -> pa.Array:
         return pa.array([input.name]) if input.kind == "const" else self.columns[input]
 
     def in_all_rows(self, column: pa.Array) -> pa.Array:
         return column if len(column) == self.rows else repeated(column, np.zeros(self.rows, int))
 
-    def output(self, input: Input) -> pa.Array:
+    def output(self, input: FeatureInput) -> pa.Array:
         return _tiled(self.columns[input], self.rows)
 
 
@@ -101,11 +103,13 @@ class Plan:
         outputs: Sequence[str],
         *,
         masking: bool = False,
-        also: Sequence[Node] = (),
+        also: Sequence[FeatureNode] = (),
     ) -> None:
         """`also` are features that are not computed, but whose inputs are."""
         self._schemas = schemas
-        self._outputs = [Input("feature" if n in graph.columns else "column", n) for n in outputs]
+        self._outputs = [
+            FeatureInput("feature" if n in graph.columns else "column", n) for n in outputs
+        ]
         names = [graph.columns[name].name for name in outputs if name in graph.columns]
         names += [input.name for node in also for input in node.inputs if input.kind == "feature"]
         nodes = graph.needed_for(names)
@@ -116,7 +120,7 @@ class Plan:
 
         jobs, self._nodes = {}, []
         for node in nodes:
-            own, job = Input("feature", node.name), self._job(node, places[node.inputs[0]])
+            own, job = FeatureInput("feature", node.name), self._job(node, places[node.inputs[0]])
             # A job repeats a single row, which is too soon if another feature reads it.
             too_soon = len(schemas) > 1 and own in places
             if job and not too_soon and not (masking and node.feature.mask):
@@ -140,7 +144,7 @@ class Plan:
             schema = pa.schema(map(fields.get, self._encoded))
             self._jobs = Jobs([jobs[output] for output in self._encoded], schema)
 
-    def _find(self, input: Input, reader: Node | None) -> tuple[int, int] | None:
+    def _find(self, input: FeatureInput, reader: FeatureNode | None) -> tuple[int, int] | None:
         """Which batch holds a raw column, and where."""
         found = [
             (batch, index)
@@ -162,7 +166,7 @@ class Plan:
             raise SpecError(f"{start}no column {suggest(input.name, known)}")
         return found[0]
 
-    def _job(self, node: Node, place: tuple[int, int] | None) -> Job | None:
+    def _job(self, node: FeatureNode, place: tuple[int, int] | None) -> Job | None:
         """How to compute a feature with no Python of its own, if that can be done."""
         feature = node.feature
         if place is None or not feature._as_it_is or feature.sequence:
@@ -172,7 +176,7 @@ class Plan:
             Job(node.name, encoder, *place, encoder.shape(type)) if encoder.accepts(type) else None
         )
 
-    def _field(self, output: Input, column: pa.Array) -> pa.Field:
+    def _field(self, output: FeatureInput, column: pa.Array) -> pa.Field:
         """A kept column's field. A feature has the tags of the column that it replaces."""
         old = [s.field(i) for s in self._schemas for i in s.get_all_field_indices(output.name)]
         if output.kind == "column":
@@ -206,6 +210,6 @@ class Plan:
         columns = list(map(self.start(batches, rows, masked).output, self._outputs))
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
-    def run_native(self, batches: Sequence[Rows], rows: int) -> Exported:
+    def run_native(self, batches: Sequence[AnyBatch], rows: int) -> Exported:
         assert self.is_native
         return self._jobs.run(batches, rows)

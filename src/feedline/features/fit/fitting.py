@@ -9,7 +9,7 @@ from feedline.core.caching import Recent
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset import Dataset, scan
-from feedline.features.compile.graph import Graph, Node
+from feedline.features.compile.graph import FeatureNode, Graph
 from feedline.features.compile.plan import Plan
 from feedline.features.fit.learners import NumberLearner, WordLearner
 from feedline.features.step import reading
@@ -20,9 +20,9 @@ Subject = tuple[str, str]
 """What has one learner: a feature, or a vocabulary with a name."""
 
 
-def to_fit(graph: Graph, extend: bool, done: set[Subject]) -> dict[Subject, list[Node]]:
+def to_fit(graph: Graph, extend: bool, done: set[Subject]) -> dict[Subject, list[FeatureNode]]:
     """The unfitted features, and with `extend` all that have a vocabulary."""
-    subjects: dict[Subject, list[Node]] = {}
+    subjects: dict[Subject, list[FeatureNode]] = {}
     for node in graph.nodes.values():
         vocabulary = _vocabulary(node)
         shared = vocabulary and vocabulary.name
@@ -38,11 +38,13 @@ def to_fit(graph: Graph, extend: bool, done: set[Subject]) -> dict[Subject, list
     return subjects
 
 
-def ready(graph: Graph, pending: dict[Subject, list[Node]]) -> dict[Subject, list[Node]]:
+def ready(
+    graph: Graph, pending: dict[Subject, list[FeatureNode]]
+) -> dict[Subject, list[FeatureNode]]:
     """Those that no other pending feature feeds. The rest need a further pass."""
     waiting = {node.name for nodes in pending.values() for node in nodes}
 
-    def is_fed(node: Node) -> bool:
+    def is_fed(node: FeatureNode) -> bool:
         return any(other.name in waiting for other in graph.needed_for([node.name])[:-1])
 
     found = {subject: nodes for subject, nodes in pending.items() if not any(map(is_fed, nodes))}
@@ -53,7 +55,7 @@ def ready(graph: Graph, pending: dict[Subject, list[Node]]) -> dict[Subject, lis
 
 def learn(
     graph: Graph,
-    subjects: dict[Subject, list[Node]],
+    subjects: dict[Subject, list[FeatureNode]],
     data: Dataset,
     threads: int | None,
     executor: Executor | None,
@@ -77,11 +79,11 @@ def learn(
     return learned
 
 
-def _vocabulary(node: Node) -> Any:
+def _vocabulary(node: FeatureNode) -> Any:
     return getattr(node.feature, "vocabulary", None)
 
 
-def _blaming(node: Node, function: Any, argument: Any) -> Any:
+def _blaming(node: FeatureNode, function: Any, argument: Any) -> Any:
     try:
         return function(argument)
     except SpecError as error:
@@ -93,7 +95,7 @@ class _Survey:
     """Gives a learner for each subject that has seen one piece."""
 
     graph: Graph
-    subjects: list[list[Node]]
+    subjects: list[list[FeatureNode]]
     plans: Recent[Plan] = field(default_factory=Recent)
 
     def learners(self) -> list[Any]:

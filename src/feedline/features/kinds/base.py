@@ -15,7 +15,7 @@ from feedline.features.compile.cells import Cells
 from feedline.features.compile.encoders import Encoder
 from feedline.features.sequence import SequenceLike
 
-Names = Annotated[Sequence[str], Field(min_length=1), AfterValidator(tuple)]
+InputNames = Annotated[Sequence[str], Field(min_length=1), AfterValidator(tuple)]
 Scalar = StrictInt | float | str
 Default = Scalar | Annotated[Sequence[Scalar], AfterValidator(tuple)] | None
 

@@ -16,7 +16,7 @@ from feedline.core.errors import DataError
 from feedline.features.compile.cells import Cells, ranges, tokens
 from feedline.features.compile.encoders import fingerprints
 from feedline.features.compile.entries import joined
-from feedline.features.kinds.base import Names
+from feedline.features.kinds.base import InputNames
 from feedline.features.kinds.id_feature import IdFeature
 
 _MOST_AT_ONCE = 2**28
@@ -33,7 +33,7 @@ class Cross(IdFeature):
     and by default hashes as TorchEasyRec does.
     """
 
-    columns: Names
+    columns: InputNames
     _: KW_ONLY
     method: Literal["tensorflow", "torcheasyrec"] = "tensorflow"
     hash_key: Annotated[int, Field(ge=0, lt=2**64)] | None = None

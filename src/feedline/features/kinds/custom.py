@@ -15,7 +15,7 @@ from feedline.core.descriptions import description, suggest
 from feedline.core.errors import SpecError
 from feedline.features.compile.cells import Cells
 from feedline.features.kinds.any_feature import AnyFeature, takes_ids
-from feedline.features.kinds.base import Form, Names
+from feedline.features.kinds.base import Form, InputNames
 
 
 @description("custom")
@@ -26,7 +26,7 @@ class Custom(AnyFeature):
     also be the name of one that comes with feedline: `edit_distance` or `regex_replace`.
     """
 
-    columns: Names
+    columns: InputNames
     function: Callable[..., Any] | str
     _: KW_ONLY
     arguments: Mapping[str, Any] | None = None

@@ -13,7 +13,7 @@ from feedline.core.arrow.texts import is_text, plain
 from feedline.core.descriptions import description, suggest
 from feedline.features.compile.cells import Cells
 from feedline.features.kinds.any_feature import AnyFeature
-from feedline.features.kinds.base import Names
+from feedline.features.kinds.base import InputNames
 from feedline.program.expressions import Expression
 
 
@@ -27,8 +27,8 @@ class Expr(AnyFeature):
 
     expression: str
     _: KW_ONLY
-    vectors: Names | None = None
-    text: Names | None = None
+    vectors: InputNames | None = None
+    text: InputNames | None = None
     fill_missing: float | None = math.nan
 
     def __post_init__(self) -> None:

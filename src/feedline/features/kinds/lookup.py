@@ -9,11 +9,11 @@ from feedline.core.descriptions import description
 from feedline.features.compile.cells import tokens
 from feedline.features.compile.entries import distinct_maps
 from feedline.features.kinds.any_feature import takes_ids
-from feedline.features.kinds.map_feature import HitsFeature
+from feedline.features.kinds.map_feature import MapFeature
 
 
 @description("lookup")
-class Lookup(HitsFeature):
+class Lookup(MapFeature):
     """Looks up each key in a map, or in `key:value` text. Absent keys are skipped.
 
     With `show_key`, an id is that of `key_value`. With a `value_dim` above 1, each value of the

@@ -13,7 +13,7 @@ from feedline.features.kinds.any_feature import AnyFeature, takes_ids
 
 
 @dataclass(frozen=True, kw_only=True)
-class HitsFeature(AnyFeature):
+class MapFeature(AnyFeature):
     """Ids keep every hit. Numbers are reduced by `combiner`, unless that is None."""
 
     combiner: Combiner | None = "sum"

@@ -13,11 +13,11 @@ from feedline.core.errors import DataError
 from feedline.features.compile.cells import Cells, ranges, tokens
 from feedline.features.compile.entries import Entries, distinct_maps, in_cells
 from feedline.features.kinds.any_feature import takes_ids
-from feedline.features.kinds.map_feature import HitsFeature
+from feedline.features.kinds.map_feature import MapFeature
 
 
 @description("match")
-class Match(HitsFeature):
+class Match(MapFeature):
     """Looks up `pkey`, then `skey`, in a map of maps or in `p^s:v,s:v|p^s:v` text.
 
     The key `ALL` takes every entry of its level. An id is that of the value, after `prefix` and

@@ -15,11 +15,11 @@ from feedline.core.errors import SpecError
 from feedline.features.compile.cells import Cells
 from feedline.features.kinds.base import Feature, Form
 
-Position = Annotated[int, Field(ge=-(2**62), le=2**62)]
+ListIndex = Annotated[int, Field(ge=-(2**62), le=2**62)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part(Feature):
+class ListPart(Feature):
     """Takes values as they are. Those of another feature keep its table and its form."""
 
     _source: Any = field(default=None, init=False, repr=False, compare=False)
@@ -44,7 +44,7 @@ class Part(Feature):
         form: Form = self._source._form
         return replace(form, weighted=False)
 
-    def _of(self, source: Feature) -> "Part":
+    def _of(self, source: Feature) -> "ListPart":
         part = replace(self)
         part.__dict__["_source"] = source
         return part
@@ -61,12 +61,12 @@ class Part(Feature):
 
 
 @description("slice")
-class Slice(Part):
+class Slice(ListPart):
     """`values[start:stop]` in each row, as in Python."""
 
     column: str | None = None
-    start: Position | None = None
-    stop: Position | None = None
+    start: ListIndex | None = None
+    stop: ListIndex | None = None
 
     @property
     def _form(self) -> Form:
@@ -84,11 +84,11 @@ class Slice(Part):
 
 
 @description("element")
-class Element(Part):
+class Element(ListPart):
     """`values[index]` in each row, as in Python. It is null where the row is too short."""
 
     column: str | None = None
-    index: Position = -1
+    index: ListIndex = -1
 
     @property
     def _form(self) -> Form:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.core.arrow import casting
-from feedline.core.arrow.exported import Exported, Rows
+from feedline.core.arrow.exported import AnyBatch, Exported
 from feedline.core.arrow.joining import one_array
 from feedline.core.arrow.lists import decoded, decoded_type, innermost, is_list
 from feedline.core.arrow.texts import is_text
@@ -37,7 +37,7 @@ class Side:
         self._letters = b"".join(map(_letters, self._types))
         self._schemas = functools.lru_cache(64)(self._schema)
 
-    def of_row(self, row: Mapping[str, Any] | pa.RecordBatch) -> Rows:
+    def of_row(self, row: Mapping[str, Any] | pa.RecordBatch) -> AnyBatch:
         if isinstance(row, pa.RecordBatch):
             if row.num_rows != 1:
                 raise SpecError(f"user must have one row; got {row.num_rows}")
@@ -48,7 +48,7 @@ class Side:
         values = list(map(python, values))
         return self._natively(values, 1, True) or self._by_arrow([[value] for value in values], 1)
 
-    def of_columns(self, columns: Mapping[str, Any] | pa.RecordBatch) -> Rows:
+    def of_columns(self, columns: Mapping[str, Any] | pa.RecordBatch) -> AnyBatch:
         if isinstance(columns, pa.RecordBatch):
             return columns
         values = [columns[name] for name in self._names]
@@ -71,7 +71,7 @@ class Side:
         schema = pa.schema(zip(self._names, types, strict=True))
         return schema, schema.__arrow_c_schema__()
 
-    def _by_arrow(self, values: list[Any], rows: int) -> Rows:
+    def _by_arrow(self, values: list[Any], rows: int) -> AnyBatch:
         arrays = list(map(_column, self._names, values, self._types))
         for name, array in zip(self._names, arrays, strict=True):
             if len(array) != rows:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from feedline.core.arrow.exported import Rows, imported
+from feedline.core.arrow.exported import AnyBatch, imported
 from feedline.core.arrow.joining import as_batch
 from feedline.core.caching import Recent
 from feedline.core.descriptions import names as checked_names
@@ -16,7 +16,7 @@ from feedline.features.compile.graph import Graph
 from feedline.features.compile.plan import Plan
 from feedline.features.kinds.custom import Custom
 from feedline.features.kinds.expr import Expr
-from feedline.features.kinds.slices import Part
+from feedline.features.kinds.slices import ListPart
 from feedline.features.serve import requests
 from feedline.tensors import backends
 from feedline.tensors.collator import Collator
@@ -24,10 +24,10 @@ from feedline.tensors.containers.batch import Batch
 from feedline.tensors.layouts import Layout, Resolved, Stacked, needs
 
 Tile = bool | Literal["sparse"]
-Columns: TypeAlias = Mapping[str, Any] | pa.RecordBatch
+GivenColumns: TypeAlias = Mapping[str, Any] | pa.RecordBatch
 
 
-def as_columns(given: Any, what: str) -> Columns:
+def as_columns(given: Any, what: str) -> GivenColumns:
     if isinstance(given, Mapping | pa.RecordBatch):
         return given
     if isinstance(given, pa.Table):
@@ -35,7 +35,7 @@ def as_columns(given: Any, what: str) -> Columns:
     raise SpecError(f"{what} must be a dict or a RecordBatch; got {type(given).__name__}")
 
 
-def names_of(columns: Columns) -> tuple[str, ...]:
+def names_of(columns: GivenColumns) -> tuple[str, ...]:
     return tuple(columns.schema.names if isinstance(columns, pa.RecordBatch) else columns)
 
 
@@ -110,7 +110,7 @@ class Service:
             bool(reads) and reads <= self._user and (not self._tile or isinstance(layout, Stacked))
         )
 
-    def answer(self, user: Columns, items: Columns) -> Batch:
+    def answer(self, user: GivenColumns, items: GivenColumns) -> Batch:
         batches = [self._sides[0].of_row(user), self._sides[1].of_columns(items)]
         rows = batches[1].num_rows
         schemas = [batch.schema for batch in batches]
@@ -134,7 +134,9 @@ class _Route:
         parts: tuple[Resolved, Resolved],
     ) -> None:
         # Functions, expressions, parts of columns and layouts see every difference between types.
-        seeing = [n for n in graph.nodes.values() if isinstance(n.feature, Custom | Expr | Part)]
+        seeing = [
+            n for n in graph.nodes.values() if isinstance(n.feature, Custom | Expr | ListPart)
+        ]
         exact = {name for node in seeing for name in node.reads}
         exact |= {name for part in parts for name in needs(part) if name not in graph.columns}
 
@@ -155,7 +157,7 @@ class _Route:
                 self._parts.append((single, plan, tensors, Collator(plan.schema, tensors)))
         self._is_native = not any(self._casts) and all(part[1].is_native for part in self._parts)
 
-    def outputs(self, batches: list[Rows], candidates: int) -> dict[str, Any]:
+    def outputs(self, batches: list[AnyBatch], candidates: int) -> dict[str, Any]:
         if not self._is_native:
             batches = list(map(requests.cast, map(imported, batches), self._casts))
         outputs: dict[str, Any] = {}

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from feedline.core.errors import SpecError
-from feedline.loader.distributed.lockstep import Pace
+from feedline.loader.distributed.lockstep import Lockstep
 from feedline.loader.distributed.ranks import Agreement, Ranks, attempt
 from feedline.loader.order.plan import Planner
 from feedline.loader.resume.progress import Progress
@@ -16,28 +16,31 @@ from feedline.sources.blocks import Grains
 
 
 def start(
-    pace: Pace, progress: Progress, settings: Callable[[], dict[str, Any]], meet: bool
+    lockstep: Lockstep, progress: Progress, settings: Callable[[], dict[str, Any]], meet: bool
 ) -> None:
     """Plans. If the ranks can and are to `meet`, they first compare and count their files."""
-    started, world = time.perf_counter(), pace.ranks.world
-    if meet and pace.agreement:
-        _compare(pace.agreement, settings, pace, progress)
-        for planner in pace.planners:
+    started, world = time.perf_counter(), lockstep.ranks.world
+    if meet and lockstep.agreement:
+        _compare(lockstep.agreement, settings, lockstep, progress)
+        for planner in lockstep.planners:
             if planner.needs_all_counts(world):
-                _count_together(pace.agreement, planner, pace.ranks)
-    for planner in pace.planners:
+                _count_together(lockstep.agreement, planner, lockstep.ranks)
+    for planner in lockstep.planners:
         planner.prepare(world)
-    pace.report.spend("plan", time.perf_counter() - started)
+    lockstep.report.spend("plan", time.perf_counter() - started)
 
 
 def _compare(
-    agreement: Agreement, settings: Callable[[], dict[str, Any]], pace: Pace, progress: Progress
+    agreement: Agreement,
+    settings: Callable[[], dict[str, Any]],
+    lockstep: Lockstep,
+    progress: Progress,
 ) -> None:
     found, error = attempt(settings)
     aspects = {
         "files": [value for name, value in (found or {}).items() if "file" in name],
         "settings": [value for name, value in (found or {}).items() if "file" not in name],
-        "batch size or tail": [pace.batch_size, pace.tail],
+        "batch size or tail": [lockstep.batch_size, lockstep.tail],
         "epoch or step": [progress.epoch, progress.last_epoch, progress.start.step],
     }
     gathered = agreement.exchange(

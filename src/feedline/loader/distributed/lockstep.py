@@ -16,7 +16,7 @@ from feedline.loader.resume.state import State
 
 
 @dataclass(frozen=True)
-class Pace:
+class Lockstep:
     """Ranks either work out each other's counts, or agree at every step."""
 
     branches: Sequence[Branch]
@@ -32,7 +32,7 @@ class Pace:
         return self.ranks.agreement()
 
     @cached_property
-    def obstacle(self) -> str | None:
+    def why_uncounted(self) -> str | None:
         """Why the numbers of rows can't be known beforehand."""
         if len(self.branches) > 1 and self.stop == "first":
             return "a mix with stop='first' ends at a random row"
@@ -48,17 +48,18 @@ class Pace:
 
     @cached_property
     def by_counts(self) -> bool:
-        if self.ranks.world == 1 or self.obstacle:
+        if self.ranks.world == 1 or self.why_uncounted:
             return False
         # Ranks that take whole files need not open each other's, if they have another way.
         by_file = not all(planner.by_rows(self.ranks.world) for planner in self.planners)
         return not (by_file and (self.agreement))
 
     def check_possible(self) -> None:
-        if not (self.agreement or self.ranks.alone) and self.obstacle:
+        if not (self.agreement or self.ranks.alone) and self.why_uncounted:
             raise SpecError(
                 f"the {self.ranks.world} ranks would have to agree on each step, since their "
-                f"numbers of rows are unknown: {self.obstacle}. Initialise torch.distributed or "
+                f"numbers of rows are unknown: {self.why_uncounted}. Initialise "
+                "torch.distributed or "
                 "JAX first, or give agree=. With agree=False, ranks may take unequal steps"
             )
 

@@ -20,7 +20,7 @@ def keys_of(column: pa.Array) -> Cells:
     return ids.holding(fingerprints(ids.values))
 
 
-class Index:
+class KeyIndex:
     """Numbers the distinct keys, and finds keys among them."""
 
     def __init__(self, keys: Int64s) -> None:
@@ -45,7 +45,7 @@ class ItemDraws:
     no second try however much is avoided. Lengths are integers, so that no rounding can hit a cut.
     """
 
-    def __init__(self, weights: NDArray[np.float64], kinds: Index) -> None:
+    def __init__(self, weights: NDArray[np.float64], kinds: KeyIndex) -> None:
         self._order = np.argsort(kinds.places, kind="stable")
         shares = weights[self._order] / weights.max()
         self._ends = splits_of(np.ceil(shares / shares.sum() * 2**_MASS_BITS).astype(np.int64))

@@ -25,7 +25,7 @@ from feedline.dataset.steps.redact import Redact
 from feedline.features.compile.cells import Cells, shown
 from feedline.features.serve import requests
 from feedline.features.step import Transform
-from feedline.loader.negatives.item_draws import MOST_DRAWS, Index, ItemDraws, keys_of
+from feedline.loader.negatives.item_draws import MOST_DRAWS, ItemDraws, KeyIndex, keys_of
 
 Count = Annotated[int, Field(ge=0, lt=MOST_DRAWS)]
 
@@ -88,7 +88,7 @@ class Items:
             table = table.drop_columns([negatives.weight])
 
         ids = self._listed_ids(table, chain)
-        self._ids = Index(_one_key_each(ids, negatives.id))
+        self._ids = KeyIndex(_one_key_each(ids, negatives.id))
         for row in self._ids.first[self._ids.counts > 1]:
             raise DataError(
                 f"{shown(ids[row].as_py())} has several rows. Keep one", feature=negatives.id
@@ -98,7 +98,7 @@ class Items:
         self.masked = _stepped(table, chain, True) if negatives.mask_rate else None
         # The batch has ids as the features leave them, so items that then share one are one kind.
         final = self.plain[negatives.id] if negatives.avoid else ids
-        self._kinds = Index(_one_key_each(final, negatives.id))
+        self._kinds = KeyIndex(_one_key_each(final, negatives.id))
         self._draws = ItemDraws(weights, self._kinds)
 
     def _listed_ids(self, table: pa.RecordBatch, chain: Chain) -> pa.Array:
@@ -151,7 +151,7 @@ def _batch(source: Any) -> pa.RecordBatch:
     return as_batch(table)
 
 
-def _found(keys: Cells, index: Index) -> Cells:
+def _found(keys: Cells, index: KeyIndex) -> Cells:
     places = index.find(keys.values)
     return keys.holding(places).where(places >= 0)
 

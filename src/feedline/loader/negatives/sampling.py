@@ -13,7 +13,7 @@ from feedline.core.errors import DataError, SpecError, relocated
 from feedline.dataset.running.chain import Chain
 from feedline.features.batch_layout import divided, is_target, merged
 from feedline.features.compile.cells import ranges
-from feedline.loader.assembly import ROW_MASK, Assembler, Place
+from feedline.loader.assembly import ROW_MASK, Assembler, BatchPlace
 from feedline.loader.negatives.negatives import Items, Negatives
 from feedline.runtime import randomness
 from feedline.sources import Rows
@@ -91,7 +91,7 @@ class SamplingAssembler(Assembler):
         )
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: Place
+        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: BatchPlace
     ) -> list[Any]:
         by_part = _Pieces(
             *zip(*(pieces or [self._prepared(empty_batch(self._schema))]), strict=True)
@@ -102,7 +102,12 @@ class SamplingAssembler(Assembler):
         ]
 
     def _batch(
-        self, pieces: _Pieces, rows: range | Int64s, full: int | None, place: Place, number: int
+        self,
+        pieces: _Pieces,
+        rows: range | Int64s,
+        full: int | None,
+        place: BatchPlace,
+        number: int,
     ) -> Any:
         collators, size = self._collators, len(rows) if full is None else full
         [notes] = collators.notes.assemble(pieces.notes, rows, len(rows) or 1)

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.core.arrow.lists import Int64s
-from feedline.loader.order.windows import Place, Window
+from feedline.loader.order.windows import Window, WindowPlace
 from feedline.loader.resume.state import Cursor
 from feedline.runtime import randomness
 
 
 class _Stretch(NamedTuple):
-    place: Place
+    place: WindowPlace
     start: int
     stop: int
 
@@ -73,7 +73,7 @@ def _cursor_after(before: Cursor | _Stretch, stretches: Sequence[_Stretch], coun
 
 
 @dataclass(frozen=True)
-class Run:
+class BatchRun:
     """Rows for some whole batches, or for the last and short one."""
 
     pieces: list[Any]
@@ -93,7 +93,7 @@ class Batcher:
     key: int
     """Of the draws between sources."""
 
-    def runs(self, drawn: int) -> Iterator[Run]:
+    def runs(self, drawn: int) -> Iterator[BatchRun]:
         """`drawn` counts the rows before the first. Each run goes out before reading goes on."""
         count, number, draws = 0, 0, []
         while live := self._live():
@@ -130,7 +130,7 @@ class Batcher:
                 picks = picks[: uses[rows - 1] + 1]
         return np.array(live)[picks]
 
-    def _run(self, count: int, draws: list[Int64s], number: int) -> Run:
+    def _run(self, count: int, draws: list[Int64s], number: int) -> BatchRun:
         pieces: list[Any] = []
         parts: list[range | Int64s] = []
         functions, first = [], 0
@@ -147,13 +147,13 @@ class Batcher:
                 first += len(window.order)
         ends = [*range(self.batch_size, count, self.batch_size), count]
         if not draws:
-            return Run(pieces, _joined(parts), partial(_cursors, functions, [ends]), number)
+            return BatchRun(pieces, _joined(parts), partial(_cursors, functions, [ends]), number)
         sources, rows = np.concatenate(draws), np.empty(count, np.int64)
         rows[np.argsort(sources, kind="stable")] = _joined(parts)
         used = [
             np.cumsum(sources == source)[np.subtract(ends, 1)] for source in range(len(self.feeds))
         ]
-        return Run(pieces, rows, partial(_cursors, functions, used), number)
+        return BatchRun(pieces, rows, partial(_cursors, functions, used), number)
 
 
 def _cursors(

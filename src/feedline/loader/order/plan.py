@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from feedline.core.arrow.lists import Int64s, splits_of
-from feedline.dataset.file_source import Source
+from feedline.dataset.file_source import FileSource
 from feedline.loader.order.settings import Order
 from feedline.runtime import Executor, randomness
 from feedline.sources import Block, File, Mark, Span
@@ -28,7 +28,7 @@ Marks = tuple[Mark | None, ...]
 _FILES_A_RANK = 16
 
 
-class Part(NamedTuple):
+class BlockShare(NamedTuple):
     """A block, or those of its rows that fall into a share."""
 
     block: Block
@@ -46,7 +46,7 @@ class Part(NamedTuple):
 class Group:
     """Blocks that are read side by side. A window is the next `stride` pieces of each."""
 
-    parts: Sequence[Part]
+    parts: Sequence[BlockShare]
     stride: int
     piece_bytes: int
 
@@ -75,7 +75,7 @@ class Planner:
 
     def __init__(
         self,
-        source: Source,
+        source: FileSource,
         order: Order,
         number: int,
         threads: int | None,
@@ -123,7 +123,9 @@ class Planner:
             files = [self._periods[period][at] for at in self._files(epoch, period, world)[share]]
             found = self.source.blocks(files, self.order.piece_bytes, threads=self._threads)
             own = [block for blocks in found for block in blocks]
-            parts = [Part(block) for block in self._permuted(own, "share", epoch, period, share)]
+            parts = [
+                BlockShare(block) for block in self._permuted(own, "share", epoch, period, share)
+            ]
         width = self.order.open_blocks if self.order.shuffle else 1
         count = math.ceil(len(parts) / width)
         bounds = (len(parts) * group // max(count, 1) for group in range(count + 1))
@@ -171,13 +173,13 @@ class Planner:
         blocks = self._permuted(blocks, "blocks", epoch, period)
         return blocks, [0, *itertools.accumulate(block.rows or 0 for block in blocks)]
 
-    def _rows_of(self, epoch: int, period: int, world: int, share: int) -> list[Part]:
+    def _rows_of(self, epoch: int, period: int, world: int, share: int) -> list[BlockShare]:
         blocks, firsts = self._line(epoch, period)
         before, after = self._blocks()[1][period : period + 2].tolist()
         start, stop = splits_of(_dealt(before, after, world))[share : share + 2].tolist()
         touched = range(bisect.bisect_right(firsts, start) - 1, bisect.bisect_left(firsts, stop))
         return [
-            Part(
+            BlockShare(
                 blocks[at],
                 range(max(start - firsts[at], 0), min(stop, firsts[at + 1]) - firsts[at]),
             )

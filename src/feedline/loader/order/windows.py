@@ -12,13 +12,13 @@ from feedline.core.errors import SpecError
 from feedline.dataset.running.piece import Piece
 from feedline.loader.order.plan import Group, Marks, Planner
 from feedline.loader.report import Report
-from feedline.loader.resume.state import Cursor, Position, Range
+from feedline.loader.resume.state import Cursor, GroupPosition, Range
 from feedline.runtime import Executor, Job, in_step, randomness
 from feedline.sources import Mark, Span
 
 
 @dataclass(frozen=True)
-class Place:
+class WindowPlace:
     """Where a window lies. It holds no rows, so it can be kept for long."""
 
     cursor: Cursor
@@ -33,9 +33,9 @@ class Place:
         current, *later = self.cursor.ranges
         group, window = current.start[:2]
         if row == self.rows and self.next_marks is not None:
-            start, marks, seen = Position(group, window + 1), self.next_marks, False
+            start, marks, seen = GroupPosition(group, window + 1), self.next_marks, False
         else:
-            start, marks, seen = Position(group, window, row, self.rows), current.marks, True
+            start, marks, seen = GroupPosition(group, window, row, self.rows), current.marks, True
         left = dataclasses.replace(
             current, start=start, marks=marks, seen=seen, kept=self.kept if seen else None
         )
@@ -51,7 +51,7 @@ class Window:
     start: int
     stop: int
     """The part of `order` that belongs to this rank and is yet to come."""
-    place: Place
+    place: WindowPlace
 
 
 @dataclass
@@ -104,7 +104,9 @@ class Windows:
             yield Cursor(cursor.ranges[at:], cursor.next_period), groups
         for period in range(cursor.next_period, self.planner.periods):
             groups = self.planner.groups(self.epoch, period, self.world, self.rank)
-            share = Range(period, self.world, self.rank, Position(0), Position(len(groups)))
+            share = Range(
+                period, self.world, self.rank, GroupPosition(0), GroupPosition(len(groups))
+            )
             yield Cursor((share,), period + 1), groups
 
     def _window(
@@ -143,11 +145,11 @@ class Windows:
         if not visit.group.counted:
             visit.marks = tuple(_end_of(of_block, visit.group.stride) for of_block in found)
         if start < stop:
-            entry = dataclasses.replace(current, start=Position(*here), marks=marks)
+            entry = dataclasses.replace(current, start=GroupPosition(*here), marks=marks)
             cursor = Cursor((entry, *later), visit.cursor.next_period, skipped)
             key = self.planner.key("window", self.epoch, current.period, current.share, *here)
             order = randomness.permutation(rows, key) if shuffle else range(rows)
-            place = Place(cursor, rows, kept, None if fatal else visit.marks)
+            place = WindowPlace(cursor, rows, kept, None if fatal else visit.marks)
             yield Window(
                 [piece.value for piece in pieces if piece.count], order, start, stop, place
             )

@@ -25,7 +25,7 @@ _TRANSFORM = re.compile(r"transform\(\w+\)(, )?")
 
 
 @dataclass(frozen=True)
-class Settings:
+class RowIdentity:
     data: Dataset
     order: Order
     training: bool

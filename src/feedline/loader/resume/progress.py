@@ -20,7 +20,7 @@ class Progress:
         self.last_epoch = last_epoch
         if last_epoch is None and epochs is not None:
             self.last_epoch = start.epoch + epochs - 1
-        self.may_be_spent = last_epoch is None and start.step > 0
+        self.epoch_may_be_over = last_epoch is None and start.step > 0
         """Whether the first epoch is not to count if nothing turns out to be left of it."""
         self._history: deque[Callable[[], State]] = deque([lambda: start], maxlen=_HISTORY + 1)
 

@@ -10,8 +10,8 @@ import numpy as np
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
-from feedline.loader.order.plan import Group, Part, Planner
-from feedline.loader.resume.state import Cursor, Position, Range, State
+from feedline.loader.order.plan import BlockShare, Group, Planner
+from feedline.loader.resume.state import Cursor, GroupPosition, Range, State
 from feedline.sources import Block
 
 
@@ -73,7 +73,7 @@ class _Scale:
         yield from cursor.ranges
         for period in range(cursor.next_period, next_period):
             groups = self._groups(period, world, share)
-            yield Range(period, world, share, Position(0), Position(len(groups)))
+            yield Range(period, world, share, GroupPosition(0), GroupPosition(len(groups)))
 
     def size(self, whole: Range) -> int:
         return sum(self._size_in(whole, group) for group in _touched(whole))
@@ -96,14 +96,14 @@ class _Scale:
                 yield part
             first += size
 
-    def _locate(self, whole: Range, amount: int) -> Position:
+    def _locate(self, whole: Range, amount: int) -> GroupPosition:
         for group in _touched(whole):
             if amount >= (size := self._size_in(whole, group)):
                 amount -= size
                 continue
             for window, (size, start, stop) in enumerate(self._stretches(whole, group)):
                 if amount < stop - start:
-                    return Position(group, window, start + amount, size)
+                    return GroupPosition(group, window, start + amount, size)
                 amount -= stop - start
         raise AssertionError("the amount lies beyond the range")
 
@@ -125,7 +125,7 @@ class _Scale:
             )
             yield size, start, max(start, stop)
 
-    def _part_size(self, part: Part) -> int:
+    def _part_size(self, part: BlockShare) -> int:
         block = part.block
         if block.rows is None:
             return int(block.size * self._inflation)
@@ -153,7 +153,7 @@ class _Scale:
                 reading = self._planner.source.reading(Wanted())
                 yield [task().decoded for task in reading.tasks(span)]
             else:
-                whole, rest = divmod(self._part_size(Part(block)), span.piece_bytes)
+                whole, rest = divmod(self._part_size(BlockShare(block)), span.piece_bytes)
                 yield [span.piece_bytes] * whole + [rest]
 
     @functools.cached_property

@@ -5,20 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from feedline.core.errors import SpecError
-from feedline.loader.distributed.lockstep import Pace
-from feedline.loader.resume.identity import Settings, is_from_first_release
+from feedline.loader.distributed.lockstep import Lockstep
+from feedline.loader.resume.identity import RowIdentity, is_from_first_release
 from feedline.loader.resume.recut import recut
 from feedline.loader.resume.state import Saved, State
 
 
-def restore(given: Any, settings: Settings, pace: Pace) -> tuple[State, Saved]:
+def restore(given: Any, settings: RowIdentity, lockstep: Lockstep) -> tuple[State, Saved]:
     """Takes one state or all ranks' states. Also returns one of them, for what they share."""
     documents = given if isinstance(given, list | tuple) and given else [given]
     saved = sorted(map(Saved.from_dict, documents), key=lambda each: each.rank)
     for each in saved:
         settings.check(each.settings)
-        _check_fits(each.state, pace)
-    first, rank, world = saved[0], pace.ranks.rank, pace.ranks.world
+        _check_fits(each.state, lockstep)
+    first, rank, world = saved[0], lockstep.ranks.rank, lockstep.ranks.world
     if len({(each.world_size, each.state.epoch, each.state.step) for each in saved}) > 1:
         found = ", ".join(
             f"rank {s.rank} at epoch {s.state.epoch}, step {s.state.step}" for s in saved
@@ -42,13 +42,13 @@ def restore(given: Any, settings: Settings, pace: Pace) -> tuple[State, Saved]:
             f"{first.world_size} ranks' states; got those of the ranks {held}"
         )
     states: Sequence[State] = [each.state for each in saved]
-    return recut(states, pace.planners, rank, world, exact=not pace.obstacle), first
+    return recut(states, lockstep.planners, rank, world, exact=not lockstep.why_uncounted), first
 
 
-def _check_fits(state: State, pace: Pace) -> None:
-    if len(state.cursors) != len(pace.planners) or any(
+def _check_fits(state: State, lockstep: Lockstep) -> None:
+    if len(state.cursors) != len(lockstep.planners) or any(
         cursor.next_period > planner.periods
         or any(r.period >= planner.periods or r.share >= r.world for r in cursor.ranges)
-        for cursor, planner in zip(state.cursors, pace.planners, strict=True)
+        for cursor, planner in zip(state.cursors, lockstep.planners, strict=True)
     ):
         raise SpecError("the state is damaged: its positions lie outside the data")

@@ -16,7 +16,7 @@ VERSION = 1
 MOST_RANKS = 2**20
 
 
-class Position(NamedTuple):
+class GroupPosition(NamedTuple):
     """The exact fraction `row / rows` of the way through a window of a group.
 
     A fraction divides any window in two, even one whose number of rows is not known beforehand.
@@ -41,8 +41,8 @@ class Range:
     period: Count
     world: Annotated[PositiveInt, pydantic.Field(le=MOST_RANKS)]
     share: Count
-    start: Position
-    stop: Position
+    start: GroupPosition
+    stop: GroupPosition
     marks: Marks = ()
     """Where the first group's uncounted blocks can be entered."""
     seen: bool = False

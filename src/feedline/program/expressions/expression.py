@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from feedline.core.errors import DataError, SpecError
 from feedline.program.expressions.evaluation import Evaluation, Failure
-from feedline.program.expressions.syntax import Source
+from feedline.program.expressions.syntax import Syntax
 
 
 class Expression:
@@ -22,7 +22,7 @@ class Expression:
     """
 
     def __init__(self, text: str, *, fill_missing: float | None = None) -> None:
-        self._source = Source(text)
+        self._source = Syntax(text)
         self.text = text
         self.fill_missing = fill_missing
         self.columns = frozenset(self._source.columns)

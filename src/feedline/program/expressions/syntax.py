@@ -22,7 +22,7 @@ _REMEDIES: dict[type, str] = {
 }
 
 
-class Source:
+class Syntax:
     """The text of an expression, its checked tree and the columns that it reads."""
 
     def __init__(self, text: str) -> None:

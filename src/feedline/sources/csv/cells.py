@@ -4,7 +4,7 @@ import re
 
 from feedline.sources.csv.fields import OTHER_NULLS
 
-Cells = list[list[str]]
+Grid = list[list[str]]
 
 _VALUE = re.compile(
     r"[-+]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf)|\d{4}-\d\d-\d\d([ T].*)?|(?i:true|false)"
@@ -20,7 +20,7 @@ def shape(cell: str) -> str:
     return re.sub(r"\d+", "#", cell)
 
 
-def column_of(rows: Cells, place: int) -> list[str]:
+def column_of(rows: Grid, place: int) -> list[str]:
     """The cells that are not null."""
     return [row[place] for row in rows if place < len(row) and row[place] not in OTHER_NULLS]
 

@@ -45,7 +45,7 @@ def marks_of(table: Table, options: Csv) -> str:
     return options.decimal or (".," if table.dialect.delimiter == ";" else ".")
 
 
-class Decoder:
+class CsvDecoder:
     """Decodes those columns of a schema that a file has."""
 
     def __init__(self, file: File, table: Table, options: Csv, projection: Projection) -> None:

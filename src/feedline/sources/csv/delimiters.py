@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from feedline.core.errors import DataError
-from feedline.sources.csv.cells import Cells, is_value
+from feedline.sources.csv.cells import Grid, is_value
 from feedline.sources.csv.fields import Dialect
 from feedline.sources.csv.options import Csv
 from feedline.storage.content import Bytes
@@ -27,7 +27,7 @@ def find_dialect(head: Bytes, final: bool, options: Csv) -> tuple[Dialect, str |
         keeps_empty = options.empty_rows == "keep"
         return Dialect(delimiter, options.quotes, True, keeps_empty, options.escape or '"')
 
-    def cells(delimiter: str) -> Cells:
+    def cells(delimiter: str) -> Grid:
         return dialect(delimiter).cells(dialect(delimiter).rows(head, final, SNIFFED_ROWS))
 
     def score(delimiter: str) -> tuple[int, int]:
@@ -68,7 +68,7 @@ def find_dialect(head: Bytes, final: bool, options: Csv) -> tuple[Dialect, str |
     return dialect(best[0]), doubt
 
 
-def _decimal_commas_doubt(rows: Cells) -> str | None:
+def _decimal_commas_doubt(rows: Grid) -> str | None:
     """For rows with as many commas as each other, all between digits, and as many semicolons."""
     rows = [row for row in rows if any("," in cell for cell in row)]
     if not rows:

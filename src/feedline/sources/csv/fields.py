@@ -41,7 +41,7 @@ class FieldKind(IntEnum):
     """Has no leading zero."""
 
 
-class Column(NamedTuple):
+class FieldColumn(NamedTuple):
     values: pa.Array
     """Integers or bytes."""
     misfits: Int64s
@@ -60,7 +60,7 @@ class Dialect(NamedTuple):
 
     def split(
         self, rows: Records, kinds: Sequence[FieldKind], nulls: Sequence[str] | None = None
-    ) -> tuple[Int64s, list[Column]]:
+    ) -> tuple[Int64s, list[FieldColumn]]:
         """Each row's number of fields (-1 if a quote is amiss), and the columns not skipped."""
         spellings = (TEXT_NULLS, OTHER_NULLS) if nulls is None else (nulls, ("", *nulls))
         counts, columns = _native.split_rows(rows.native, self, kinds, *spellings)
@@ -79,7 +79,7 @@ class Dialect(NamedTuple):
         ]
 
 
-def _column(kind: FieldKind, states: Bytes, values: Int64s, text: Bytes) -> Column:
+def _column(kind: FieldKind, states: Bytes, values: Int64s, text: Bytes) -> FieldColumn:
     valid = states == _VALID
     nulls = len(states) - np.count_nonzero(valid)
     buffers = [pa.py_buffer(np.packbits(valid, bitorder="little")) if nulls else None]
@@ -88,4 +88,4 @@ def _column(kind: FieldKind, states: Bytes, values: Int64s, text: Bytes) -> Colu
     else:
         type, buffers = pa.large_binary(), [*buffers, pa.py_buffer(values), pa.py_buffer(text)]
     array = pa.Array.from_buffers(type, len(states), buffers, nulls)
-    return Column(array, np.flatnonzero(states == _MISFIT))
+    return FieldColumn(array, np.flatnonzero(states == _MISFIT))

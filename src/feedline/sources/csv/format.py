@@ -14,15 +14,15 @@ from feedline.core.errors import DataError, relocated
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
 from feedline.sources.blocks import Span
-from feedline.sources.csv.decoder import Decoder
-from feedline.sources.csv.inference import Sample, infer_schema
-from feedline.sources.csv.lines import Lines, breaks_in
+from feedline.sources.csv.decoder import CsvDecoder
+from feedline.sources.csv.inference import SampledRows, infer_schema
+from feedline.sources.csv.lines import LineCounter, breaks_in
 from feedline.sources.csv.options import Csv
 from feedline.sources.csv.sniffing import Table, sniff
 from feedline.sources.csv.values import is_bytes
 from feedline.sources.doubts import Doubts
-from feedline.sources.framed import FramedFormat, Scan
-from feedline.sources.protocol import Projection, Reader, spread
+from feedline.sources.framed import FoundRecords, FramedFormat
+from feedline.sources.protocol import Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import (
     HEAD_BYTES,
@@ -76,10 +76,12 @@ class Delimited(FramedFormat):
         content.advance(start)
         return content
 
-    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+    def scan(
+        self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
+    ) -> FoundRecords:
         bounds = _native.scan_rows(data, _table(self, file).dialect, most, byte_limit, final)
         complete = len(bounds) > most or bounds[-1] >= byte_limit
-        return Scan(bounds, None, 0 if complete else len(data) - int(bounds[-1]))
+        return FoundRecords(bounds, None, 0 if complete else len(data) - int(bounds[-1]))
 
     def infer(
         self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts
@@ -90,7 +92,7 @@ class Delimited(FramedFormat):
         samples = [sample for sample in found if sample and sample.columns]
         return infer_schema(samples, self.options, only, lenient, doubts)
 
-    def _sample(self, size: int, lenient: bool, file: File) -> Sample | None:
+    def _sample(self, size: int, lenient: bool, file: File) -> SampledRows | None:
         try:
             table = _table(self, file)
         except DataError:
@@ -104,7 +106,7 @@ class Delimited(FramedFormat):
                 rows = table.dialect.rows(content.data, final and not content.damage)
                 if len(rows) or final or (size := size * 4) > self.max_record_size:
                     break
-        return Sample.of(file, table, rows, self.options, partial(self._lines_before, file))
+        return SampledRows.of(file, table, rows, self.options, partial(self._lines_before, file))
 
     def settle(self, declared: pa.Field, inferred: Callable[[], pa.Schema]) -> pa.Field:
         """A schema file's bytes are text, even if they are all digits."""
@@ -113,7 +115,7 @@ class Delimited(FramedFormat):
             return declared.with_type(pa.string())
         return super().settle(declared, inferred)
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         return partial(self._read, projection)
 
     def _read(self, projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
@@ -126,7 +128,7 @@ class Delimited(FramedFormat):
                 "Give the columns' names with csv=fl.Csv(names=), or header=True",
                 path=file.url,
             )
-        decoder = Decoder(file, table, self.options, projection)
+        decoder = CsvDecoder(file, table, self.options, projection)
         start, lines = None, 0
         for chunk in self.chunks(span):
             start = chunk.offset if start is None else start
@@ -166,5 +168,5 @@ def _is_unreadable(format: Delimited, file: File) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _lines(format: Delimited, file: File) -> Lines:
-    return Lines(partial(format.content, file))
+def _lines(format: Delimited, file: File) -> LineCounter:
+    return LineCounter(partial(format.content, file))

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from feedline.sources.csv.cells import Cells, column_of, counts_from, is_value, shape
+from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, shape
 from feedline.sources.csv.fields import OTHER_NULLS
 
 # With these, a table that is all text needs no warning about a header that anyone would see.
@@ -82,19 +82,19 @@ def _type(cell: str) -> str:
     return "integer" if cell.lstrip("+-").isdigit() else "truth" if cell.isalpha() else "fraction"
 
 
-def _columns(top: list[str], rest: Cells) -> list[_Column]:
+def _columns(top: list[str], rest: Grid) -> list[_Column]:
     rest = [row for row in rest if row != top]
     named = ((place, cell) for place, cell in enumerate(top) if cell not in OTHER_NULLS)
     return [_Column(cell, column_of(rest, place)) for place, cell in named]
 
 
-def has_index(top: list[str], rest: Cells) -> bool:
+def has_index(top: list[str], rest: Grid) -> bool:
     """Whether the rows are numbered in a first column without a name, as pandas and R do."""
     numbers = column_of(rest, 0)
     return not top[0] and bool(numbers) and (counts_from(0, numbers) or counts_from(1, numbers))
 
 
-def may_be_values(header: list[str], rest: Cells) -> bool:
+def may_be_values(header: list[str], rest: Grid) -> bool:
     """Whether a row that is taken for a header shows too little sign of being one."""
     columns = _columns(header, rest)
     if has_index(header, rest) or any(column.is_named for column in columns):
@@ -105,7 +105,7 @@ def may_be_values(header: list[str], rest: Cells) -> bool:
     return not (letters or any(column.stands_out for column in columns))
 
 
-def may_be_names(top: list[str], rest: Cells) -> bool:
+def may_be_names(top: list[str], rest: Grid) -> bool:
     """Whether a row that is taken for values shows some sign of being a header."""
     columns = _columns(top, rest)
     if not rest or len({column.top for column in columns}) < len(columns):

@@ -32,7 +32,7 @@ _SKIPPED_WORDS = 0.25
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledRows:
     """The values in the well-formed rows at the start of a file."""
 
     file: File
@@ -49,7 +49,7 @@ class Sample:
         rows: Records,
         options: Csv,
         lines_before: Callable[[int], int],
-    ) -> "Sample":
+    ) -> "SampledRows":
         kinds = [FieldKind.TRIMMED_TEXT] * len(table.names)
         counts, columns = table.dialect.split(rows, kinds, options.null_values)
         least = 0 if options.short_rows == "pad" else len(kinds)
@@ -65,14 +65,14 @@ class Sample:
 
 
 def infer_schema(
-    samples: Sequence[Sample],
+    samples: Sequence[SampledRows],
     options: Csv,
     only: Collection[str] | None,
     lenient: bool,
     doubts: Doubts,
 ) -> pa.Schema:
     _compare_files(samples, options, doubts)
-    holders: dict[str, list[Sample]] = defaultdict(list)
+    holders: dict[str, list[SampledRows]] = defaultdict(list)
     for sample in samples:
         for name in sample.columns:
             holders[name].append(sample)
@@ -88,7 +88,7 @@ def infer_schema(
     )
 
 
-def _compare_files(samples: Sequence[Sample], options: Csv, doubts: Doubts) -> None:
+def _compare_files(samples: Sequence[SampledRows], options: Csv, doubts: Doubts) -> None:
     headed = {sample.table.has_header: sample.file for sample in reversed(samples)}
     if len(headed) > 1 and not options.names:
         raise DataError(
@@ -105,7 +105,7 @@ def _compare_files(samples: Sequence[Sample], options: Csv, doubts: Doubts) -> N
     doubts.note(doubt for sample in samples for doubt in sample.table.doubts)
 
 
-def _unrelated_by_place(samples: Sequence[Sample], options: Csv) -> Iterator[Doubt]:
+def _unrelated_by_place(samples: Sequence[SampledRows], options: Csv) -> Iterator[Doubt]:
     for sample in samples[1:]:
         first, path = samples[0], sample.file.url
         width, expected = len(sample.columns), len(first.columns)
@@ -129,7 +129,7 @@ def _are_words(values: pa.Array) -> bool:
 
 
 class _Column:
-    def __init__(self, name: str, samples: Sequence[Sample]) -> None:
+    def __init__(self, name: str, samples: Sequence[SampledRows]) -> None:
         self.name, self._samples = name, samples
 
     @functools.cached_property

@@ -14,7 +14,7 @@ def breaks_in(text: Bytes) -> int:
     return int(np.count_nonzero(text == ord("\n")) or np.count_nonzero(text == ord("\r")))
 
 
-class Lines:
+class LineCounter:
     """Counts the lines of one file, from the nearest place that it has been to before."""
 
     def __init__(self, open: Callable[[], Content]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feedline.core.errors import DataError
-from feedline.sources.csv.cells import Cells, column_of, counts_from, is_value, shape
+from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, shape
 from feedline.sources.csv.delimiters import DELIMITERS, SNIFFED_ROWS, find_dialect
 from feedline.sources.csv.fields import OTHER_NULLS, Dialect
 from feedline.sources.csv.headers import has_index, may_be_names, may_be_values
@@ -140,7 +140,7 @@ def _skip_preface(content: Content, lines: int) -> None:
         lines -= bool(lines and found[1])
 
 
-def _escape_doubt(head: Bytes, final: bool, cells: Cells, options: Csv) -> str | None:
+def _escape_doubt(head: Bytes, final: bool, cells: Grid, options: Csv) -> str | None:
     """Backslashes before quotes mostly spoil a row, whose error then names them. Not always."""
     if options.escape or not options.quotes or b'\\"' not in head.tobytes() or not _is_even(cells):
         return None
@@ -156,11 +156,11 @@ def _escape_doubt(head: Bytes, final: bool, cells: Cells, options: Csv) -> str |
     )
 
 
-def _is_even(cells: Cells) -> bool:
+def _is_even(cells: Grid) -> bool:
     return len(set(map(len, cells))) == 1 and all(cells)
 
 
-def _header_doubt(cells: Cells, first: int, has_header: bool, options: Csv) -> str | None:
+def _header_doubt(cells: Grid, first: int, has_header: bool, options: Csv) -> str | None:
     top, rest = cells[first], cells[first + 1 :]
     has_title = any(map(any, cells[:first]))
     if not top or tuple(top) == options.names or (options.types or {}).keys() & top:
@@ -180,7 +180,7 @@ def _header_doubt(cells: Cells, first: int, has_header: bool, options: Csv) -> s
     return None
 
 
-def _top(cells: Cells, options: Csv) -> tuple[int, bool]:
+def _top(cells: Grid, options: Csv) -> tuple[int, bool]:
     """The table's first row, and whether that is a header. Only a header can have a title."""
     first = 0
     while options.empty_rows == "skip" and cells[first] and not any(cells[first]):
@@ -192,7 +192,7 @@ def _top(cells: Cells, options: Csv) -> tuple[int, bool]:
     return first, options.header or _is_header(cells[first], cells[first + 1 :], options)
 
 
-def _title_rows(cells: Cells) -> int:
+def _title_rows(cells: Grid) -> int:
     """How many short or sparse rows stand above a header."""
     filled = [sum(map(bool, row)) for row in cells]
     width = Counter(map(len, reversed(cells))).most_common(1)[0][0]
@@ -217,7 +217,7 @@ def _title_rows(cells: Cells) -> int:
     return count
 
 
-def _votes(top: list[str], rest: Cells) -> tuple[int, int]:
+def _votes(top: list[str], rest: Grid) -> tuple[int, int]:
     """How many of a row's cells are text above numbers, and how many are like those below."""
     for_header = against = 0
     rest = [row for row in rest if row != top]
@@ -240,7 +240,7 @@ def _votes(top: list[str], rest: Cells) -> tuple[int, int]:
     return 0, against
 
 
-def _is_header(top: list[str], rest: Cells, options: Csv) -> bool:
+def _is_header(top: list[str], rest: Grid, options: Csv) -> bool:
     if options.names and tuple(top) == options.names:
         return True
     for_header, against = _votes(top, rest)
@@ -253,7 +253,7 @@ def _is_header(top: list[str], rest: Cells, options: Csv) -> bool:
     return bool(for_header) if options.names else not against
 
 
-def _names(header: list[str] | None, body: Cells, options: Csv) -> tuple[str | None, ...]:
+def _names(header: list[str] | None, body: Grid, options: Csv) -> tuple[str | None, ...]:
     if options.names:
         names: list[str | None] = list(options.names)
         if header and len(header) != len(names):

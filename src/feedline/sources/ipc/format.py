@@ -12,8 +12,8 @@ import pyarrow as pa
 from feedline.core.arrow.batches import no_columns
 from feedline.core.errors import DataWarning
 from feedline.sources.blocks import Block, Grains, Span, merged_grains
-from feedline.sources.ipc.metadata import FILE_MAGIC, Batches, batches_of
-from feedline.sources.protocol import Format, Projection, Reader
+from feedline.sources.ipc.metadata import FILE_MAGIC, IpcContents, batches_of
+from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.rows import Rows
 from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
 from feedline.storage.files import File
@@ -42,12 +42,12 @@ class Ipc(Format):
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return merged_grains(file, grains, piece_bytes)
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         return functools.partial(_read, projection)
 
 
 @functools.lru_cache(maxsize=64)
-def _batches(file: File) -> tuple[Batches, list[int]]:
+def _batches(file: File) -> tuple[IpcContents, list[int]]:
     """The batches, and the rows before each."""
     with reporting("Arrow IPC", file):
         batches = batches_of(file, _schema(file))
@@ -94,7 +94,7 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
         yield from pieces_of(span, verified(_from(first, handle, batches, options)), firsts[first])
 
 
-def _from(first: int, handle: Any, batches: Batches, options: Any) -> Iterator[pa.RecordBatch]:
+def _from(first: int, handle: Any, batches: IpcContents, options: Any) -> Iterator[pa.RecordBatch]:
     if not batches.is_stream:
         reader = pa.ipc.open_file(handle, options=options)
         yield from map(reader.get_batch, range(first, len(batches.messages)))
@@ -107,7 +107,7 @@ def _from(first: int, handle: Any, batches: Batches, options: Any) -> Iterator[p
     yield from reader
 
 
-def _opened(file: File, batches: Batches) -> pa.NativeFile:
+def _opened(file: File, batches: IpcContents) -> pa.NativeFile:
     """A mapped batch takes no memory, but it ends the process if its file is cut meanwhile."""
     handle = file.random_access()
     if not (file.store.is_local and batches.largest > _MAPPED_FROM):

@@ -19,7 +19,7 @@ _MAX_RATIO = 1 << 16
 _MOST_PADDING = 64
 
 
-class Message(NamedTuple):
+class IpcMessage(NamedTuple):
     offset: int
     kind: int
     rows: int
@@ -30,8 +30,8 @@ class Message(NamedTuple):
     """How many arrays a batch has, those within others included."""
 
 
-class Batches(NamedTuple):
-    messages: list[Message]
+class IpcContents(NamedTuple):
+    messages: list[IpcMessage]
     is_stream: bool
     dictionaries: list[int]
     """Where a stream's dictionaries lie."""
@@ -88,7 +88,7 @@ class _Table(NamedTuple):
         return int(struct.unpack_from(f"<{format}", self.data, at)[0])
 
 
-def batches_of(file: File, schema: pa.Schema) -> Batches:
+def batches_of(file: File, schema: pa.Schema) -> IpcContents:
     """Raises `ValueError` or `struct.error` if the file is damaged.
 
     The format has no checksums, so whatever it says twice is compared, lest a batch be lost.
@@ -105,7 +105,7 @@ def batches_of(file: File, schema: pa.Schema) -> Batches:
         raise ValueError(f"the batch at {batch.offset} has other columns than the schema")
     dictionaries = [each.offset for each in found if is_stream and each.kind == _DICTIONARY]
     is_closed = not is_stream or found[-1].end < file.size
-    return Batches(batches, is_stream, dictionaries, is_closed)
+    return IpcContents(batches, is_stream, dictionaries, is_closed)
 
 
 def _nodes(types: Iterable[pa.DataType]) -> int:
@@ -113,7 +113,7 @@ def _nodes(types: Iterable[pa.DataType]) -> int:
     return sum(1 + _nodes(type.field(n).type for n in range(type.num_fields)) for type in stored)
 
 
-def _walk(stored: Stored, size: int) -> Iterator[Message]:
+def _walk(stored: Stored, size: int) -> Iterator[IpcMessage]:
     offset = 0
     while offset < size and (message := _message(stored, offset)):
         if (message.kind == _SCHEMA) != (offset == 0):
@@ -124,7 +124,7 @@ def _walk(stored: Stored, size: int) -> Iterator[Message]:
         raise ValueError(f"more bytes follow the stream's end at {offset}")
 
 
-def _listed(stored: Stored, size: int) -> list[Message]:
+def _listed(stored: Stored, size: int) -> list[IpcMessage]:
     stored.seek(-10, io.SEEK_END)
     length, magic = struct.unpack("<I6s", stored.read(10))
     if magic != FILE_MAGIC or length > size - 10:
@@ -163,7 +163,7 @@ def _holds_a_batch(stored: Stored, offset: int) -> bool:
     return False
 
 
-def _message(stored: Stored, offset: int) -> Message | None:
+def _message(stored: Stored, offset: int) -> IpcMessage | None:
     stored.seek(offset)
     prefix = stored.read(8)
     if not prefix.startswith(STREAM_MAGIC):  # Before Arrow 0.15 the length came first.
@@ -178,7 +178,7 @@ def _message(stored: Stored, offset: int) -> Message | None:
     kind, body = message.number(1, "B"), message.number(3, "Q")
     end = stored.tell() + body
     if kind == _SCHEMA and not body:
-        return Message(offset, kind, 0, 0, end, 0)
+        return IpcMessage(offset, kind, 0, 0, end, 0)
     if kind not in (_DICTIONARY, _RECORD_BATCH):
         raise ValueError(f"the message at {offset} is of an unknown kind")
     batch = message.table(2) if kind == _RECORD_BATCH else message.table(2).table(1)
@@ -190,7 +190,7 @@ def _message(stored: Stored, offset: int) -> Message | None:
     size = body
     if batch.number(3, "I"):  # It is compressed.
         size = min(max(body, 8 * sum(lengths)), _MAX_RATIO * body)
-    return Message(offset, kind, rows, size, end, len(lengths))
+    return IpcMessage(offset, kind, rows, size, end, len(lengths))
 
 
 def _hides_a_message(stored: Stored, batch: _Table, body: int) -> bool:

@@ -17,7 +17,7 @@ from feedline.runtime import ordered_map
 from feedline.sources.blocks import Grains, Span
 from feedline.sources.doubts import Doubts
 from feedline.sources.parquet import int96
-from feedline.sources.protocol import Format, Projection, Reader, spread
+from feedline.sources.protocol import Format, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
 from feedline.storage.files import File, Stored
@@ -56,7 +56,7 @@ class Parquet(Format):
     def measure(self, file: File) -> Grains:
         return _footer(file).grains
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         return functools.partial(_read, projection)
 
 

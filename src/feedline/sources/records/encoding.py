@@ -18,8 +18,8 @@ from feedline.sources.records.wire_features import (
     LIST,
     SCALAR,
     STEPS,
-    Feature,
     ValueKind,
+    WireFeature,
     is_feature_list,
 )
 
@@ -71,9 +71,9 @@ class ExampleEncoder:
         return Records.packed(*_native.encode_examples(capsule, features)), rounded
 
 
-def _features_in(field: pa.Field) -> Sequence[Feature]:
+def _features_in(field: pa.Field) -> Sequence[WireFeature]:
     if not pa.types.is_struct(type := decoded_type(field.type)):
-        feature = Feature.of(field)
+        feature = WireFeature.of(field)
         # A ranking list's column has one value, or none, in each step.
         one_a_step = is_feature_list(field) and feature.depth == LIST
         return [dataclasses.replace(feature, depth=STEPS) if one_a_step else feature]
@@ -86,7 +86,7 @@ def _features_in(field: pa.Field) -> Sequence[Feature]:
     return features
 
 
-def _wire(column: pa.Array, feature: Feature, rounded: set[str]) -> pa.Array:
+def _wire(column: pa.Array, feature: WireFeature, rounded: set[str]) -> pa.Array:
     """As the kernel takes it: one list level, or two for a feature list, over the wire's type."""
     levels: list[tuple[Int64s, pa.Array]] = []
     while is_list(column.type):

@@ -14,7 +14,7 @@ from feedline.core.needs import FEATURE_LIST, Need
 from feedline.sources.protocol import Projection
 from feedline.sources.records.examples import ExampleDecoder, Examples
 from feedline.sources.records.records import Decoder, Kind, Records
-from feedline.sources.records.wire_features import Survey, is_feature_list
+from feedline.sources.records.wire_features import KeySurvey, is_feature_list
 
 _LOOKED_AT = 8
 
@@ -35,7 +35,7 @@ class SingleExamples(Examples):
                     path=path,
                 )
 
-    def features_in(self, survey: Survey) -> list[str]:
+    def features_in(self, survey: KeySurvey) -> list[str]:
         return _keys(survey)
 
 
@@ -45,15 +45,15 @@ class ExampleLists(Kind):
 
     examples: Examples
 
-    def survey(self, records: Records) -> tuple[Survey, Survey]:
+    def survey(self, records: Records) -> tuple[KeySurvey, KeySurvey]:
         contexts, examples, _, _ = _native.split_example_lists(records.native)
         survey = self.examples.survey
         return survey(Records.packed(*contexts)), survey(Records.packed(*examples))
 
-    def features_in(self, survey: tuple[Survey, Survey]) -> list[str]:
+    def features_in(self, survey: tuple[KeySurvey, KeySurvey]) -> list[str]:
         return _keys(survey[0] + survey[1])
 
-    def infer(self, surveys: Sequence[tuple[Survey, Survey]]) -> pa.Schema:
+    def infer(self, surveys: Sequence[tuple[KeySurvey, KeySurvey]]) -> pa.Schema:
         context = self.examples.infer([survey for survey, _ in surveys])
         each = self.examples.infer([survey for _, survey in surveys])
         lists = [_marked(field.with_type(pa.large_list(field.type))) for field in each]
@@ -83,7 +83,7 @@ class ExampleLists(Kind):
         return functools.partial(_decode, of_context, of_examples, struct and struct.name)
 
 
-def _keys(survey: Survey) -> list[str]:
+def _keys(survey: KeySurvey) -> list[str]:
     return [key.decode(errors="replace") for key, *_ in survey]
 
 

@@ -21,9 +21,9 @@ from feedline.sources.records.wire_features import (
     LIST,
     SCALAR,
     STEPS,
-    Feature,
-    Survey,
+    KeySurvey,
     ValueKind,
+    WireFeature,
     is_feature_list,
     surveyed,
 )
@@ -47,14 +47,14 @@ class Examples(Kind):
     def __post_init__(self) -> None:
         optional_name("sequence_column", self.sequence_column)
 
-    def survey(self, records: Records) -> Survey:
+    def survey(self, records: Records) -> KeySurvey:
         return [
             found
             for found in _native.survey_examples(records.native, min(self.max_features, 2**62))
             if self.with_lists or not found[1]
         ]
 
-    def infer(self, surveys: Sequence[Survey]) -> pa.Schema:
+    def infer(self, surveys: Sequence[KeySurvey]) -> pa.Schema:
         self._check_count(len({found[:2] for survey in surveys for found in survey}))
         features = surveyed(surveys, self.scalars)
         context = [feature.to_field() for feature in features if feature.depth != STEPS]
@@ -83,7 +83,9 @@ class Examples(Kind):
         if LOOSE_KEY not in (declared.metadata or ()):
             return declared
         if pa.types.is_struct(declared.type):
-            lists = (dataclasses.replace(Feature.of(child), depth=STEPS) for child in declared.type)
+            lists = (
+                dataclasses.replace(WireFeature.of(child), depth=STEPS) for child in declared.type
+            )
             return declared.with_type(pa.struct(feature.to_field() for feature in lists))
         if pa.types.is_null(declared.type) and declared.name in inferred().names:
             return declared.with_type(inferred().field(declared.name).type)
@@ -94,11 +96,11 @@ class Examples(Kind):
             return None
         if inferred is not None and pa.types.is_struct(inferred.type):
             return inferred
-        absent = Feature(name, ValueKind.NONE, STEPS if need.steps else SCALAR)
-        feature = absent if inferred is None else Feature.of(inferred)
-        kind = feature.kind or Feature.of(pa.field(name, need.dtype or pa.null())).kind
+        absent = WireFeature(name, ValueKind.NONE, STEPS if need.steps else SCALAR)
+        feature = absent if inferred is None else WireFeature.of(inferred)
+        kind = feature.kind or WireFeature.of(pa.field(name, need.dtype or pa.null())).kind
         is_list = kind and (need.as_list or not self.scalars)
-        return Feature(name, kind, max(feature.depth, LIST if is_list else SCALAR)).to_field()
+        return WireFeature(name, kind, max(feature.depth, LIST if is_list else SCALAR)).to_field()
 
     def decoder(self, projection: Projection) -> Decoder:
         if projection.as_found is not None:
@@ -200,7 +202,7 @@ class ExampleDecoder:
         return DataError(reason, record=record, feature=name)
 
 
-def _features_in(column: pa.Field) -> Iterable[Feature]:
+def _features_in(column: pa.Field) -> Iterable[WireFeature]:
     if pa.types.is_struct(column.type):
-        return [dataclasses.replace(Feature.of(child), depth=STEPS) for child in column.type]
-    return [Feature.of(column)]
+        return [dataclasses.replace(WireFeature.of(child), depth=STEPS) for child in column.type]
+    return [WireFeature.of(column)]

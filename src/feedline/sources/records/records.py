@@ -18,7 +18,7 @@ from feedline.core.needs import Need
 from feedline.runtime import ordered_map
 from feedline.sources.blocks import Mark, Span
 from feedline.sources.doubts import Doubts, unrelated_by_name
-from feedline.sources.protocol import Format, Projection, Reader, spread
+from feedline.sources.protocol import Format, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.storage.content import Bytes
 from feedline.storage.files import File
@@ -179,7 +179,7 @@ class RecordFormat(Format):
     def adapt(self, name: str, inferred: pa.Field | None, need: Need) -> pa.Field | None:
         return self.kind.adapt(name, inferred, need)
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         return partial(self._read, self.kind.decoder(projection), projection)
 
     def _read(

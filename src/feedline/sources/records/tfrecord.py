@@ -6,7 +6,7 @@ from functools import partial
 from feedline import _native
 from feedline.core.errors import DataError
 from feedline.sources.blocks import Span
-from feedline.sources.framed import Chunk, FramedFormat, Scan
+from feedline.sources.framed import Chunk, FoundRecords, FramedFormat
 from feedline.sources.records.records import Kind, Payloads, RecordFormat, Records, placed, sound
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import is_tfrecord
@@ -26,13 +26,15 @@ class TFRecord(RecordFormat, FramedFormat):
     def open(self, file: File) -> Content:
         return Content(file, is_plain=is_tfrecord)
 
-    def scan(self, file: File, data: Bytes, most: int, byte_limit: int, final: bool) -> Scan:
+    def scan(
+        self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
+    ) -> FoundRecords:
         bounds, damaged, next_length = _native.scan_frames(data, most, byte_limit)
         damage = (
             "the checksum of the record's length is wrong, so no later record can be found. "
             "The file is damaged, or is no TFRecord file"
         )
-        return Scan(bounds, damage if damaged else None, next_length)
+        return FoundRecords(bounds, damage if damaged else None, next_length)
 
     def payloads(self, span: Span) -> Iterator[Payloads]:
         return (partial(_verified, span.block.file, chunk) for chunk in self.chunks(span))

@@ -13,7 +13,7 @@ from feedline.core.needs import FEATURE_LIST
 
 
 class ValueKind(IntEnum):
-    """Numbered as the fields of the message `Feature`."""
+    """Numbered as the fields of the message `WireFeature`."""
 
     NONE = 0
     BYTES = 1
@@ -32,7 +32,7 @@ SCALAR, LIST, STEPS = range(3)
 
 
 @dataclass(frozen=True)
-class Feature:
+class WireFeature:
     """A feature as it is on the wire. A depth of `STEPS` means a feature list."""
 
     key: str
@@ -40,7 +40,7 @@ class Feature:
     depth: int
 
     @classmethod
-    def of(cls, column: pa.Field) -> "Feature":
+    def of(cls, column: pa.Field) -> "WireFeature":
         """The feature that holds a column's values."""
         type, depth = decoded_type(column.type), 0
         while is_list(type):
@@ -86,7 +86,7 @@ def _kind_of(type: pa.DataType) -> ValueKind | None:
     return ValueKind.BYTES if type in texts + blobs or types.is_fixed_size_binary(type) else None
 
 
-Survey = list[tuple[bytes, bool, list[int], int]]
+KeySurvey = list[tuple[bytes, bool, list[int], int]]
 """For each key: whether it is a feature list, its records by kind, and those without one value."""
 
 
@@ -96,7 +96,7 @@ class _Tally:
     not_scalar: int = 0
 
 
-def surveyed(surveys: Iterable[Survey], scalars: bool) -> list[Feature]:
+def surveyed(surveys: Iterable[KeySurvey], scalars: bool) -> list[WireFeature]:
     """The features that were seen, by name, the feature lists last.
 
     Where records disagree the most common kind wins, so that the odd record is the one at fault.
@@ -116,5 +116,5 @@ def surveyed(surveys: Iterable[Survey], scalars: bool) -> list[Feature]:
         depth = STEPS if in_lists else SCALAR if plain else LIST
         # A key that is not UTF-8 gets no column, and the decoder reports its record.
         if (name := key.decode(errors="ignore")).encode() == key:
-            features.append(Feature(name, kind, depth))
+            features.append(WireFeature(name, kind, depth))
     return features

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from feedline.core.errors import SpecError
 
-Shape = tuple[int | None, ...]
+TensorShape = tuple[int | None, ...]
 
 _TYPES = {"string": pa.large_binary(), "object": pa.large_binary(), "bfloat16": pa.float32()}
 # The old form names a class where the new one has a key.
@@ -35,8 +35,8 @@ _BODIES = {
 class Leaf:
     key: str
     type: pa.DataType
-    shape: Shape = ()
-    sequences: Shape = ()
+    shape: TensorShape = ()
+    sequences: TensorShape = ()
     """The lengths of the sequences around it, outermost first."""
     encoding: str = "none"
 
@@ -57,10 +57,10 @@ class Unknown:
     reason: str
 
 
-Node: TypeAlias = "Leaf | Unknown | dict[str, Node]"
+FeatureTree: TypeAlias = "Leaf | Unknown | dict[str, FeatureTree]"
 
 
-def parse(document: Mapping[str, Any], key: str = "", sequences: Shape = ()) -> Node:
+def parse(document: Mapping[str, Any], key: str = "", sequences: TensorShape = ()) -> FeatureTree:
     """Raises `LookupError`, `TypeError`, `AttributeError` or `ValueError` if it is malformed."""
     name = str(document.get("pythonClassName") or document["type"]).rpartition(".")[2]
     is_proto = "type" not in document or bool(document.get("proto_cls"))
@@ -104,7 +104,7 @@ def parse(document: Mapping[str, Any], key: str = "", sequences: Shape = ()) -> 
     return Unknown(key, f"it is a {name}")
 
 
-def _tensor(leaf: Leaf, body: Mapping[str, Any]) -> Node:
+def _tensor(leaf: Leaf, body: Mapping[str, Any]) -> FeatureTree:
     dtype, encoding = body["dtype"], str(body.get("encoding") or "none").lower()
     try:
         type = _TYPES.get(dtype) or pa.type_for_alias(dtype)
@@ -122,7 +122,7 @@ def _tensor(leaf: Leaf, body: Mapping[str, Any]) -> Node:
     return leaf
 
 
-def _shape(body: Mapping[str, Any]) -> Shape:
+def _shape(body: Mapping[str, Any]) -> TensorShape:
     shape = body.get("shape", ())
     return tuple(map(_size, shape.get("dimensions", ()) if isinstance(shape, Mapping) else shape))
 
@@ -131,7 +131,7 @@ def _size(size: str | int | None) -> int | None:
     return None if size is None or int(size) <= 0 else int(size)
 
 
-def leaves(node: Node) -> Iterator[Leaf]:
+def leaves(node: FeatureTree) -> Iterator[Leaf]:
     if isinstance(node, Unknown):
         raise SpecError(
             f"the feature {node.key!r} can't be restored: {node.reason}. Leave it out with "
@@ -144,7 +144,7 @@ def leaves(node: Node) -> Iterator[Leaf]:
             yield from leaves(child)
 
 
-def type_of(node: Node) -> pa.DataType:
+def type_of(node: FeatureTree) -> pa.DataType:
     """A sequence of dicts is a struct of lists, as TFDS gives it."""
     if isinstance(node, dict):
         return pa.struct({name: type_of(child) for name, child in node.items()})

@@ -144,7 +144,9 @@ def open_folders(
     return list(files.values()), Shards(_CONTAINERS[format](Declared(tree)), shards)
 
 
-def _selected(tree: features.Node, columns: Collection[str] | None) -> dict[str, features.Node]:
+def _selected(
+    tree: features.FeatureTree, columns: Collection[str] | None
+) -> dict[str, features.FeatureTree]:
     if not isinstance(tree, dict):
         raise SpecError("features.json declares no named features. Read the shards with fl.read")
     for name in set(columns or ()) - tree.keys():

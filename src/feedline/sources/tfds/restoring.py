@@ -18,8 +18,8 @@ from feedline.core.errors import DataError, relocated
 from feedline.sources.protocol import Projection
 from feedline.sources.records.examples import ExampleDecoder
 from feedline.sources.records.records import Decoder, Kind, Records
-from feedline.sources.records.wire_features import LIST, SCALAR, Feature, ValueKind
-from feedline.sources.tfds.features import Leaf, Node, Shape, leaves, type_of
+from feedline.sources.records.wire_features import LIST, SCALAR, ValueKind, WireFeature
+from feedline.sources.tfds.features import FeatureTree, Leaf, TensorShape, leaves, type_of
 
 _MAX_TENSOR_BYTES = 1 << 31
 _ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
@@ -29,13 +29,15 @@ _ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
 class Declared(Kind):
     """Examples whose features are known. Narrowing their types is left to `conformed`."""
 
-    features: dict[str, Node]
+    features: dict[str, FeatureTree]
 
     def infer(self, surveys: Sequence[Any]) -> pa.Schema:
         return pa.schema({name: type_of(node) for name, node in self.features.items()})
 
     def decoder(self, projection: Projection) -> Decoder:
-        wanted: dict[str, Node] = {name: self.features[name] for name in projection.schema.names}
+        wanted: dict[str, FeatureTree] = {
+            name: self.features[name] for name in projection.schema.names
+        }
         flat = pa.schema(each.to_field() for leaf in leaves(wanted) for each in _stored(leaf))
         return functools.partial(_decode, ExampleDecoder(flat), wanted)
 
@@ -50,7 +52,7 @@ class _Misfit(Exception):
 
 
 def _decode(
-    decoder: Decoder, wanted: dict[str, Node], records: Records
+    decoder: Decoder, wanted: dict[str, FeatureTree], records: Records
 ) -> tuple[pa.RecordBatch, list[DataError]]:
     flat, faults = decoder(records)
     numbers = np.delete(np.arange(len(records)), [fault.record or 0 for fault in faults])
@@ -70,20 +72,22 @@ def _decode(
             return batch_of(list(columns.values()), schema, len(numbers)), faults
 
 
-def _stored(leaf: Leaf) -> Iterator[Feature]:
+def _stored(leaf: Leaf) -> Iterator[WireFeature]:
     """The values, the lengths of inner sequences from the outermost on, and any shapes."""
-    kind = Feature.of(pa.field("", leaf.type)).kind if leaf.encoding == "none" else ValueKind.BYTES
+    kind = (
+        WireFeature.of(pa.field("", leaf.type)).kind if leaf.encoding == "none" else ValueKind.BYTES
+    )
     key = f"{leaf.key}/value" if leaf.has_stored_shape else leaf.key
     flat = "/ragged_flat_values" if leaf.is_ragged else ""
     is_plain = not (leaf.shape or leaf.sequences or leaf.encoding != "none")
-    yield Feature(key + flat, kind, SCALAR if is_plain else LIST)
+    yield WireFeature(key + flat, kind, SCALAR if is_plain else LIST)
     for level in range(len(leaf.sequences) - 1):
-        yield Feature(f"{key}/ragged_row_lengths_{level}", ValueKind.INT64, LIST)
+        yield WireFeature(f"{key}/ragged_row_lengths_{level}", ValueKind.INT64, LIST)
     if leaf.has_stored_shape:
-        yield Feature(f"{leaf.key}/shape{flat}", ValueKind.INT64, LIST)
+        yield WireFeature(f"{leaf.key}/shape{flat}", ValueKind.INT64, LIST)
 
 
-def _restored(node: Node, stored: Mapping[str, pa.Array], rows: int) -> pa.Array:
+def _restored(node: FeatureTree, stored: Mapping[str, pa.Array], rows: int) -> pa.Array:
     if isinstance(node, dict):
         children = [_restored(child, stored, rows) for child in node.values()]
         if not children:
@@ -161,7 +165,7 @@ class _Tensors:
         data = packed.data[packed.starts[0] : packed.stops[-1]] if len(blobs) else packed.data[:0]
         return _shaped(pa.array(data.view(dtype)), leaf.shape, sizes)
 
-    def _sizes(self, counts: Int64s, shape: Shape, owners: Int64s) -> Int64s:
+    def _sizes(self, counts: Int64s, shape: TensorShape, owners: Int64s) -> Int64s:
         """The sizes of each tensor that has that many values. At most one of them varies."""
         varying, rest = np.divmod(counts, math.prod(filter(None, shape)))
         self._check((rest > 0) | ((varying != 1) & (None not in shape)), owners)
@@ -173,7 +177,7 @@ class _Tensors:
             raise _Misfit(self.leaf, owners[wrong])
 
 
-def _shaped(values: pa.Array, shape: Shape, sizes: Int64s) -> pa.Array:
+def _shaped(values: pa.Array, shape: TensorShape, sizes: Int64s) -> pa.Array:
     for axis, size in reversed(list(enumerate(shape))):
         if size:
             values = pa.FixedSizeListArray.from_arrays(values, size)

@@ -13,7 +13,7 @@ from feedline.runtime.randomness import digest
 from feedline.sources.blocks import Block, Grains, Span
 from feedline.sources.doubts import Doubts
 from feedline.sources.parquet.format import Parquet
-from feedline.sources.protocol import Format, Projection, Reader
+from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.records.records import Payloads, RecordFormat, Records
 from feedline.sources.rows import Rows
 from feedline.storage.files import File
@@ -63,10 +63,10 @@ class Shards(Format):
             < (stop := min(rows.stop, block.first + block.rows))
         ]
 
-    def reader(self, projection: Projection) -> Reader:
+    def reader(self, projection: Projection) -> SpanReader:
         return partial(self._read, self._container.reader(projection))
 
-    def _read(self, reader: Reader, span: Span) -> Iterator[Callable[[], Rows]]:
+    def _read(self, reader: SpanReader, span: Span) -> Iterator[Callable[[], Rows]]:
         file = span.block.file
         blocks = self._container.blocks(file, self.measure(file), span.piece_bytes)
         around = next(block for block in reversed(blocks) if block.first <= span.block.first)

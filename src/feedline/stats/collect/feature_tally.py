@@ -19,44 +19,49 @@ from feedline.stats.sketches.counts import as_bytes
 from feedline.stats.values import kind_of, numbers_of
 
 # "categorical" or "image", by the path of a feature.
-Marks = Mapping[tuple[str, ...], str]
+PathMarks = Mapping[tuple[str, ...], str]
 
 
-class Rows(NamedTuple):
+class RowTally(NamedTuple):
     """A number of rows, and where the first few are."""
 
     size: int
     at: list[Position]
 
-    def plus(self, other: "Rows") -> "Rows":
-        return Rows(self.size + other.size, earliest(self.at, other.at))
+    def plus(self, other: "RowTally") -> "RowTally":
+        return RowTally(self.size + other.size, earliest(self.at, other.at))
 
 
 @dataclasses.dataclass(slots=True)
 class FeatureTally:
     lengths: Lengths
     levels: list[Lengths] = dataclasses.field(default_factory=list)  # Of nested lists only.
-    kinds: dict[str, Rows] = dataclasses.field(default_factory=dict)  # Shards may disagree.
+    kinds: dict[str, RowTally] = dataclasses.field(default_factory=dict)  # Shards may disagree.
     mark: str | None = None
     null_values: int = 0
     missing_at: list[Position] = dataclasses.field(default_factory=list)
-    absence: Rows | None = None  # The largest part of the data in which every row lacked it.
+    absence: RowTally | None = None  # The largest part of the data in which every row lacked it.
     numbers: Numbers | None = None
     strings: Strings | None = None
     fields: dict[str, "FeatureTally"] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def absent(cls, rows: Rows) -> "FeatureTally":
+    def absent(cls, rows: RowTally) -> "FeatureTally":
         return cls(Lengths({}), missing_at=rows.at, absence=rows if rows.size else None)
 
     @classmethod
     def of(
-        cls, field: pa.Field, array: pa.Array, origins: Origins, marks: Marks, path: tuple[str, ...]
+        cls,
+        field: pa.Field,
+        array: pa.Array,
+        origins: Origins,
+        marks: PathMarks,
+        path: tuple[str, ...],
     ) -> "FeatureTally":
         array = decoded(array)
         tally = cls(Lengths({}))
         if array.null_count == len(array):
-            tally = cls.absent(Rows(len(array), origins.first()))
+            tally = cls.absent(RowTally(len(array), origins.first()))
         elif array.null_count:
             tally.missing_at = origins.first(np.asarray(array.is_null()))
         values, value_origins = tally._count(*_present(array, origins))
@@ -64,7 +69,7 @@ class FeatureTally:
         if kind is None:
             return tally
         tally.mark = _mark(field, values.type, kind, marks.get(path))
-        tally.kinds = {kind: Rows(tally.lengths.num_rows, value_origins.first())}
+        tally.kinds = {kind: RowTally(tally.lengths.num_rows, value_origins.first())}
         if kind == "STRUCT":
             for child, inner in zip(values.type, fields_of(values), strict=True):
                 if child.name in tally.fields:
@@ -106,9 +111,9 @@ class FeatureTally:
             self.levels = []
         return array, inner
 
-    def _as_rows(self) -> Rows:
+    def _as_rows(self) -> RowTally:
         """The structs in it, which are the rows of its fields."""
-        return Rows(self.lengths.num_values, self.kinds.get("STRUCT", Rows(0, [])).at)
+        return RowTally(self.lengths.num_values, self.kinds.get("STRUCT", RowTally(0, [])).at)
 
     def merge(self, other: "FeatureTally", name: str = "") -> None:
         if (
@@ -137,7 +142,10 @@ class FeatureTally:
 
 
 def merge_fields(
-    fields: dict[str, FeatureTally], rows: Rows, others: dict[str, FeatureTally], other_rows: Rows
+    fields: dict[str, FeatureTally],
+    rows: RowTally,
+    others: dict[str, FeatureTally],
+    other_rows: RowTally,
 ) -> None:
     """A field that one side lacks is missing in all of that side's rows."""
     for name in fields | others:

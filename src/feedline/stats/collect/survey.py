@@ -12,13 +12,13 @@ from feedline.core.arrow.batches import take
 from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError
 from feedline.stats.accumulators import Accumulator
-from feedline.stats.collect.feature_tally import FeatureTally, Marks, Rows, merge_fields
+from feedline.stats.collect.feature_tally import FeatureTally, PathMarks, RowTally, merge_fields
 from feedline.stats.positions import Origins
 from feedline.stats.slicing import Slicer, find, too_many
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class SurveySettings:
     """What two sets of statistics must share to be merged."""
 
     columns: list[str] | None
@@ -39,7 +39,7 @@ class Settings:
 class TableTally:
     """What is kept about the whole data, or about one slice."""
 
-    rows: Rows
+    rows: RowTally
     weights: dict[str, float]
     features: dict[str, FeatureTally]
     custom: dict[str, Any]
@@ -57,15 +57,15 @@ class Survey:
 class Surveyor:
     """An accumulator of every statistic, for the whole data and for each slice."""
 
-    settings: Settings
+    settings: SurveySettings
     max_slices: int
     custom: Mapping[str, Accumulator[Any]]
-    marks: Marks = dataclasses.field(default_factory=dict)
+    marks: PathMarks = dataclasses.field(default_factory=dict)
 
     def create(self) -> Survey:
         custom = {name: accumulator.create() for name, accumulator in self.custom.items()}
         weights = dict.fromkeys(self.settings.weight_columns, 0.0)
-        return Survey(TableTally(Rows(0, []), weights, {}, custom), {}, {}, {})
+        return Survey(TableTally(RowTally(0, []), weights, {}, custom), {}, {}, {})
 
     def add(self, state: Survey, batch: pa.RecordBatch) -> Survey:
         first = state.whole.rows.size
@@ -120,7 +120,7 @@ class Surveyor:
                 field, array, weighted, self.marks, (field.name,)
             )
         return TableTally(
-            Rows(len(batch), origins.first()),
+            RowTally(len(batch), origins.first()),
             {name: float(values.sum()) for name, values in weights.items()},
             features,
             {name: one.add(one.create(), batch) for name, one in self.custom.items()},

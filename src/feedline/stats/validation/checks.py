@@ -8,7 +8,7 @@ from numbers import Real
 from feedline.core.descriptions import of_type, suggest
 from feedline.core.errors import SpecError
 from feedline.schema import Schema
-from feedline.schema.model import Document, Feature, Range
+from feedline.schema.model import CountRange, Document, FeatureSchema
 from feedline.stats.profile import Statistics
 from feedline.stats.results import Evidence, FeatureStatistics, Path, Summary
 from feedline.stats.validation import constraints, drift
@@ -94,7 +94,7 @@ class _Rules:
 
     def against_schema(self, summary: Summary) -> Iterator[Finding]:
         limits, rows = self.document.dataset_constraints, summary.num_rows
-        size = Range(min=max(limits.min_examples_count or 0, 1), max=limits.max_examples_count)
+        size = CountRange(min=max(limits.min_examples_count or 0, 1), max=limits.max_examples_count)
         yield from constraints.outside("size", "number of rows", rows, rows, size)
         for path in dict.fromkeys([*self.features, *summary.features] if rows else []):
             parent = summary.features.get(path[:-1])
@@ -175,7 +175,7 @@ class _Rules:
         return by_default and environment not in feature.not_in_environment
 
 
-def _walk(features: Iterable[Feature], parent: Path) -> Iterator[tuple[Path, Feature]]:
+def _walk(features: Iterable[FeatureSchema], parent: Path) -> Iterator[tuple[Path, FeatureSchema]]:
     for feature in features:
         yield (*parent, feature.name), feature
         yield from _walk(feature.children, (*parent, feature.name))

@@ -8,11 +8,11 @@ import numpy as np
 from feedline.schema.arrow import list_depth
 from feedline.schema.model import (
     BoolDomain,
+    CountRange,
     Domain,
-    Feature,
+    FeatureSchema,
     FloatDomain,
     IntDomain,
-    Range,
     StringDomain,
 )
 from feedline.stats.collect.tallies import MAX_VALUE_BYTES
@@ -23,7 +23,7 @@ from feedline.stats.validation.findings import Anomaly, Finding, Unjudged
 _SHOWN_VALUES = 5
 
 
-def check(feature: Feature, domain: Domain | None, evidence: Evidence) -> Iterator[Finding]:
+def check(feature: FeatureSchema, domain: Domain | None, evidence: Evidence) -> Iterator[Finding]:
     yield from _presence(feature, evidence)
     if not evidence.statistics.num_non_missing:
         return
@@ -51,7 +51,7 @@ def outside(
     measure: str,
     least: float | None,
     most: float | None,
-    limits: Range | FloatDomain,
+    limits: CountRange | FloatDomain,
     evidence: Evidence | None = None,
     trait: str = "",
 ) -> Iterator[Anomaly]:
@@ -74,7 +74,7 @@ def outside(
         )
 
 
-def _presence(feature: Feature, evidence: Evidence) -> Iterator[Anomaly]:
+def _presence(feature: FeatureSchema, evidence: Evidence) -> Iterator[Anomaly]:
     present, missing = evidence.statistics.num_non_missing, evidence.statistics.num_missing
     required = feature.presence
     share = present / (present + missing) if present + missing else 1
@@ -96,7 +96,7 @@ def _presence(feature: Feature, evidence: Evidence) -> Iterator[Anomaly]:
     )
 
 
-def _types(feature: Feature, evidence: Evidence) -> Iterator[Anomaly]:
+def _types(feature: FeatureSchema, evidence: Evidence) -> Iterator[Anomaly]:
     for kind, rows in evidence.types.items():
         found = "BYTES" if kind == "STRING" else kind
         if rows and feature.type not in ("TYPE_UNKNOWN", found):
@@ -110,10 +110,10 @@ def _types(feature: Feature, evidence: Evidence) -> Iterator[Anomaly]:
             )
 
 
-def _lengths(feature: Feature, evidence: Evidence) -> Iterator[Anomaly]:
+def _lengths(feature: FeatureSchema, evidence: Evidence) -> Iterator[Anomaly]:
     statistics = evidence.statistics
 
-    def within(counts: Counts, limits: Range, measure: str) -> Iterator[Anomaly]:
+    def within(counts: Counts, limits: CountRange, measure: str) -> Iterator[Anomaly]:
         if counts.num_non_missing:
             extremes = counts.min_num_values, counts.max_num_values
             yield from outside("length", measure, *extremes, limits, evidence, measure)
@@ -132,11 +132,11 @@ def _lengths(feature: Feature, evidence: Evidence) -> Iterator[Anomaly]:
             )
     elif feature.shape and min(feature.shape.sizes, default=0) >= 0:
         size = math.prod(feature.shape.sizes)
-        yield from within(statistics, Range(min=size, max=size), "length")
+        yield from within(statistics, CountRange(min=size, max=size), "length")
     elif feature.value_count:
         yield from within(statistics, feature.value_count, "length")
     elif list_depth(feature) == 0:
-        yield from within(statistics, Range(max=1), "length")
+        yield from within(statistics, CountRange(max=1), "length")
 
 
 def _numbers(domain: IntDomain | FloatDomain, evidence: Evidence) -> Iterator[Anomaly]:

@@ -39,7 +39,7 @@ def find_type(schema: pa.Schema, path: Sequence[str]) -> tuple[list[pa.DataType]
     return lists, type
 
 
-class Source:
+class ColumnReader:
     """The values at a path, as one dtype. A plain value counts as a list of one."""
 
     def __init__(
@@ -83,7 +83,7 @@ class Source:
     @classmethod
     def of_kinds(
         cls, schema: pa.Schema, path: Sequence[str], dtype: str, kinds: Sequence[str], remedy: str
-    ) -> "Source":
+    ) -> "ColumnReader":
         """A source for a role that fixes the dtype, such as ids."""
         source = cls(schema, path, dtype, cast=True)
         if (found := dtypes.kind(source.stored)) not in kinds:

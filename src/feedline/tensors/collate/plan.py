@@ -13,7 +13,7 @@ from feedline.tensors.collate.jagged import Jagged
 
 Gather = _native.BlockGather | _native.JaggedGather | _native.KeyedGather | _native.PaddedGather
 Outputs = dict[str, Any]
-Part = list[Any]
+Gathered = list[Any]
 """The buffers that a gather made for one batch, followed by a list of its sizes."""
 
 
@@ -22,7 +22,7 @@ class Maker(Protocol):
 
     def gathers(self) -> Sequence[Gather]: ...
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         """Adds to `outputs`, given one part for each gather."""
 
 
@@ -39,7 +39,7 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True)
-class Reader:
+class SlotReader:
     """Fills consecutive slots of a piece. It runs only where there is no shortcut, or that
     declines; so every check and message lives here."""
 
@@ -52,21 +52,21 @@ class Inputs:
     """The slots of a piece."""
 
     count: int = 0
-    readers: dict[int, Reader] = field(default_factory=dict)
+    readers: dict[int, SlotReader] = field(default_factory=dict)
     shortcuts: dict[int, _native.Shortcut] = field(default_factory=dict)
     learners: list[Learner] = field(default_factory=list)
 
 
 @dataclass
-class Plan:
+class OutputPlan:
     """The outputs of a batch, or of a batch nested in one."""
 
     schema: pa.Schema
     inputs: Inputs
-    names: dict[str, "Plan | None"] = field(default_factory=dict)
+    names: dict[str, "OutputPlan | None"] = field(default_factory=dict)
     makers: dict[Hashable, Any] = field(default_factory=dict)
 
-    def declare(self, name: str, nested: "Plan | None" = None) -> None:
+    def declare(self, name: str, nested: "OutputPlan | None" = None) -> None:
         if name in self.names:
             raise SpecError(f"two outputs are named {name!r}. Rename one")
         self.names[name] = nested
@@ -92,7 +92,7 @@ class Plan:
     ) -> int:
         """Returns the first of the slots that `read` fills."""
         slot = self.inputs.count
-        self.inputs.readers[slot] = Reader(output, read)
+        self.inputs.readers[slot] = SlotReader(output, read)
         self.inputs.count += count
         return slot
 

@@ -8,25 +8,25 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from feedline.core.descriptions import OR_JUST_ONE, Unicode
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
-from feedline.tensors.collate.plan import Plan
+from feedline.tensors.collate.plan import OutputPlan
 
 
 class Layout:
     """Says how columns become one output."""
 
-    def _needs(self) -> Iterator[tuple["Column", Need]]:
+    def _needs(self) -> Iterator[tuple["ColumnPath", Need]]:
         raise NotImplementedError
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         raise NotImplementedError
 
 
-def path_of(column: "Column | None") -> tuple[str, ...]:
+def path_of(column: "ColumnPath | None") -> tuple[str, ...]:
     assert column is not None, "resolve() fills in each column"
     return (column,) if isinstance(column, str) else tuple(column)
 
 
-def by_key(columns: "Columns") -> dict[str, "Column"]:
+def by_key(columns: "ColumnsByKey") -> dict[str, "ColumnPath"]:
     return dict(columns) if isinstance(columns, Mapping) else {name: name for name in columns}
 
 
@@ -52,9 +52,9 @@ def _plain_values(given: Any) -> Any:
     return given
 
 
-Column = Unicode | Annotated[Sequence[Unicode], Field(min_length=1), AfterValidator(tuple)]
-Columns = Annotated[
-    Sequence[Unicode] | Mapping[str, Column], OR_JUST_ONE, AfterValidator(_check_columns)
+ColumnPath = Unicode | Annotated[Sequence[Unicode], Field(min_length=1), AfterValidator(tuple)]
+ColumnsByKey = Annotated[
+    Sequence[Unicode] | Mapping[str, ColumnPath], OR_JUST_ONE, AfterValidator(_check_columns)
 ]
 DType = Annotated[Any, BeforeValidator(dtypes.name_of)]
 Values = Annotated[Any, BeforeValidator(_plain_values)]

@@ -14,13 +14,13 @@ from feedline.core.descriptions import OR_JUST_ONE, description
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.dtypes import NumPyType
 from feedline.tensors.collate.jagged import Jagged, counted
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.layouts.base import (
     MOST_DIMENSIONS,
-    Column,
+    ColumnPath,
     DType,
     Layout,
     Size,
@@ -37,20 +37,20 @@ class Dense(Layout):
     not missing.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     dtype: DType = None
     shape: Annotated[Sequence[Size], MOST_DIMENSIONS, OR_JUST_ONE, AfterValidator(tuple)] = ()
     default: Values = None
     cast: bool = False
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         kind = dtypes.example_kind(self.dtype, self.cast)
         yield path_of(self.column), Need(math.prod(self.shape) != 1, kind)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         untyped = dtypes.of_literal(self.default)
-        source = Source(
+        source = ColumnReader(
             plan.schema, path_of(self.column), self.dtype, cast=self.cast, untyped=untyped
         )
         rows = FixedRows(source, self.shape, self.default, "Give the right shape=, or use Padded")
@@ -63,7 +63,9 @@ class Dense(Layout):
 class FixedRows:
     """Reads each row as one item of `shape`."""
 
-    def __init__(self, source: Source, shape: Sequence[int], default: Any, remedy: str) -> None:
+    def __init__(
+        self, source: ColumnReader, shape: Sequence[int], default: Any, remedy: str
+    ) -> None:
         self._source, self._remedy = source, remedy
         self.count = math.prod(shape)
         if self.count > dtypes.MOST_ITEMS:
@@ -122,6 +124,6 @@ class _Block:
         widths = [math.prod(self.shape) * self.dtype.itemsize] * len(self.slots)
         return [_native.BlockGather(list(self.slots.values()), widths, side_by_side=False)]
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         block = dtypes.finished(parts[0][0], self.dtype, (len(self.slots), rows, *self.shape))
         outputs.update(zip(self.slots, block))  # noqa: B905 (ending an array's iterator is slow)

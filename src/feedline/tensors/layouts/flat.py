@@ -11,10 +11,10 @@ from feedline.core.descriptions import description
 from feedline.core.errors import SpecError
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.jagged import Jagged
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
-from feedline.tensors.layouts.base import Column, DType, Layout, PositiveSize, path_of
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
+from feedline.tensors.layouts.base import ColumnPath, DType, Layout, PositiveSize, path_of
 from feedline.tensors.layouts.stacked import Stacked
 
 
@@ -27,11 +27,11 @@ class Flat(Layout):
     for `<name>.weights`. `dense` gives only the values, as a float32 matrix with a row for each.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     dtype: DType = None
     width: PositiveSize | None = None
-    weights: Column | None = None
+    weights: ColumnPath | None = None
     dense: bool = False
     cast: bool = False
 
@@ -39,7 +39,7 @@ class Flat(Layout):
         if self.dense and (self.weights or self.dtype):
             raise ValueError("dense values are float32 and have no weights")
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         as_list = not self.dense or (self.width or 1) > 1
         kind, steps = (
             dtypes.example_kind(self.dtype, self.cast),
@@ -49,7 +49,7 @@ class Flat(Layout):
         if self.weights:
             yield self.weights, Need(True, pa.float32())
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         if self.dense:
             widths = {name: self.width} if self.width else None
             Stacked({name: path_of(self.column)}, widths=widths)._compile(f"{name}.values", plan)
@@ -58,9 +58,9 @@ class Flat(Layout):
 
 
 class _Maker:
-    def __init__(self, layout: Flat, name: str, plan: Plan) -> None:
+    def __init__(self, layout: Flat, name: str, plan: OutputPlan) -> None:
         self._name, self._width = name, layout.width
-        self._source = source = Source(
+        self._source = source = ColumnReader(
             plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast
         )
         source.deepen(1 + source.has_steps)
@@ -77,7 +77,9 @@ class _Maker:
         if layout.weights:
             kinds = ["numbers", "integers", "floats"]
             path = path_of(layout.weights)
-            self._weights = Source.of_kinds(plan.schema, path, "float32", kinds, "Parse it first")
+            self._weights = ColumnReader.of_kinds(
+                plan.schema, path, "float32", kinds, "Parse it first"
+            )
             plan.declare(f"{name}.weights")
             self._gathers.append(
                 _native.JaggedGather(plan.add_input(name, self._read_weights), 1, 4, False)
@@ -99,7 +101,7 @@ class _Maker:
     def gathers(self) -> Sequence[Gather]:
         return self._gathers
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         items, *levels, _ = parts[0]
         shape = (-1, self._width) if self._width else (-1,)
         outputs[f"{self._name}.values"] = dtypes.finished(items, self._source.dtype, shape)

@@ -7,8 +7,8 @@ import pyarrow as pa
 from feedline.core.descriptions import description
 from feedline.core.needs import Need
 from feedline.tensors.collate.column_reader import find_type
-from feedline.tensors.collate.plan import Plan
-from feedline.tensors.layouts.base import Column, Layout, path_of
+from feedline.tensors.collate.plan import OutputPlan
+from feedline.tensors.layouts.base import ColumnPath, Layout, path_of
 from feedline.tensors.layouts.dense import Dense
 from feedline.tensors.layouts.ragged import Ragged
 
@@ -21,12 +21,12 @@ class Inferred(Layout):
     gives an output for each field, named `column.field`.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         yield path_of(self.column), Need(False, None)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         path = path_of(self.column)
         lists, type = find_type(plan.schema, path)
         if pa.types.is_struct(type):

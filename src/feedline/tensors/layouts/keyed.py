@@ -12,11 +12,11 @@ from feedline import _native
 from feedline.core.descriptions import OR_JUST_ONE, description, suggest
 from feedline.core.needs import Need
 from feedline.tensors.collate.capacity import Overflow, capacity_of
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.jagged import Jagged
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import KeyedArray
-from feedline.tensors.layouts.base import Column, Columns, Layout, Size, by_key, path_of
+from feedline.tensors.layouts.base import ColumnPath, ColumnsByKey, Layout, Size, by_key, path_of
 
 
 @description("keyed")
@@ -29,9 +29,11 @@ class Keyed(Layout):
     With `step_lengths`, the columns are lists of lists, and the values are the inner lengths.
     """
 
-    columns: Columns
+    columns: ColumnsByKey
     _: KW_ONLY
-    weights: Annotated[Mapping[str, Column] | Sequence[Column | None] | None, OR_JUST_ONE] = None
+    weights: Annotated[
+        Mapping[str, ColumnPath] | Sequence[ColumnPath | None] | None, OR_JUST_ONE
+    ] = None
     capacity: Size | None = None
     overflow: Overflow = "raise"
     step_lengths: bool = False
@@ -49,25 +51,25 @@ class Keyed(Layout):
                 raise ValueError(f"weights: no key {suggest(key, self.columns)}")
 
     @property
-    def _weights(self) -> Mapping[str, Column]:
+    def _weights(self) -> Mapping[str, ColumnPath]:
         assert not isinstance(self.weights, Sequence)
         return self.weights or {}
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         for column in by_key(self.columns).values():
             yield column, Need(True, pa.int64())
         for column in self._weights.values():
             yield column, Need(True, pa.float32(), guessed=True)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         plan.add_output(name, _Maker(self, name, plan))
 
 
-def _read_ids(ids: Source, batch: pa.RecordBatch) -> Jagged:
+def _read_ids(ids: ColumnReader, batch: pa.RecordBatch) -> Jagged:
     return ids.read(batch).flattened()
 
 
-def _read_step_lengths(ids: Source, batch: pa.RecordBatch) -> Jagged:
+def _read_step_lengths(ids: ColumnReader, batch: pa.RecordBatch) -> Jagged:
     jagged = ids.read(batch)
     if len(jagged.levels) == 1:
         return replace(jagged, values=np.ones(len(jagged.values), np.int64))
@@ -75,7 +77,7 @@ def _read_step_lengths(ids: Source, batch: pa.RecordBatch) -> Jagged:
     return replace(jagged, levels=jagged.levels[:1], values=np.diff(steps.levels[0]))
 
 
-def _read_weighted(ids: Source, weights: Source, batch: pa.RecordBatch) -> list[Jagged]:
+def _read_weighted(ids: ColumnReader, weights: ColumnReader, batch: pa.RecordBatch) -> list[Jagged]:
     found = [ids.read(batch), weights.read(batch)]
     if ids.depth != weights.depth:
         found = [jagged.flattened() for jagged in found]
@@ -84,19 +86,21 @@ def _read_weighted(ids: Source, weights: Source, batch: pa.RecordBatch) -> list[
 
 
 class _Maker:
-    def __init__(self, layout: Keyed, name: str, plan: Plan) -> None:
+    def __init__(self, layout: Keyed, name: str, plan: OutputPlan) -> None:
         self._name, self._keys = name, tuple(layout.columns)
         self._capacity = capacity_of(name, layout.capacity, layout.overflow)
         slots: list[int] = []
         weight_slots: list[int | None] = []
         for key, column in by_key(layout.columns).items():
             remedy = "Turn it into ids first, with feedline.features.Id"
-            ids = Source.of_kinds(
+            ids = ColumnReader.of_kinds(
                 plan.schema, path_of(column), "int64", ["integers", "bools"], remedy
             )
             if key in layout._weights:
                 path, kinds = path_of(layout._weights[key]), ["numbers", "integers", "floats"]
-                weights = Source.of_kinds(plan.schema, path, "float32", kinds, "Parse it first")
+                weights = ColumnReader.of_kinds(
+                    plan.schema, path, "float32", kinds, "Parse it first"
+                )
                 slots.append(plan.add_inputs(name, partial(_read_weighted, ids, weights), 2))
                 weight_slots.append(slots[-1] + 1)
             else:
@@ -109,7 +113,7 @@ class _Maker:
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         ids, counts, *weighted, length_per_key = parts[0]
         values, lengths = ids.view(np.int64), counts.view(np.int32)
         weights = weighted[0].view(np.float32) if weighted else None

@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY
 from feedline.core.descriptions import description
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
-from feedline.tensors.collate.column_reader import Source
-from feedline.tensors.collate.plan import Plan
-from feedline.tensors.layouts.base import Column, Layout, path_of
+from feedline.tensors.collate.column_reader import ColumnReader
+from feedline.tensors.collate.plan import OutputPlan
+from feedline.tensors.layouts.base import ColumnPath, Layout, path_of
 from feedline.tensors.layouts.dense import Dense
 from feedline.tensors.layouts.flat import Flat
 from feedline.tensors.layouts.ragged import Ragged
@@ -21,16 +21,16 @@ class Label(Layout):
     Lists are `Ragged`, or with `flat` are `Flat`.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     flat: bool = False
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         yield path_of(self.column), Need(False, None)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         kinds, remedy = ["numbers", "integers", "floats", "bools"], "Parse it, or turn it into ids"
-        source = Source.of_kinds(plan.schema, path_of(self.column), "float32", kinds, remedy)
+        source = ColumnReader.of_kinds(plan.schema, path_of(self.column), "float32", kinds, remedy)
         whole = dtypes.kind(source.stored) != "floats"
         kind = Dense if not source.lists else Flat if self.flat else Ragged
         kind(self.column, dtype="int64" if whole else "float32", cast=True)._compile(name, plan)

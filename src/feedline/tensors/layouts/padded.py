@@ -14,12 +14,12 @@ from feedline.core.descriptions import OR_JUST_ONE, description
 from feedline.core.errors import SpecError
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.jagged import Jagged
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.layouts.base import (
     MOST_DIMENSIONS,
-    Column,
+    ColumnPath,
     DType,
     Layout,
     PositiveSize,
@@ -38,7 +38,7 @@ class Padded(Layout):
     steps, and `mask` one that is true where the array is not padding.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     dtype: DType = None
     shape: Annotated[
@@ -54,11 +54,11 @@ class Padded(Layout):
     allow_missing: bool = True
     cast: bool = False
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         kind = dtypes.example_kind(self.dtype, self.cast)
         yield path_of(self.column), Need(True, kind, steps=None in self.shape)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         plan.add_output(name, _Maker(self, name, plan))
         for further in (self.lengths, self.mask):
             if further is not None:
@@ -66,10 +66,10 @@ class Padded(Layout):
 
 
 class _Maker:
-    def __init__(self, layout: Padded, name: str, plan: Plan) -> None:
+    def __init__(self, layout: Padded, name: str, plan: OutputPlan) -> None:
         self._layout, self._name = layout, name
         untyped = dtypes.of_literal(layout.pad)
-        self._source = source = Source(
+        self._source = source = ColumnReader(
             plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast, untyped=untyped
         )
         # Dimensions down to the last None are list levels; the rest make up one item.
@@ -122,7 +122,7 @@ class _Maker:
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         items, lengths, *mask, extents = parts[0]
         shape = (rows, *extents, *self._item)
         outputs[self._name] = dtypes.finished(items, self._source.dtype, shape)

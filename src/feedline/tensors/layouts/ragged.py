@@ -15,11 +15,11 @@ from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes, partitions
 from feedline.tensors.collate.capacity import Overflow, capacity_of
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.jagged import Jagged
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import RaggedArray
-from feedline.tensors.layouts.base import Column, DType, Layout, Size, path_of
+from feedline.tensors.layouts.base import ColumnPath, DType, Layout, Size, path_of
 
 
 def _check_partition(partition: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def _check_partition(partition: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
-Partition = Annotated[Mapping[str, Any], AfterValidator(_check_partition)]
+RaggedCut = Annotated[Mapping[str, Any], AfterValidator(_check_partition)]
 
 
 @description("ragged")
@@ -46,17 +46,17 @@ class Ragged(Layout):
     all the lists in each row.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     dtype: DType = None
-    partitions: Annotated[Sequence[Partition], AfterValidator(tuple)] = ()
+    partitions: Annotated[Sequence[RaggedCut], AfterValidator(tuple)] = ()
     splits_dtype: Annotated[Literal["int32", "int64"], BeforeValidator(dtypes.name_of)] = "int64"
     capacity: Size | None = None
     overflow: Overflow = "raise"
     cast: bool = False
     flatten: bool = False
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         path = path_of(self.column)
         steps = False if self.flatten else None
         yield path, Need(True, dtypes.example_kind(self.dtype, self.cast), steps=steps)
@@ -65,17 +65,17 @@ class Ragged(Layout):
                 if isinstance(name, str):
                     yield (*path[:-1], name), Need(True, pa.int64(), steps=steps)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         plan.add_output(name, _Maker(self, name, plan))
 
 
 class _Maker:
-    def __init__(self, layout: Ragged, name: str, plan: Plan) -> None:
+    def __init__(self, layout: Ragged, name: str, plan: OutputPlan) -> None:
         self._name, self._flatten = name, layout.flatten
         self._splits_dtype = np.dtype(layout.splits_dtype)
         self._capacity = capacity_of(name, layout.capacity, layout.overflow)
         path = path_of(layout.column)
-        self._source = source = Source(plan.schema, path, layout.dtype, cast=layout.cast)
+        self._source = source = ColumnReader(plan.schema, path, layout.dtype, cast=layout.cast)
         source.deepen(1 + source.has_steps)
 
         cuts = [next(iter(partition.items())) for partition in layout.partitions]
@@ -96,9 +96,9 @@ class _Maker:
         width = self._item_size * source.dtype.itemsize
         self._gather = _native.JaggedGather(slot, self._depth + len(cuts), width, False)
 
-    def _sibling(self, plan: Plan, name: str) -> Source:
+    def _sibling(self, plan: OutputPlan, name: str) -> ColumnReader:
         path, remedy = (*self._source.path[:-1], name), "A partition must be a list of integers"
-        sibling = Source.of_kinds(plan.schema, path, "int64", ["integers"], remedy)
+        sibling = ColumnReader.of_kinds(plan.schema, path, "int64", ["integers"], remedy)
         sibling.deepen(self._source.depth)
         self._source.deepen(sibling.depth)
         if sibling.depth != self._source.depth:
@@ -112,7 +112,7 @@ class _Maker:
         jagged, level = self._source.read(batch), self._depth - 1
         jagged = (jagged.flattened() if self._flatten else jagged).strided(self._item)
         for kind, by in reversed(self._cuts):
-            if isinstance(by, Source):
+            if isinstance(by, ColumnReader):
                 jagged = partitions.cut(jagged, level, kind, by.read(batch))
             else:
                 jagged = partitions.cut_evenly(jagged, level, by)
@@ -121,7 +121,7 @@ class _Maker:
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         items, *buffers, _ = parts[0]
         values = dtypes.finished(items, self._source.dtype, (-1, *self._item))
         levels = [buffer.view(dtypes.INT64) for buffer in buffers]

@@ -14,11 +14,11 @@ from feedline.core.errors import SpecError
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
 from feedline.tensors.collate.capacity import Overflow, capacity_of
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.jagged import Jagged
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import SparseArray
-from feedline.tensors.layouts.base import Column, DType, Layout, Size, path_of
+from feedline.tensors.layouts.base import ColumnPath, DType, Layout, Size, path_of
 
 
 @description("varlen")
@@ -28,7 +28,7 @@ class VarLen(Layout):
     With `steps` it takes lists of lists, and the indices are `[row, step, position]`.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     dtype: DType = None
     steps: bool = False
@@ -36,11 +36,11 @@ class VarLen(Layout):
     overflow: Overflow = "raise"
     cast: bool = False
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         kind = dtypes.example_kind(self.dtype, self.cast)
         yield path_of(self.column), Need(True, kind, steps=self.steps or None)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         plan.add_output(name, _VarLenMaker(self, name, plan))
 
 
@@ -51,10 +51,10 @@ class Sparse(Layout):
     A size of -1 in `shape` is unknown. Entries are sorted by index, unless `already_sorted`.
     """
 
-    column: Column | None = None
+    column: ColumnPath | None = None
     _: KW_ONLY
     index_columns: Annotated[
-        Sequence[Column], Field(min_length=1), OR_JUST_ONE, AfterValidator(tuple)
+        Sequence[ColumnPath], Field(min_length=1), OR_JUST_ONE, AfterValidator(tuple)
     ]
     shape: Annotated[
         Sequence[Annotated[int, Field(ge=-1, lt=2**63)]], OR_JUST_ONE, AfterValidator(tuple)
@@ -70,18 +70,18 @@ class Sparse(Layout):
                 f"got {list(self.index_columns)}"
             )
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         yield path_of(self.column), Need(True, dtypes.example_kind(self.dtype, self.cast))
         for column in self.index_columns:
             yield column, Need(True, pa.int64())
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         plan.add_output(name, _SparseMaker(self, name, plan))
 
 
 class _VarLenMaker:
-    def __init__(self, layout: VarLen, name: str, plan: Plan) -> None:
-        source = Source(plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast)
+    def __init__(self, layout: VarLen, name: str, plan: OutputPlan) -> None:
+        source = ColumnReader(plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast)
         depth = 2 if layout.steps or source.has_steps else 1
         source.deepen(depth)
         if source.depth != depth:
@@ -97,7 +97,7 @@ class _VarLenMaker:
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         items, coordinates, longest = parts[0]
         values = dtypes.finished(items, self._dtype, (-1,))
         indices = coordinates.view(np.int64).reshape(-1, 1 + len(longest))
@@ -108,12 +108,14 @@ class _VarLenMaker:
 
 
 class _SparseMaker:
-    def __init__(self, layout: Sparse, name: str, plan: Plan) -> None:
+    def __init__(self, layout: Sparse, name: str, plan: OutputPlan) -> None:
         self._layout, self._name = layout, name
-        self._source = Source(plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast)
+        self._source = ColumnReader(
+            plan.schema, path_of(layout.column), layout.dtype, cast=layout.cast
+        )
         remedy = "An index column must be a list of integers"
         self._indices = [
-            Source.of_kinds(plan.schema, path_of(column), "int64", ["integers"], remedy)
+            ColumnReader.of_kinds(plan.schema, path_of(column), "int64", ["integers"], remedy)
             for column in layout.index_columns
         ]
         for source in (self._source, *self._indices):
@@ -142,7 +144,7 @@ class _SparseMaker:
     def gathers(self) -> Sequence[Gather]:
         return self._gathers
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         (items, splits, _), (coordinates, _, _) = parts
         shape = np.array([rows, *self._layout.shape], np.int64)
         indices = coordinates.view(np.int64).reshape(-1, len(shape))

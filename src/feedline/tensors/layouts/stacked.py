@@ -11,11 +11,11 @@ from feedline import _native
 from feedline.core.descriptions import description, suggest
 from feedline.core.needs import Need
 from feedline.tensors.collate import dtypes
-from feedline.tensors.collate.column_reader import Source
+from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.jagged import Jagged
-from feedline.tensors.collate.plan import Gather, Outputs, Part, Plan
+from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import StackedArray
-from feedline.tensors.layouts.base import Column, Columns, Layout, Size, by_key, path_of
+from feedline.tensors.layouts.base import ColumnPath, ColumnsByKey, Layout, Size, by_key, path_of
 from feedline.tensors.layouts.dense import FixedRows
 
 _REMEDY = "Stacked needs one width a column, which widths= can state; Padded takes any lengths"
@@ -30,7 +30,7 @@ class Stacked(Layout):
     `keyed` the result is a `StackedArray`, which keeps the keys and widths.
     """
 
-    columns: Columns
+    columns: ColumnsByKey
     _: KW_ONLY
     default: float | Mapping[str, float] | None = None
     keyed: bool = False
@@ -42,18 +42,18 @@ class Stacked(Layout):
                 if key not in self.columns:
                     raise ValueError(f"no column {suggest(key, self.columns)}")
 
-    def _needs(self) -> Iterator[tuple[Column, Need]]:
+    def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         for key, column in by_key(self.columns).items():
             yield column, Need((self.widths or {}).get(key, 1) != 1, pa.float32(), guessed=True)
 
-    def _compile(self, name: str, plan: Plan) -> None:
+    def _compile(self, name: str, plan: OutputPlan) -> None:
         plan.add_output(name, _Maker(self, name, plan))
 
 
 class _LearnedRows:
     """Reads lists that must all be as long as the first one seen."""
 
-    def __init__(self, source: Source, default: float | None) -> None:
+    def __init__(self, source: ColumnReader, default: float | None) -> None:
         self._source, self._default = source, default
         self._rows: FixedRows | None = None
         self._lock = threading.Lock()
@@ -87,14 +87,14 @@ class _LearnedRows:
 
 
 class _Maker:
-    def __init__(self, layout: Stacked, name: str, plan: Plan) -> None:
+    def __init__(self, layout: Stacked, name: str, plan: OutputPlan) -> None:
         self._name, self._keyed = name, layout.keyed
         self._keys = tuple(layout.columns)
         self._slots: list[int] = []
         self._columns: list[FixedRows | _LearnedRows] = []
         kinds, remedy = ["numbers", "integers", "floats", "bools"], "Parse or hash it first"
         for key, column in by_key(layout.columns).items():
-            source = Source.of_kinds(plan.schema, path_of(column), "float32", kinds, remedy)
+            source = ColumnReader.of_kinds(plan.schema, path_of(column), "float32", kinds, remedy)
             default = layout.default
             default = default.get(key) if isinstance(default, Mapping) else default
             shape = [getattr(level, "list_size", None) for level in source.lists]
@@ -113,7 +113,7 @@ class _Maker:
         widths = [4 * column.count for column in self._columns]
         return [_native.BlockGather(self._slots, widths, side_by_side=True)]
 
-    def finish(self, outputs: Outputs, rows: int, *parts: Part) -> None:
+    def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         block, widths = parts[0]
         matrix = dtypes.finished(block, dtypes.FLOAT32, (rows, sum(widths) // 4))
         if self._keyed:
