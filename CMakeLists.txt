@@ -21,5 +21,5 @@ target_include_directories(_native PRIVATE native)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 install(TARGETS _native LIBRARY DESTINATION feedline)
 # Lets its loops vectorise, and keeps their results the same on processors with fused multiply-add.
-set_source_files_properties(native/features/number_encoder.cpp PROPERTIES
+set_source_files_properties(native/features/normalizing.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off")

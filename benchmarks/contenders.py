@@ -9,9 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow.parquet as pq
-from workloads import BATCH, FLOATS, IDS, SESSION_LISTS, SESSION_SCALARS, WIDE_READ
+from workloads import (
+    BATCH,
+    FLOATS,
+    IDS,
+    PRODUCTION_FLOATS,
+    PRODUCTION_IDS,
+    PRODUCTION_LISTS,
+    SESSION_LISTS,
+    SESSION_SCALARS,
+    WIDE_READ,
+)
 
 import feedline as fl
+from feedline.features import Id, Number
 
 BUCKETS = 10**6
 
@@ -24,6 +35,11 @@ TENSORS = {
     "sessions": SCALARS | {name: fl.Ragged() for name in SESSION_LISTS},
     "sequences": SCALARS | {name: fl.Ragged() for name in SESSION_LISTS},
     "wide": {name: fl.Dense(default=0) for name in WIDE_READ},
+    "production": {
+        "dense": fl.Stacked(PRODUCTION_FLOATS, default=0),
+        "sparse": fl.Keyed(PRODUCTION_IDS + PRODUCTION_LISTS),
+        "label": fl.Dense(),
+    },
     "recommender": RECOMMENDER,
     "padded": SCALARS | {name: fl.Padded(length=50) for name in SESSION_LISTS},
 }
@@ -32,8 +48,6 @@ TENSORS = {
 def loader(files, work, batch_size=BATCH, **settings):
     data = fl.read(files)
     if work == "clicks_raw":
-        from feedline.features import Id, Number
-
         ids = {name: Id(hash_buckets=BUCKETS) for name in IDS}
         data = data.transform(
             fl.Features(ids | {name: Number(normalize="log1p") for name in FLOATS})
@@ -56,6 +70,34 @@ def feedline_to_arrow(files):
 
 def feedline_statistics(files):
     return {"": lambda: fl.statistics(fl.read(files), threads=1).num_rows}
+
+
+def feedline_fitting(files):
+    data = fl.read(files)
+    features = fl.Features({name: Id(vocabulary=True) for name in IDS})
+    return {"": lambda: features.fit(data) and data.count()}
+
+
+def sorted_counts(files):
+    """What a vocabulary is made of, from Polars and from DuckDB."""
+    import duckdb
+    import polars as pl
+
+    rows = sum(pq.read_metadata(file).num_rows for file in files)
+
+    def by_polars():
+        scan = pl.scan_parquet(files)
+        counts = (scan.group_by(name).len().sort("len", name, descending=True) for name in IDS)
+        return pl.collect_all(counts) and rows
+
+    def by_duckdb():
+        table = duckdb.read_parquet(files)
+        for name in IDS:
+            counts = table.aggregate(f"{name}, count(*) as n", name)
+            counts.order(f"n desc, {name} desc").to_arrow_table()
+        return rows
+
+    return {"Polars": by_polars, "DuckDB": by_duckdb}
 
 
 def read_and_check(files):
@@ -89,12 +131,29 @@ def _tf_parser(tf, work):
         hashed = {name: tf.strings.to_hash_bucket_fast(found[name], BUCKETS) for name in IDS}
         return found | hashed | {name: tf.math.log1p(found[name]) for name in FLOATS}
 
+    wide_specs = (
+        dict.fromkeys(["label", *PRODUCTION_IDS], scalar(tf.int64))
+        | dict.fromkeys(PRODUCTION_FLOATS, scalar(tf.float32, default_value=0.0))
+        | dict.fromkeys(PRODUCTION_LISTS, tf.io.RaggedFeature(tf.int64))
+    )
+
+    def production(records):
+        found = tf.io.parse_example(records, wide_specs)
+        lists = [found[name] for name in PRODUCTION_LISTS]
+        ones = tf.ones(len(PRODUCTION_IDS) * tf.size(records), tf.int64)
+        return {
+            "dense": tf.stack([found[name] for name in PRODUCTION_FLOATS], axis=1),
+            "ids": tf.concat([*map(found.get, PRODUCTION_IDS), *(one.values for one in lists)], 0),
+            "lengths": tf.concat([ones, *(one.row_lengths() for one in lists)], 0),
+            "label": found["label"],
+        }
+
     specs = {
         "clicks": numbers | dict.fromkeys(IDS, scalar(tf.int64)),
         "sessions": context | lists,
         "wide": dict.fromkeys(WIDE_READ, scalar(tf.int64, default_value=0)),
     }
-    special = {"sequences": sequences, "clicks_raw": raw}
+    special = {"sequences": sequences, "clicks_raw": raw, "production": production}
     return special.get(work) or (lambda records: tf.io.parse_example(records, specs[work]))
 
 

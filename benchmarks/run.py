@@ -53,36 +53,41 @@ def in_turns(*runs):
     return [sorted(results, key=rate)[ROUNDS // 2] for results in zip(*rounds, strict=True)]
 
 
-def versus_tf(data, work, must, aim, compression=None, **settings):
+def versus_tf(data, work, compression=None, **settings):
     peer = speed("tf_data", data, work=work, compression=compression)
     ours = speed("feedline", data, work=work, **settings)
-    return ours, "tf.data", peer, must, aim, speed("read_and_check", data)
+    return ours, "tf.data", peer, speed("read_and_check", data)
 
 
 def comparisons(tfx_python):
-    """For each row: feedline, the peer's name, the peer, two targets, and the machine's limit."""
+    """For each row: feedline, the peer's name, the peer, and the machine's limit."""
     to_kjt = functools.partial(
         speed, "feedline", "clicks_parquet", work="recommender", backend="torchrec"
     )
     by_hand = ("a pyarrow loop", speed("pyarrow_loop", "clicks_parquet"))
     padded = speed("feedline", "sessions_parquet", work="padded", backend="torch")
     rows = {
-        "clicks": versus_tf("clicks", "clicks", 7, 12),
-        "clicks, shuffled": versus_tf("clicks", "clicks", 5, 10, shuffle=True),
-        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks", 7, 12),
-        "clicks_gz": versus_tf("clicks_gz", "clicks", 4, 8, "GZIP"),
-        "clicks_raw": versus_tf("clicks_raw", "clicks_raw", 5, 10),
-        "sessions": versus_tf("sessions", "sessions", 4, 8),
-        "sequences": versus_tf("sequences", "sequences", 4, 8),
-        "wide": versus_tf("wide", "wide", 4, 7),
-        "Parquet clicks to TorchRec": (to_kjt(), *by_hand, 1, 2, None),
-        "Parquet clicks to TorchRec, shuffled": (to_kjt(shuffle=True), *by_hand, 0.6, 1, None),
+        "clicks": versus_tf("clicks", "clicks"),
+        "clicks, shuffled": versus_tf("clicks", "clicks", shuffle=True),
+        "clicks, keys in random order": versus_tf("clicks_keys_shuffled", "clicks"),
+        "clicks_gz": versus_tf("clicks_gz", "clicks", "GZIP"),
+        "clicks_raw": versus_tf("clicks_raw", "clicks_raw"),
+        "sessions": versus_tf("sessions", "sessions"),
+        "sequences": versus_tf("sequences", "sequences"),
+        "wide": versus_tf("wide", "wide"),
+        "production": versus_tf("production", "production"),
+        "fitting 26 vocabularies, Parquet": (
+            speed("feedline_fitting", "clicks_raw_parquet"),
+            "Polars or DuckDB",
+            speed("sorted_counts", "clicks_raw_parquet"),
+            None,
+        ),
+        "Parquet clicks to TorchRec": (to_kjt(), *by_hand, None),
+        "Parquet clicks to TorchRec, shuffled": (to_kjt(shuffle=True), *by_hand, None),
         "Parquet sessions, padded": (
             padded,
             "pandas, by row",
             speed("pandas_rows", "sessions_parquet"),
-            30,
-            50,
             None,
         ),
     }
@@ -95,26 +100,22 @@ def comparisons(tfx_python):
             speed("feedline_to_arrow", "clicks"),
             "tfx_bsl",
             tfx("decode"),
-            20,
-            50,
             None,
         )
         rows["statistics, 1 thread"] = (
             speed("feedline_statistics", "clicks"),
             "TFDV",
             tfx("statistics"),
-            15,
-            40,
             None,
         )
     return rows
 
 
 def compare(rows):
-    print("| Work | feedline | Peer | Ratio | Must, aim | Read and CRC | First pass | Memory |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print("| Work | feedline | Peer | Ratio | Read and CRC | First pass | Memory |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     to_tf_data = {}
-    for name, (ours, peer_name, peer, must, aim, limit) in rows.items():
+    for name, (ours, peer_name, peer, limit) in rows.items():
         mine, *others = in_turns(*filter(None, (ours, peer, limit)))
         theirs = rate(others[0])
         if peer_name == "tf.data":
@@ -124,7 +125,6 @@ def compare(rows):
             f"{rate(mine) / 1000:,.0f}",
             f"{peer_name}: {theirs / 1000:,.0f}",
             f"**{rate(mine) / theirs:.1f}×**",
-            f"{must}×, {aim}×",
             f"{rate(others[1]) / 1000:,.0f}" if limit else "",
             f"+{max(mine['first'], 0):.2f} s",
             f"{mine['peak'] >> 20} MiB",
@@ -187,6 +187,20 @@ def mixing():
 
 def serving():
     yield f"Serving: {script('serving.py')}"
+    yield f"A request with crosses, lookups and expressions: {script('rich_request.py')}"
+
+
+def trainer():
+    files("clicks_raw_x8")
+    for kind in ("python", "torch"):
+        yield f"A trainer whose step is {kind}: {script('trainer.py', kind)}"
+    yield f"Processor time that holds the interpreter's lock: {script('trainer.py', 'lock')}"
+
+
+def large_tables():
+    files("words")
+    for work in ("fit", "serve", "join"):
+        yield f"Ten million words, {work}: {script('large_tables.py', work)}"
 
 
 def ray():
@@ -199,7 +213,7 @@ def planning():
         yield f"Planning, {format}: {script('planning.py', format)}"
 
 
-SECTIONS = [batches, threads, memory, start, mixing, serving, ray, planning]
+SECTIONS = [batches, threads, memory, start, mixing, serving, trainer, large_tables, ray, planning]
 
 
 def main():

@@ -15,6 +15,7 @@ FILES = 4
 ROWS = 262_144
 ROW_GROUP = 32_768
 BATCH = 4096
+WORDS = 10_000_000
 
 FLOATS = [f"I{n}" for n in range(1, 14)]
 IDS = [f"C{n}" for n in range(1, 27)]
@@ -22,6 +23,9 @@ SESSION_SCALARS = ["user", "day", "label"]
 SESSION_LISTS = ["items", "categories", "dwell"]
 WIDE = [f"feature_{n:03}" for n in range(500)]
 WIDE_READ = WIDE[::10]
+PRODUCTION_FLOATS = [f"float_{n:03}" for n in range(400)]
+PRODUCTION_IDS = [f"id_{n:03}" for n in range(150)]
+PRODUCTION_LISTS = [f"list_{n:02}" for n in range(50)]
 
 
 def clicks():
@@ -83,6 +87,19 @@ def wide():
     )
 
 
+def production():
+    numbers, rows = np.random.default_rng(5), ROWS // 4
+    columns = {"label": numbers.binomial(1, 0.05, rows)}
+    for name in PRODUCTION_FLOATS:
+        floats = numbers.lognormal(0, 1, rows).astype(np.float32)
+        columns[name] = pa.array(floats, mask=numbers.random(rows) < 0.2)
+    columns |= {name: numbers.zipf(1.2, rows) % 10**7 for name in PRODUCTION_IDS}
+    for name in PRODUCTION_LISTS:
+        offsets = np.append(0, (1 + numbers.poisson(6, rows)).cumsum())
+        columns[name] = pa.ListArray.from_arrays(offsets, numbers.zipf(1.2, offsets[-1]) % 10**7)
+    return pa.table(columns)
+
+
 def serialized(table):
     """Records as protobuf writes them. An Example is a SequenceExample with no lists."""
     from tensorflow.core.example.example_pb2 import SequenceExample
@@ -139,6 +156,15 @@ def _parquet(make, folder):
         pq.write_table(part, folder / name, row_group_size=ROW_GROUP, compression="snappy")
 
 
+def _words(folder):
+    for part in range(10):
+        numbers = np.arange(part * WORDS // 10, (part + 1) * WORDS // 10, dtype=np.uint64)
+        digits = (numbers * np.uint64(0x9E3779B97F4A7C15)).tobytes().hex().encode()
+        words = pa.array(np.frombuffer(digits, "S16"), pa.binary()).cast(pa.string())
+        table = pa.table({"word": words, "number": numbers.astype(np.int64)})
+        pq.write_table(table, folder / f"part-{part}", row_group_size=4 * ROW_GROUP)
+
+
 def _gzip(folder):
     for path in files("clicks"):
         Path(folder, Path(path).name).write_bytes(gzip.compress(Path(path).read_bytes(), 6))
@@ -148,9 +174,9 @@ def _one_file(folder):
     (folder / "all").write_bytes(b"".join(Path(path).read_bytes() for path in files("clicks_x4")))
 
 
-def _copies(count, folder):
+def _copies(count, folder, of="clicks"):
     for copy in range(count):
-        for path in map(Path, files("clicks")):
+        for path in map(Path, files(of)):
             (folder / f"{copy:02}-{path.name}").hardlink_to(path)
 
 
@@ -170,15 +196,19 @@ def _sorted_by_label(folder):
 _WRITERS = {
     **{
         make.__name__: functools.partial(_tfrecord, make, iter)
-        for make in (clicks, clicks_raw, sessions, sequences, wide)
+        for make in (clicks, clicks_raw, sessions, sequences, wide, production)
     },
     "clicks_keys_shuffled": functools.partial(_tfrecord, clicks, with_keys_shuffled),
+    "words": _words,
     "clicks_gz": _gzip,
     "clicks_one_file": _one_file,
     "clicks_x4": functools.partial(_copies, 4),
+    "clicks_raw_x8": functools.partial(_copies, 8, of="clicks_raw"),
+    "clicks_raw_parquet_x8": functools.partial(_copies, 8, of="clicks_raw_parquet"),
     "clicks_x40": functools.partial(_copies, 40),
     "clicks_sorted": _sorted_by_label,
     "clicks_parquet": functools.partial(_parquet, clicks),
+    "clicks_raw_parquet": functools.partial(_parquet, clicks_raw),
     "sessions_parquet": functools.partial(_parquet, sessions),
     "row_group_x2": functools.partial(_one_row_group, 2),
     "row_group_x20": functools.partial(_one_row_group, 20),

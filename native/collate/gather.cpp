@@ -94,8 +94,9 @@ void to_coordinates(Part& part) {
 }
 
 bool one_a_row(const Inputs& inputs) {
-  return std::none_of(inputs.begin(), inputs.end(),
-                      [](const Input* input) { return input->levels[0].splits; });
+  return std::all_of(inputs.begin(), inputs.end(), [](const Input* input) {
+    return !input->levels[0].at && input->levels[0].stride == 1;
+  });
 }
 
 // Copies the items of inputs with one level to `destination(batch)`, for every batch.
@@ -125,7 +126,7 @@ int64_t write_lengths(const Selection& selection, size_t batch, const Inputs& in
   }
   int64_t total = 0;
   selection.each_run(batch, [&](size_t piece, int64_t row, auto count) {
-    const Level level = inputs[piece]->levels[0];
+    const Splits level = inputs[piece]->levels[0];
     for (size_t i = 0; i < count; ++i) *lengths++ = level[row + i + 1] - level[row + i];
     total += level[row + count] - level[row];
   });
@@ -174,7 +175,7 @@ std::vector<Part> JaggedGather::run(const Selection& selection) const {
     selection.each_run(batch, [&](size_t piece, int64_t first, int64_t count) {
       const Input& input = *inputs[piece];
       for (size_t level = 0; level < depth; ++level) {
-        const Level splits = input.levels[level];
+        const Splits splits = input.levels[level];
         int64_t* out = buffers[1 + level].room<int64_t>(count * sizeof(int64_t));
         const int64_t start = splits[first], shift = totals[level] - start;
         for (int64_t i = 0; i < count; ++i) out[i] = splits[first + i + 1] + shift;

@@ -9,7 +9,7 @@ struct Kept {
   int64_t first, count;
 
   Kept list(size_t level, int64_t index) const {
-    const Level splits = input->levels[level];
+    const Splits splits = input->levels[level];
     return {input, splits[first + index], splits[first + index + 1] - splits[first + index]};
   }
 };
@@ -41,7 +41,7 @@ struct Canvas {
   }
 };
 
-Buffer repeated(const std::string& item, size_t count) {
+Buffer copies_of(const std::string& item, size_t count) {
   constexpr size_t kCachedBytes = 8192;
   Buffer filled(count * item.size());
   if (count) std::memcpy(filled.data(), item.data(), item.size());
@@ -96,9 +96,9 @@ std::vector<Part> PaddedGather::run(const Selection& selection) const {
   for (size_t batch = 0; batch < parts.size(); ++batch) {
     Part& part = parts[batch];
     const size_t count = count_items(selection.rows(batch), part.sizes);
-    part.buffers.push_back(repeated(pad, count));
-    part.buffers.push_back(repeated(std::string(sizeof(int64_t), 0), selection.rows(batch)));
-    if (masked) part.buffers.push_back(repeated(std::string(1, 0), count));
+    part.buffers.push_back(copies_of(pad, count));
+    part.buffers.push_back(copies_of(std::string(sizeof(int64_t), 0), selection.rows(batch)));
+    if (masked) part.buffers.push_back(copies_of(std::string(1, 0), count));
     const Canvas canvas{part.buffers[0].data(), masked ? part.buffers[2].data() : nullptr,
                         pad.size(), part.sizes};
     for (size_t row = 0; row < rows[batch].size(); ++row) {

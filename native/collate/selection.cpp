@@ -4,10 +4,14 @@
 
 namespace feedline {
 
-Selection::Selection(std::vector<const Piece*> pieces, int64_t batch_size, bool pad)
-    : pieces_(std::move(pieces)), starts_{0}, batch_size_(batch_size), pad_(pad) {
-  if (batch_size < 1 || batch_size > UINT32_MAX) {
-    throw std::invalid_argument("the batch size must be from 1 to 2^32 - 1");
+Selection::Selection(std::vector<const Piece*> pieces, const std::vector<size_t>& ends,
+                     size_t least_rows)
+    : pieces_(std::move(pieces)), starts_{0}, bounds_{0}, least_rows_(least_rows) {
+  if (ends.empty()) throw std::invalid_argument("there must be a batch");
+  for (size_t end : ends) {
+    bounds_.push_back(end);
+    if (rows(batches() - 1) > UINT32_MAX)
+      throw std::invalid_argument("a batch has 2^32 rows or more");
   }
   for (const Piece* piece : pieces_) {
     if (piece->rows > UINT32_MAX) throw std::invalid_argument("a piece has 2^32 rows or more");
@@ -19,7 +23,7 @@ void Selection::choose_range(int64_t start, int64_t stop) {
   if (start < 0 || start > stop || stop > starts_.back()) {
     throw std::out_of_range("the range lies outside the pieces");
   }
-  count_ = stop - start;
+  if (size_t(stop - start) != bounds_.back()) throw std::invalid_argument("rows are left over");
   runs_.resize(batches());
   size_t piece = 0;
   for (size_t batch = 0; batch < runs_.size(); ++batch) {
@@ -41,7 +45,7 @@ void Selection::choose_rows(const int64_t* rows, int64_t count) {
     while (starts_[piece + 1] <= row) ++piece;
     nearby.push_back(piece);
   }
-  count_ = count;
+  if (size_t(count) != bounds_.back()) throw std::invalid_argument("rows are left over");
   places_.resize(count * sizeof(Place));
   for (int64_t i = 0; i < count; ++i) {
     const int64_t row = rows[i];
@@ -67,7 +71,7 @@ void Selection::warm(const std::vector<const Input*>& inputs) const {
   constexpr size_t kLine = 64, kCacheBytes = 4 << 20;
   if (!runs_.empty() || inputs.empty()) return;
   const size_t bytes = starts_.back() * inputs[0]->width;
-  if (bytes > kCacheBytes || bytes > count_ * kLine) return;
+  if (bytes > kCacheBytes || bytes > bounds_.back() * kLine) return;
   for (size_t piece = 0; piece < inputs.size(); ++piece) {
     const Input& input = *inputs[piece];
     for (size_t at = 0, end = pieces_[piece]->rows * input.width; at < end; at += kLine) {

@@ -10,16 +10,17 @@ namespace feedline {
 
 class Selection {
  public:
-  // Rows are numbered through all the pieces. With `pad`, the last batch is filled up.
-  Selection(std::vector<const Piece*> pieces, int64_t batch_size, bool pad);
+  // Rows are numbered through all the pieces. `ends` counts the chosen rows up to the end of each
+  // batch. A batch with fewer than `least_rows` is filled up.
+  Selection(std::vector<const Piece*> pieces, const std::vector<size_t>& ends, size_t least_rows);
+
+  // Either must choose as many rows as the batches have.
   void choose_range(int64_t start, int64_t stop);
   void choose_rows(const int64_t* rows, int64_t count);
 
-  size_t batches() const { return count_ ? (count_ - 1) / batch_size_ + 1 : 1; }
-  size_t real_rows(size_t batch) const {
-    return std::min(batch_size_, count_ - batch * batch_size_);
-  }
-  size_t rows(size_t batch) const { return pad_ ? batch_size_ : real_rows(batch); }
+  size_t batches() const { return bounds_.size() - 1; }
+  size_t real_rows(size_t batch) const { return bounds_[batch + 1] - bounds_[batch]; }
+  size_t rows(size_t batch) const { return std::max(real_rows(batch), least_rows_); }
 
   // Each piece's input in `slot`. Throws unless it has this depth and width.
   std::vector<const Input*> inputs(size_t slot, size_t depth, size_t width) const;
@@ -28,9 +29,9 @@ class Selection {
   template <class Visit>
   void each_run(size_t batch, Visit visit) const {
     if (runs_.empty()) {
-      const Place* place = places_.data<Place>() + batch * batch_size_;
+      const Place* place = places_.data<Place>() + bounds_[batch];
       for (const Place* end = place + real_rows(batch); place != end; ++place) {
-        visit(place->piece, int64_t{place->row}, Constant<1>{});
+        visit(place->piece, int64_t{place->row}, Fixed<1>{});
       }
     } else {
       for (const Run& run : runs_[batch]) visit(run.piece, run.row, run.count);
@@ -53,9 +54,8 @@ class Selection {
 
   std::vector<const Piece*> pieces_;
   std::vector<int64_t> starts_;
-  size_t batch_size_;
-  bool pad_;
-  size_t count_ = 0;
+  std::vector<size_t> bounds_;
+  size_t least_rows_;
   Buffer places_;                       // Of scattered rows.
   std::vector<std::vector<Run>> runs_;  // Of a range, by batch.
 };

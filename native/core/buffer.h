@@ -51,6 +51,14 @@ class Buffer {
     std::memcpy(room(bytes), source, bytes);
     size_ += bytes;
   }
+  // Ids are mostly short, and two moves that overlap cost less than a call.
+  void append_short(const void* source, size_t bytes) {
+    if (bytes < 8 || bytes > 16) return bytes ? append(source, bytes) : void();
+    uint8_t* out = room(bytes);
+    std::memcpy(out, source, 8);
+    std::memcpy(out + bytes - 8, static_cast<const char*>(source) + bytes - 8, 8);
+    size_ += bytes;
+  }
   template <class T>
   void push(T value) {
     append(&value, sizeof value);

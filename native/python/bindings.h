@@ -3,8 +3,9 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/shared_ptr.h>
 
-#include "core/arrow_abi.h"
+#include "core/arrow_type.h"
 #include "core/buffer.h"
 
 namespace feedline {
@@ -40,6 +41,15 @@ inline std::pair<ArrowArray*, nb::capsule> new_arrow_array() {
             delete owned;
           })};
 }
+
+// A record batch that is being made, and is released unless it is handed on.
+struct DraftBatch {
+  ArrowArray array{};
+  ~DraftBatch() {
+    if (array.release) array.release(&array);
+  }
+  std::shared_ptr<ArrowBatch> finish() { return std::make_shared<ArrowBatch>(&array); }
+};
 
 // Each binding file defines one of these at namespace scope to add its part of the module.
 struct Binding {

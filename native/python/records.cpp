@@ -40,15 +40,18 @@ nb::tuple to_python(WrittenRecords records) {
 nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.size()); }
 
 nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, bool trial) {
-  auto [batch, capsule] = new_arrow_array();
+  std::vector<Fault> found;
+  const auto batch = unlocked([&] {
+    DraftBatch draft;
+    found = decoder.decode(records_of(records), &draft.array, trial);
+    return draft.finish();
+  });
   nb::list faults;
-  auto found =
-      unlocked([&, out = batch] { return decoder.decode(records_of(records), out, trial); });
   for (const Fault& fault : found) {
     faults.append(nb::make_tuple(fault.record, int(fault.cause), to_python(fault.key), fault.column,
                                  fault.found));
   }
-  return nb::make_tuple(capsule, faults);
+  return nb::make_tuple(batch, faults);
 }
 
 void bind_frames(nb::module_& module) {

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "core/utf8.h"
 #include "python/bindings.h"
 #include "stats/sketches.h"
 #include "stats/value_counter.h"

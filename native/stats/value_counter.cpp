@@ -128,24 +128,4 @@ void ValueCounter::index(size_t slots) {
   }
 }
 
-bool is_utf8(std::string_view text) {
-  uint8_t seen = 0;
-  for (char byte : text) seen |= byte;
-  if (seen < 0x80) return true;
-  for (size_t i = 0; i < text.size();) {
-    const uint8_t first = text[i++];
-    if (first < 0x80) continue;
-    const size_t more = first >= 0xF0 ? 3 : first >= 0xE0 ? 2 : 1;
-    if (first < 0xC2 || first > 0xF4 || more > text.size() - i) return false;
-    uint32_t code = first & (0x3F >> more);
-    for (size_t end = i + more; i < end; ++i) {
-      if ((text[i] & 0xC0) != 0x80) return false;
-      code = code << 6 | (text[i] & 0x3F);
-    }
-    const uint32_t least = more == 3 ? 0x10000 : more == 2 ? 0x800 : 0x80;
-    if (code < least || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return false;
-  }
-  return true;
-}
-
 }  // namespace feedline

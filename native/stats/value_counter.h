@@ -55,6 +55,4 @@ class ValueCounter {
   std::vector<uint8_t> dropped_;
 };
 
-bool is_utf8(std::string_view text);
-
 }  // namespace feedline

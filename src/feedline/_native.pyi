@@ -43,7 +43,7 @@ class ExampleDecoder:
     ) -> None: ...
     def decode(
         self, records: _Records, trial: bool, /
-    ) -> tuple[Any, list[tuple[int, int, bytes, int, int]]]: ...
+    ) -> tuple[ArrowBatch, list[tuple[int, int, bytes, int, int]]]: ...
 
 # Parquet
 def parse_parquet_footer(footer: bytes, /) -> tuple[list[int], list[int]]: ...
@@ -54,30 +54,10 @@ def permutation(count: int, key: int, /) -> NDArray[np.int64]: ...
 # Layouts
 class TooLarge(Exception): ...
 
-class Shortcut:
-    def __init__(
-        self,
-        slot: int,
-        column: int,
-        large_lists: Sequence[bool],
-        stored: tuple[str, int],
-        wanted: tuple[str, int],
-        count: int | None,
-        fill: bytes | None,
-    ) -> None: ...
-
 class Piece:
-    def __init__(self, rows: int, slots: int, /) -> None: ...
+    @property
+    def check_seconds(self) -> float: ...
     def __len__(self) -> int: ...
-    def take(self, capsule: object, shortcuts: Sequence[Shortcut], /) -> list[int]: ...
-    def put(
-        self,
-        slot: int,
-        levels: Sequence[NDArray[np.int64]],
-        items: NDArray[np.uint8],
-        width: int,
-        owners: object,
-    ) -> None: ...
 
 class BlockGather:
     def __init__(self, slots: Sequence[int], widths: Sequence[int], side_by_side: bool) -> None: ...
@@ -101,13 +81,11 @@ class PaddedGather:
         name: str,
     ) -> None: ...
 
-def empty_capsule() -> object: ...
-def address_of(capsule: object) -> int: ...
 def gather(
     pieces: Sequence[Piece],
     rows: tuple[int, int] | NDArray[np.int64],
-    batch_size: int,
-    pad: bool,
+    ends: Sequence[int],
+    least_rows: int,
     gathers: Sequence[BlockGather | JaggedGather | KeyedGather | PaddedGather],
     /,
 ) -> list[tuple[int, list[list[Any]]]]: ...
@@ -150,62 +128,64 @@ class ValueCounter:
         /,
     ) -> None: ...
 
+# Programs
+
+class ArrowType:
+    def __init__(self, schema_capsule: object, /) -> None: ...
+
+class Column:
+    def __init__(self, capsules: tuple[object, object], /) -> None: ...
+
+class ArrowBatch:
+    def __init__(self, array_capsule: object, /) -> None: ...
+    @property
+    def rows(self) -> int: ...
+    def share(self) -> object: ...
+
+class Program:
+    def add(
+        self,
+        name: str,
+        inputs: Sequence[int],
+        settings: list[Any],
+        way_up: Sequence[int],
+        guard: int | None,
+        guard_height: int,
+        is_check: bool,
+    ) -> int: ...
+    def finish(
+        self,
+        results: Sequence[int],
+        kept: int | None,
+        forms: Sequence[ArrowType] | Sequence[tuple[int, int]],
+        is_piece: bool,
+    ) -> None: ...
+
+class Run:
+    def __init__(
+        self, program: Program, batches: Sequence[ArrowBatch], rows: int, output_rows: int, /
+    ) -> None: ...
+    def advance(self) -> int | tuple[int, int, bytes] | list[Any]: ...
+    def inputs(self, types: Sequence[ArrowType], guarded: bool, /) -> list[object]: ...
+    def give(self, result: Column, /) -> None: ...
+    def row_of(self, row: int, /) -> int: ...
+
+def operation_names() -> list[str]: ...
+
 # Features
 
-_Texts = tuple[_Offsets, _Bytes]
+class WordIndex:
+    def __init__(self, words: Column, /) -> None: ...
+    @property
+    def first_repeat(self) -> int: ...
 
-class WordTable:
-    def __init__(self, words: _Texts, ids: NDArray[np.int64], /) -> None: ...
+class WordCounter:
+    def __init__(self, capacity: int, /) -> None: ...
+    @property
+    def error(self) -> int: ...
+    def add(self, words: Column, counts: Column, /) -> None: ...
+    def ranked(self, type: ArrowType, /) -> object: ...
 
-class IdEncoder:
-    def __init__(
-        self,
-        words: WordTable | None,
-        rule: int,
-        first: int,
-        count: int,
-        out_of_range: int | None,
-        hex: bool,
-        separator: bytes,
-        keep_empty: bool,
-        missing: int | None,
-        defaults: Sequence[int],
-    ) -> None: ...
-
-class NumberEncoder:
-    def __init__(
-        self,
-        fill: float | None,
-        low: float,
-        high: float,
-        rule: int,
-        a: float,
-        b: float,
-        defaults: Sequence[float],
-        boundaries: Sequence[float] | None,
-    ) -> None: ...
-
-class EncodingJobs:
-    def add(
-        self, encoder: IdEncoder | NumberEncoder, batch: int, column: int, shape: int | None
-    ) -> None: ...
-    def run(self, batches: Sequence[tuple[object, object]], rows: int, /) -> Any: ...
-
-def split_texts(texts: _Texts, separator: bytes, /) -> tuple[_Offsets, _Texts]: ...
-def halve_texts(
-    texts: _Texts, separator: bytes, at_last: bool, /
-) -> tuple[NDArray[np.bool_], _Texts, _Texts]: ...
-def find_keys(
-    keys: _Texts, maps: NDArray[np.int64], held: _Texts, splits: _Offsets, /
-) -> NDArray[np.int64]: ...
 def read_request(
     columns: list[Any], rows: int, bare: bool, trained: bytes, /
-) -> tuple[object, bytes] | None: ...
-def measure_terms(
-    name: str,
-    query_splits: _Offsets,
-    queries: NDArray[np.int32],
-    title_splits: _Offsets,
-    titles: NDArray[np.int32],
-    /,
-) -> NDArray[np.float64]: ...
+) -> tuple[ArrowBatch, bytes] | None: ...

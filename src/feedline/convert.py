@@ -93,8 +93,7 @@ def _rereadable(records: SerializedRecords) -> SerializedRecords:
 
 
 def _collate(collator: Collator, batch: pa.RecordBatch) -> dict[str, Any]:
-    rows = batch.num_rows
-    return collator.assemble([collator.prepare(batch)], range(rows), max(rows, 1))[0]
+    return collator.assemble([collator.prepare(batch)], range(batch.num_rows))[0]
 
 
 @dataclass(frozen=True)

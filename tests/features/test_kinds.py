@@ -366,7 +366,7 @@ def test_slices_and_elements_are_pythons(rows, start, stop):
         (Id("x", buckets=9), {"x": [[1, 2], [3, -1]]}, "found -1"),
         (Id("x", buckets=9), {"x": ["1", f"2{SEP}tea"]}, "an integer, found 'tea'"),
         (Id("x", buckets=9, hex=True), {"x": ["1", "1g"]}, "hexadecimal"),
-        (Id("x", hash_buckets=9), {"x": [1.0, 1.5]}, "found '1.5'"),
+        (Id("x", hash_buckets=9), {"x": [1.0, 1.5]}, "an integer, found 1.5"),
         (Id("x", hash_buckets=9), {"x": pa.array([1.0, 1.5], pa.float32())}, "found 1.5"),
         (Number("x"), {"x": ["1", "1,5"]}, "a number, found '1,5'"),
         (Number("x"), {"x": [b"1", b"\xff"]}, "a number"),

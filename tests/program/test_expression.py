@@ -184,7 +184,7 @@ def test_mistakes_show_without_any_rows(text, message):
         ("big * 1024", 0, "overflow"),
         ("reduce_prod(v * 2**31)", 0, "overflow"),
         ("1 // col('odd/name')", 1, "zero"),
-        ("country.lower()", 1, "UTF8"),
+        ("country.lower()", 1, "UTF-8"),
         ("v + items.id", 1, "0 and 2 values"),
     ],
 )

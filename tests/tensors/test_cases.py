@@ -4,16 +4,12 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
-from feedline.tensors.collate.column_reader import ColumnReader
 from tests.tensors import cases
 
 
-@pytest.mark.parametrize("shortcuts", [True, False])
 @pytest.mark.parametrize("sliced", [False, True])
 @pytest.mark.parametrize("case", cases.load("tensors.jsonl"))
-def test_case(case, sliced, shortcuts, monkeypatch):
-    if not shortcuts:
-        monkeypatch.setattr(ColumnReader, "shortcut", lambda *_: None)
+def test_case(case, sliced):
     batch = pa.ipc.open_stream(base64.b64decode(case["batch"])).read_next_batch()
     if sliced:
         nulls = pa.record_batch([pa.nulls(3, field.type) for field in batch.schema], batch.schema)

@@ -149,7 +149,8 @@ def test_assemble_equals_plain_python(pieces, batch_size, pad, data):
         start = data.draw(st.integers(0, len(everything)))
         rows = range(start, data.draw(st.integers(start, len(everything))))
 
-    batches = collator.assemble(prepared, rows, batch_size, pad)
+    ends = [*range(batch_size, len(rows), batch_size), len(rows)]
+    batches = collator.assemble(prepared, rows, ends, batch_size * pad)
 
     assert len(batches) == max(1, -(-len(rows) // batch_size))
     for number, batch in enumerate(batches):
@@ -161,10 +162,11 @@ def test_threads_share_a_collator_and_its_pieces():
     numbers = np.arange(20_000)
     data = pa.record_batch({"a": numbers, "b": numbers * 2})
     collator = Collator(data.schema, {"a": fl.Dense(), "both": fl.Stacked(["a", "b"])})
+    ends = [*range(257, len(data), 257), len(data)]
     pieces = [collator.prepare(data.slice(start, 700)) for start in range(0, len(data), 700)]
     orders = [np.random.default_rng(seed).permutation(numbers) for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda order: collator.assemble(pieces, order, 257), orders)
+        results = pool.map(lambda order: collator.assemble(pieces, order, ends), orders)
     for order, batches in zip(orders, results, strict=True):
         assert (np.concatenate([batch["a"] for batch in batches]) == order).all()
         assert (np.concatenate([b["both"] for b in batches]) == np.outer(order, [1, 2])).all()
@@ -176,7 +178,7 @@ def test_outputs_are_writable_and_let_the_pieces_go():
     collator = Collator(data.schema, None)
     piece = collator.prepare(data)
     del data
-    [first], [second] = (collator.assemble([piece], range(999), 999) for _ in range(2))
+    [first], [second] = (collator.assemble([piece], range(999)) for _ in range(2))
     first["n"][:] = first["l"].values[:] = first["l"].row_splits[0][:] = -1
     del piece
     gc.collect()
@@ -189,13 +191,13 @@ def test_rows_outside_the_pieces_are_refused(rows):
     data = pa.record_batch({"a": [1, 2]})
     collator = Collator(data.schema, None)
     with pytest.raises(IndexError):
-        collator.assemble([collator.prepare(data)], rows, 2)
+        collator.assemble([collator.prepare(data)], rows)
 
 
 def test_a_piece_must_have_the_types_of_the_schema():
     collator = Collator(pa.schema({"a": pa.int64()}), None)
     piece = collator.prepare(pa.record_batch({"other": ["x"], "a": [7]}))
-    assert collator.assemble([piece], range(1), 1)[0]["a"].tolist() == [7]
+    assert collator.assemble([piece], range(1))[0]["a"].tolist() == [7]
     with pytest.raises(fl.DataError, match="expected int64, found int8"):
         collator.prepare(pa.record_batch({"a": pa.array([1], pa.int8())}))
 

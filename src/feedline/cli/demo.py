@@ -13,7 +13,6 @@ import typer
 from feedline import _native
 from feedline.cli import console
 from feedline.cli.bench import measure
-from feedline.core.arrow.exported import to_capsule
 from feedline.core.arrow.lists import splits_of
 from feedline.dataset import read
 from feedline.loader import Loader
@@ -35,7 +34,7 @@ def demo(rows: Annotated[int, typer.Option(min=1, help="The size of the log.")] 
         path = Path(folder, "clicks.tfrecord")
         log = _click_log(rows)
         features = [WireFeature.of(field).native for field in log.schema]
-        data, offsets = _native.encode_examples(to_capsule(log), features)
+        data, offsets = _native.encode_examples(log.__arrow_c_array__()[1], features)
         path.write_bytes(_native.frame_records((data, offsets[:-1], offsets[1:])).data)
         console.say(
             f"Wrote {rows:,} tf.Examples ({path.stat().st_size / 1e6:.0f} MB).\n\n{_PROGRAM}\n"

@@ -1,13 +1,12 @@
 """The Dataset: which rows, and what is done to each."""
 
 import functools
-import importlib
 import operator
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pyarrow as pa
 
@@ -18,7 +17,8 @@ from feedline.core.needs import Wanted
 from feedline.dataset import writing
 from feedline.dataset.running import scanning
 from feedline.dataset.running.chain import Branch, Chain, compile_all
-from feedline.dataset.step import Step
+from feedline.dataset.running.stages import Ending
+from feedline.dataset.step import Step, Transformer
 from feedline.dataset.steps.cache import Cache, CacheStore
 from feedline.dataset.steps.explode import Explode
 from feedline.dataset.steps.filter import Condition, Filter
@@ -35,6 +35,9 @@ from feedline.sources.blocks import PIECE_BYTES
 from feedline.sources.records.decoding import SchemaLike, arrow_schema
 from feedline.sources.writers import WRITERS
 from feedline.storage.output import Output
+
+if TYPE_CHECKING:
+    from feedline.features import Features
 
 T = TypeVar("T")
 Names = str | Iterable[str]
@@ -92,11 +95,11 @@ class Dataset:
         output = _Trial(function, given).schema if schema is None else arrow_schema(schema)
         return self._then(Map(function, read, output, keeps_rows))
 
-    def transform(self, features: Any) -> "Dataset":
+    def transform(self, features: Transformer | dict[str, Any]) -> "Dataset":
         """Adds or replaces the columns of some `Features`, and keeps the others."""
-        if isinstance(features, dict):  # Features lie above this layer, so they are found late.
-            features = importlib.import_module("feedline.features").Features._of(features)
-        if not hasattr(features, "_step"):
+        if isinstance(features, dict):
+            features = Transformer._of_plain(features)
+        if not isinstance(features, Transformer):
             raise SpecError(f"transform needs Features; got {features!r}. For a function, use map")
         return self._then(features._step())
 
@@ -163,10 +166,10 @@ class Dataset:
         return self._all_columns[0].schema
 
     @property
-    def features(self) -> Any:
+    def features(self) -> "Features | None":
         """What `transform` was last given, or None."""
-        given = (getattr(step, "features", None) for step in reversed(self._branches[0].steps))
-        return next((features for features in given if features is not None), None)
+        given = (step.features for step in reversed(self._branches[0].steps))
+        return cast("Features | None", next((one for one in given if one is not None), None))
 
     def count(self) -> int:
         """The number of rows. Where metadata can't tell, this reads the data."""
@@ -241,7 +244,7 @@ class Dataset:
 
 def scan(
     data: Dataset,
-    function: Callable[[Rows], T],
+    function: Callable[[Rows], T] | Ending[T],
     *,
     merge: Callable[[T, T], T] | None = None,
     columns: Iterable[str] | Wanted | None = None,

@@ -1,12 +1,17 @@
 """The protocol of row steps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from feedline.core.arrow.batches import empty_batch
 from feedline.core.needs import Wanted
+from feedline.program.frame import Frame
+from feedline.program.values import Value
 from feedline.sources import Rows
 from feedline.sources.records.records import placed
 from feedline.storage.files import IN_MEMORY
@@ -52,11 +57,31 @@ class Deciding:
         return replace(self, columns=self.columns.difference(columns))
 
 
+class Transformer:
+    """What `Dataset.transform` takes."""
+
+    _of_plain: ClassVar[Callable[[Mapping[str, Any]], "Transformer"]]
+    """Reads a plain form. Features, which are fitted on datasets and so lie above them, set it."""
+
+    def _step(self) -> "Step":
+        raise NotImplementedError
+
+
 class Step:
     """Turns the rows of a piece into other rows. It is immutable, and any thread may call it.
 
     A `DataError` that it raises counts its record in the batch; the caller fills in the file.
     """
+
+    @property
+    def compiles(self) -> bool:
+        """Whether it becomes operations of a program. If not, it is called with each piece."""
+        return False
+
+    @property
+    def features(self) -> Transformer | None:
+        """The features that it computes, if it is such a step."""
+        return None
 
     @property
     def keeps_rows(self) -> bool | None:
@@ -82,10 +107,21 @@ class Step:
 
     def schema(self, given: pa.Schema) -> pa.Schema:
         """The schema that comes out. Raises `SpecError` if the step doesn't suit `given`."""
+        if self.compiles:
+            return self.described(Frame.of(given), None).schema
         return self(placed(IN_MEMORY, 0, 0).holding(empty_batch(given)), Context()).batch.schema
 
     def __call__(self, rows: Rows, context: Context) -> Rows:
+        """For a step that doesn't compile."""
         raise NotImplementedError
+
+    def described(self, frame: Frame, drawn: Value | None) -> Frame:
+        """For a step that compiles. `drawn` has what `draws` gives, if that is anything."""
+        raise NotImplementedError
+
+    def draws(self, rows: Rows, context: Context) -> NDArray[np.bool_] | None:
+        """A random flag for each row, if the step needs them in this pass."""
+        return None
 
 
 def name_of(function: object) -> str:

@@ -8,18 +8,22 @@ from typing import Any
 
 import pyarrow as pa
 
+from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.caching import Recent
 from feedline.core.descriptions import file_path, names, of_type, one_of, suggest
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, from_arrow
+from feedline.dataset.step import Transformer
 from feedline.features import batch_layout, storage
+from feedline.features.compile.describing import transformed
 from feedline.features.compile.graph import Graph, declared, expect_fitted, updated
 from feedline.features.compile.modes import Mode, in_mode
-from feedline.features.compile.plan import Plan
 from feedline.features.fit import fitting
 from feedline.features.kinds.base import Feature
 from feedline.features.serve import serving
 from feedline.features.step import Transform
+from feedline.program.compiling import BatchProgram
+from feedline.program.frame import Frame
 from feedline.runtime import Executor
 from feedline.schema import Schema
 from feedline.tensors.containers.batch import Batch
@@ -29,7 +33,7 @@ Learned = Mapping[str, Mapping[str, Any]]
 """By feature, the options that fitting has filled in."""
 
 
-class Features(Mapping[str, Feature]):
+class Features(Mapping[str, Feature], Transformer):
     """Computes named columns of ids and numbers from raw ones. It is immutable.
 
     `mode` says what the data holds: `raw` inputs, or a column for each feature with values that
@@ -65,7 +69,7 @@ class Features(Mapping[str, Feature]):
         self._learned, self._mode = learned, one_of("mode", mode, ("raw", "bucketize", "encoded"))
         self._described = Graph({n: updated(f, learned.get(n)) for n, f in self._declared.items()})
         self._graph = in_mode(self._described, mode)
-        self._plans = Recent[Plan]()
+        self._programs = Recent[BatchProgram]()
         self._services = Recent[serving.Service]()
 
     def _with(self, learned: Learned, mode: Mode) -> "Features":
@@ -145,7 +149,7 @@ class Features(Mapping[str, Feature]):
 
     def _step(self) -> Transform:
         expect_fitted(self._graph.nodes.values())
-        return Transform(self)
+        return Transform(self, self._graph, self._mask_rate, self._fingerprint)
 
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The batch with the features' columns replaced or added. Nothing is masked."""
@@ -153,11 +157,12 @@ class Features(Mapping[str, Feature]):
             return pa.table(self(serving.as_columns(batch, "the batch")))
         if not isinstance(batch, pa.RecordBatch):
             raise SpecError(f"expected a pyarrow RecordBatch; got {type(batch).__name__}")
-        schema = batch.schema
-        plan = self._plans.get(
-            schema, lambda: Plan(self._graph, [schema], self._graph.outputs(schema))
-        )
-        return plan.run([batch], batch.num_rows)
+
+        def compile() -> BatchProgram:
+            frame = Frame.of(batch.schema)
+            return BatchProgram(transformed(self._graph, frame, self._graph.outputs(batch.schema)))
+
+        return to_arrow(self._programs.get(batch.schema, compile)([batch], batch.num_rows)[0])
 
     def layout(
         self,
@@ -244,6 +249,9 @@ class Features(Mapping[str, Feature]):
         except (KeyError, TypeError, AttributeError, SpecError) as error:
             raise SpecError(f"{Path(folder, storage.DOCUMENT)} can't be loaded: {error}") from None
         return features
+
+
+Transformer._of_plain = Features._of
 
 
 def _rate(mask_rate: float) -> float:

@@ -12,7 +12,7 @@ from feedline.program.expressions import Expression
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 NormalizingRule = tuple[int, float, float]
-"""The native `NumberRule`, and its two parameters."""
+"""The number of a rule of the operation `normalize`, and its two parameters."""
 
 FITTED = ("zscore", "minmax")
 _UNCHANGED, _LOG1P, _LOG10, _SCALE = range(4)

@@ -1,39 +1,44 @@
 """Features as a step of a Dataset."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from feedline.core.caching import Recent
+from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.needs import AS_IT_IS, Need, Wanted
-from feedline.dataset.step import Context, Deciding, Step
+from feedline.dataset.step import Context, Deciding, Step, Transformer
 from feedline.features import storage
+from feedline.features.compile.describing import transformed
 from feedline.features.compile.graph import FeatureNode, Graph
-from feedline.features.compile.plan import Flags, Plan
 from feedline.features.kinds.custom import Custom
 from feedline.features.kinds.expr import Expr
 from feedline.features.kinds.slices import ListPart
+from feedline.program.compiling import BatchProgram
+from feedline.program.frame import Frame
+from feedline.program.values import Value, constant
 from feedline.runtime import randomness
 from feedline.sources import Rows
 
 
 @dataclass(frozen=True)
 class Transform(Step):
-    features: Any
+    given: Transformer
+    graph: Graph
+    mask_rate: float
+    fingerprint: Callable[[], str]
     wanted: Wanted = field(default_factory=lambda: Wanted.only(None))
-    _plans: Recent[Plan] = field(default_factory=Recent, init=False, repr=False, compare=False)
 
     @property
-    def graph(self) -> Graph:
-        graph: Graph = self.features._graph
-        return graph
+    def features(self) -> Transformer:
+        return self.given
 
     @property
-    def mask_rate(self) -> float:
-        return float(self.features._mask_rate)
+    def compiles(self) -> bool:
+        return True
 
     @property
     def varies(self) -> bool:
@@ -59,34 +64,25 @@ class Transform(Step):
         upstream = reading(wanted.without(self.graph.columns), self.graph.needed_for(made), wanted)
         return dataclasses.replace(self, wanted=wanted), upstream
 
-    def schema(self, given: pa.Schema) -> pa.Schema:
-        return self._plan(given, False).schema
+    def draws(self, rows: Rows, context: Context) -> NDArray[np.bool_] | None:
+        if not (context.training and self.varies):
+            return None
+        salt = randomness.key("mask", context.seed, context.epoch)
+        return randomness.uniform(rows.identities(context.short_names), salt) < self.mask_rate
 
-    def __call__(self, rows: Rows, context: Context) -> Rows:
-        masked = None
-        if context.training and self.varies:
-            salt = randomness.key("mask", context.seed, context.epoch)
-            masked = randomness.uniform(rows.identities(context.short_names), salt) < self.mask_rate
-        return rows.holding(self._run(rows.batch, masked))
-
-    def _run(self, batch: pa.RecordBatch, masked: Flags | None) -> pa.RecordBatch:
-        plan = self._plan(batch.schema, masked is not None)
-        return plan.run([batch], batch.num_rows, masked) if plan.schema else batch.select([])
-
-    def _plan(self, schema: pa.Schema, masking: bool) -> Plan:
-        def make() -> Plan:
-            outputs = [name for name in self.graph.outputs(schema) if name in self.wanted]
-            return Plan(self.graph, [schema], outputs, masking=masking)
-
-        return self._plans.get((masking, schema), make)
+    def described(self, frame: Frame, drawn: Value | None) -> Frame:
+        outputs = [name for name in self.graph.outputs(frame.schema) if name in self.wanted]
+        return transformed(self.graph, frame, outputs, drawn)
 
     def of_items(self, items: pa.RecordBatch, masked: bool) -> pa.RecordBatch:
         """The wanted columns that can be made from a table which has only some of the inputs."""
         held = set(items.schema.names)
         outputs = self.graph.outputs(items.schema)
         own = [n for n in outputs if n in self.wanted and set() < self.graph.reads(n) <= held]
-        step = dataclasses.replace(self, wanted=Wanted.only(own))
-        return step._run(items, np.ones(items.num_rows, bool) if masked else None)
+        frame = transformed(
+            self.graph, Frame.of(items.schema), own, constant(True) if masked else None
+        )
+        return to_arrow(BatchProgram(frame)([items], items.num_rows)[0])
 
 
 def reading(others: Wanted, nodes: list[FeatureNode], later: Wanted) -> Wanted:

@@ -13,12 +13,11 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from feedline import _native
 from feedline.core.arrow.lists import Int64s
 from feedline.core.caching import Cached
 from feedline.core.descriptions import description, from_plain
 from feedline.core.errors import SpecError
-from feedline.features.words import LineFormat, Words, word_table
+from feedline.features.words import LineFormat, Words
 
 Positive = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -59,7 +58,7 @@ class Vocabulary(Cached):
         ):
             raise ValueError("this numbering has one id for unknown words, not unknown_buckets")
         least = self._first_word if self.numbering == "distinct" else 0
-        if self.words is not None and self.ids.min(initial=least) < least:
+        if self._has_given_ids and self.ids.min(initial=least) < least:
             raise ValueError(
                 f"the ids of words start at {least}; got {self.ids.min()}. "
                 "With numbering='plain', no id is reserved"
@@ -78,15 +77,17 @@ class Vocabulary(Cached):
 
     @cached_property
     def _after_words(self) -> int:
+        if not self._has_given_ids:
+            return self._first_word + len(self._words)
         return max(self._first_word, int(self.ids.max(initial=-1)) + 1)
+
+    @property
+    def _has_given_ids(self) -> bool:
+        return self.words is not None and "id" in self.words.table.column_names
 
     @property
     def _unknown_follow_words(self) -> bool:
         return self.numbering == "plain" and self.unknown_id is None
-
-    @cached_property
-    def _table(self) -> _native.WordTable:
-        return word_table(self._words.texts, self.ids)
 
     @cached_property
     def ids(self) -> Int64s:

@@ -13,10 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
-from feedline.core.arrow.lists import Int64s
+from feedline.core.arrow.showing import shown
+from feedline.core.arrow.taking import combined
 from feedline.core.arrow.texts import BYTES, buffers_of, is_text
 from feedline.core.errors import SpecError
-from feedline.features.compile.cells import Cells, shown
+from feedline.program.compiling import ArrayFunction
+from feedline.program.native_types import native_column
+from feedline.program.values import operation
 
 LineFormat = Literal["word", "word id", "count word"]
 
@@ -76,10 +79,9 @@ class Words:
     def checked(self) -> "Words":
         if any(column.null_count for column in self.table.columns):
             raise SpecError("a vocabulary can't hold a null")
-        counts = pc.value_counts(self.texts)
-        if len(counts) < len(self):
-            twice = counts.filter(pc.greater(counts.field("counts"), 1))[0]["values"].as_py()
-            raise SpecError(f"the word {shown(twice)} is in the vocabulary twice")
+        if (repeat := self.index.first_repeat) >= 0:
+            twice = shown(self.texts[repeat].as_py())
+            raise SpecError(f"the word {twice} is in the vocabulary twice")
         return self
 
     def __len__(self) -> int:
@@ -98,11 +100,23 @@ class Words:
         return {"table": self.table, "rare": self.rare, "missing": self.missing}
 
     def column(self, name: str) -> pa.Array | None:
-        return self.table[name].combine_chunks() if name in self.table.column_names else None
+        return combined(self.table[name]) if name in self.table.column_names else None
 
     @cached_property
     def texts(self) -> pa.Array:
-        return Cells(np.array([0, len(self)]), self.column("word")).texts().values
+        words = combined(self.table["word"])
+        return (words if is_text(words.type) else words.cast(pa.large_string())).cast(BYTES)
+
+    @cached_property
+    def index(self) -> _native.WordIndex:
+        return _native.WordIndex(native_column(self.texts))
+
+    def find(self, texts: pa.Array) -> pa.Array:
+        """The position of each among the words, or null."""
+        find = ArrayFunction(
+            lambda frame: operation("find_words", frame.columns, pa.int64(), self.index)
+        )
+        return find(pa.record_batch({"": texts}))
 
     @cached_property
     def digest(self) -> str:
@@ -113,11 +127,6 @@ class Words:
         if (ids := self.column("id")) is not None:
             digest.update(np.asarray(ids).tobytes())
         return digest.hexdigest()
-
-
-def word_table(texts: pa.Array, ids: Int64s) -> _native.WordTable:
-    """Finds the id of a word. Of equal words the first counts."""
-    return _native.WordTable(buffers_of(texts), ids)
 
 
 _PATTERNS = {

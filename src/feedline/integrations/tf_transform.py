@@ -17,7 +17,7 @@ from feedline.core.errors import DataError, SpecError
 from feedline.core.extras import require
 from feedline.core.needs import Wanted
 from feedline.dataset import Context, Step, read
-from feedline.dataset.step import with_column
+from feedline.dataset.step import Transformer, with_column
 from feedline.features import Vocabulary
 from feedline.features.words import Words
 from feedline.schema import Schema
@@ -31,7 +31,7 @@ __all__ = ["TransformOutput"]
 _RECORDS = ".tfrecord.gz"
 
 
-class TransformOutput:
+class TransformOutput(Transformer):
     """A folder with `transform_fn` and `transformed_metadata`.
 
     Its schemas and vocabularies need no TensorFlow. `Dataset.transform` takes it in place of
@@ -216,7 +216,7 @@ class _SavedTransform(Step):
 
     def __call__(self, rows: Rows, context: Context) -> Rows:
         graph, count, collator = self._graph, len(rows), self._collator(rows.batch.schema)
-        [arrays] = collator.assemble([collator.prepare(rows.batch)], range(count), count)
+        [arrays] = collator.assemble([collator.prepare(rows.batch)], range(count))
         try:
             outputs = graph.function(dict(backends.load("tensorflow").convert(arrays)))
         except graph.tf.errors.OpError as error:

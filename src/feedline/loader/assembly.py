@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +15,10 @@ from feedline.core.arrow.lists import Int64s
 from feedline.core.descriptions import names, one_of, suggest
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Wanted
-from feedline.dataset.running.chain import Branch, Chain
+from feedline.dataset.running.chain import Branch, Chain, Finish
 from feedline.dataset.running.scanning import Scan
+from feedline.dataset.running.stages import Ending
 from feedline.features.batch_layout import without_labels
-from feedline.sources import Rows
 from feedline.tensors import backends
 from feedline.tensors.collator import Collator
 from feedline.tensors.containers.batch import Batch
@@ -68,6 +69,8 @@ class Assembler:
         self._backend = backend
         self.outputs = self._collator.outputs
         self._learners = [self._collator]
+        self.finish: Finish = Ending(self._collator.program)
+        """Makes of a piece what `batches` takes."""
 
     def learn(self, branches: Sequence[Branch], chains: Sequence[Chain]) -> None:
         """Finds the widths that layouts leave open in the first rows that show them.
@@ -89,17 +92,20 @@ class Assembler:
         for collator in self._learners:
             collator.stop_learning()
 
-    def prepare(self, rows: Rows) -> Any:
-        return self._collator.prepare(rows.batch)
-
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: BatchPlace
+        self,
+        pieces: Sequence[Any],
+        rows: range | Int64s,
+        ends: Sequence[int],
+        full: int,
+        place: BatchPlace,
     ) -> list[Any]:
-        """With no rows, one batch that is empty or all padding."""
+        """`ends` counts the rows up to each batch's end. With `full`, each is padded to so many."""
         pieces = pieces or [self._collator.prepare(empty_batch(self._schema))]
-        assembled = self._collator.assemble(pieces, rows, size, pad)
-        for number, outputs in enumerate(assembled if pad else ()):
-            outputs[ROW_MASK] = np.arange(size) < len(rows) - number * size
+        assembled = self._collator.assemble(pieces, rows, ends, full)
+        if full:
+            for outputs, (start, stop) in zip(assembled, pairwise([0, *ends]), strict=True):
+                outputs[ROW_MASK] = np.arange(full) < stop - start
         return [self._backend.convert(outputs) for outputs in assembled]
 
     def hand_over(self, batch: Any) -> Any:
@@ -113,19 +119,19 @@ class ArrowAssembler(Assembler):
         self._schema = schema
         self.outputs = schema.names
         self._learners = []
-
-    def prepare(self, rows: Rows) -> Any:
-        return rows.batch
+        self.finish = operator.attrgetter("batch")
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: BatchPlace
+        self,
+        pieces: Sequence[Any],
+        rows: range | Int64s,
+        ends: Sequence[int],
+        full: int,
+        place: BatchPlace,
     ) -> list[Any]:
         joined = self._gathered(pieces, rows)
-        parts = [
-            joined.slice(start, min(size, len(rows) - start))
-            for start in range(0, len(rows) or 1, size)
-        ]
-        return [_padded(part, size) for part in parts] if pad else parts
+        parts = [joined.slice(start, stop - start) for start, stop in pairwise([0, *ends])]
+        return [_padded(part, full) for part in parts] if full else parts
 
     def _gathered(self, pieces: Sequence[pa.RecordBatch], rows: range | Int64s) -> pa.RecordBatch:
         if not self._schema:

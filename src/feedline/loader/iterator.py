@@ -108,7 +108,7 @@ class Iteration:
                 state = progress.fresh(progress.epoch)
 
     def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
-        size, report = self.lockstep.batch_size, self.prefetcher.report
+        report = self.prefetcher.report
         while True:
             started = time.perf_counter()
             ready = next(made)
@@ -118,13 +118,11 @@ class Iteration:
                 self._unused = ready.unused
                 return
             batches = pool.result(ready.batches) if ready.batches else deque([None])
-            rows, cursors = ready.rows, ready.cursors
+            ends, cursors = ready.ends, ready.cursors
             del ready
             report.spend("wait", time.perf_counter() - started)
-            for number in range(len(batches)):
-                yield _Own(
-                    batches.popleft(), min(size, rows - number * size), partial(cursors, number)
-                )
+            for number, (start, stop) in enumerate(itertools.pairwise([0, *ends])):
+                yield _Own(batches.popleft(), stop - start, partial(cursors, number))
 
     def _epoch(self, start: State, own: Iterator[_Own]) -> Generator[Any, None, int]:
         """Returns the number of steps that it took."""
@@ -149,8 +147,7 @@ class Iteration:
                 place = BatchPlace(
                     self.context.seed, start.epoch, lockstep.ranks.rank, start.step + steps
                 )
-                pad = lockstep.tail == "pad"
-                [batch] = assembler.batches([], range(0), lockstep.batch_size, pad, place)
+                [batch] = assembler.batches([], range(0), [0], self.prefetcher.full_rows, place)
             batch = self.finisher(assembler.hand_over(batch))
             steps, delivered = steps + 1, delivered + rows
             self.progress.add_step(

@@ -11,7 +11,6 @@ from typing import Any, Self
 from feedline.core.descriptions import byte_size, one_of, whole_number
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset
-from feedline.dataset.running import scanning
 from feedline.dataset.running.chain import compile_all
 from feedline.dataset.step import Context
 from feedline.loader.assembly import (
@@ -228,13 +227,8 @@ class Loader:
         from feedline.tensors.backends.tensorflow import as_dataset
 
         prefetcher = self._prefetcher
-        # A layout may take a width from the data.
-        scan = scanning.Scan(prefetcher.assembler.prepare)
-        checked = scan.values(self._dataset._branches, prefetcher.chains)
-        with contextlib.closing(checked):
-            pieces = list(itertools.islice(checked, 1))
         [empty] = prefetcher.assembler.batches(
-            pieces, range(0), self.batch_size, self._lockstep.tail == "pad", BatchPlace()
+            [], range(0), [0], prefetcher.full_rows, BatchPlace()
         )
         steps = None
         if not self._progress.start.step and self._order.shard != "file":

@@ -33,7 +33,7 @@ class Ready:
 
     batches: Future[deque[Any]] | None
     """Each is taken out as it is used. None for a last batch that is too short to be used."""
-    rows: int
+    ends: list[int]
     cursors: Callable[[int], tuple[Cursor, ...]]
 
 
@@ -56,6 +56,11 @@ class Prefetcher:
     prefetch: int | None
     executor: Executor | None
     report: Report
+
+    @property
+    def full_rows(self) -> int:
+        """The rows that a short batch is padded to, or 0."""
+        return self.batch_size if self.tail == "pad" else 0
 
     def start(
         self, pool: Pool, states: Iterable[State], context: Context
@@ -87,9 +92,7 @@ class Prefetcher:
         for planner, chain, weight, cursor in zip(
             self.planners, self.chains, self.weights, state.cursors, strict=True
         ):
-            job = partial(
-                SpanJob, chain, context=context, finish=self.assembler.prepare, stage="check"
-            )
+            job = partial(SpanJob, chain, context=context, finish=self.assembler.finish)
             windows = Windows(planner, state.epoch, rank, world, job, executor, self.report)
             feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
         return feeds
@@ -97,13 +100,11 @@ class Prefetcher:
     def _assemble(self, pool: Pool, start: BatchPlace, run: BatchRun) -> Ready:
         place = start._replace(step=start.step + run.number)
         if self.tail == "drop" and len(run.rows) < self.batch_size:
-            return Ready(None, len(run.rows), run.cursors)
-        return Ready(pool.submit(partial(self._batches, run, place)), len(run.rows), run.cursors)
+            return Ready(None, run.ends, run.cursors)
+        return Ready(pool.submit(partial(self._batches, run, place)), run.ends, run.cursors)
 
     def _batches(self, run: BatchRun, place: BatchPlace) -> deque[Any]:
         started = time.perf_counter()
-        batches = self.assembler.batches(
-            run.pieces, run.rows, self.batch_size, self.tail == "pad", place
-        )
+        batches = self.assembler.batches(run.pieces, run.rows, run.ends, self.full_rows, place)
         self.report.spend("assemble", time.perf_counter() - started)
         return deque(batches)

@@ -1,14 +1,13 @@
 """Dividing the work on a piece between a cluster and this process."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from feedline.dataset import Step
-from feedline.dataset.running.chain import SpanJob
+from feedline.dataset.running.chain import Chain, SpanJob
 from feedline.dataset.running.piece import Piece
 from feedline.runtime import Executor, Job, Pool, Stream
 from feedline.sources import Rows
@@ -29,9 +28,12 @@ class Remote:
     def open(self, job: Job, order: int) -> Stream:
         assert isinstance(job, SpanJob)
         keeps_features = getattr(self.elsewhere, "features", None) == "trainer"
-        chain, steps = job.chain.before_features if keeps_features else (job.chain, ())
+        chain, rest = job.chain.around_features
+        chain, steps = (chain, slice(None)) if keeps_features else (job.chain, slice(0))
         sent = dataclasses.replace(job, chain=chain, finish=_without_file)
-        return _Finishing(self.elsewhere.open(sent, order), self.pool, partial(_finish, job, steps))
+        return _Finishing(
+            self.elsewhere.open(sent, order), self.pool, partial(_finish, job, rest, steps)
+        )
 
 
 def _without_file(rows: Rows) -> Rows:
@@ -39,13 +41,13 @@ def _without_file(rows: Rows) -> Rows:
     return dataclasses.replace(rows, file=IN_MEMORY)
 
 
-def _finish(job: SpanJob, steps: Sequence[Step], piece: Piece[Rows] | None) -> Piece[Any] | None:
+def _finish(
+    job: SpanJob, rest: Chain, steps: slice, piece: Piece[Rows] | None
+) -> Piece[Any] | None:
     if piece is None:
         return None
-    piece = piece.then(job.stage, partial(dataclasses.replace, file=job.span.block.file))
-    for step in steps:
-        piece = piece.then("steps", partial(step, context=job.context))
-    return piece.then(job.stage, job.finish)
+    piece = piece.then("check", partial(dataclasses.replace, file=job.span.block.file))
+    return rest.through(job.context, job.finish, steps, piece)
 
 
 @dataclass(frozen=True)

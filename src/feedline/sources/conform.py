@@ -21,9 +21,9 @@ def conformed(rows: Rows, schema: pa.Schema, declared: bool = False) -> Rows:
 
     Only a `declared` schema may round floats, parse text or leave out a struct's fields.
     """
-    batch = rows.batch
-    if batch.schema.equals(schema):
+    if rows.held.schema.equals(schema):
         return rows
+    batch = rows.batch
     held = dict(zip(batch.schema.names, batch.columns, strict=True))
     rule, columns = as_declared if declared else exactly, []
     for field in schema:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.core.arrow.batches import take
 from feedline.core.arrow.lists import Int64s
+from feedline.core.arrow.native_batches import AnyBatch, to_arrow
 from feedline.core.errors import DataError, relocated
 from feedline.runtime import randomness
 from feedline.sources.blocks import Mark
@@ -21,7 +22,7 @@ from feedline.storage.files import File
 class Rows:
     """One piece of a file. The arrays have an entry for each row of the batch."""
 
-    batch: pa.RecordBatch
+    held: AnyBatch
     file: File
     records: Int64s
     offsets: Int64s | None = None
@@ -34,6 +35,10 @@ class Rows:
     end: Mark | None = None
     """Where the next piece of an uncounted block starts, if one may follow."""
     doubts: Sequence[Doubt] = ()
+
+    @property
+    def batch(self) -> pa.RecordBatch:
+        return to_arrow(self.held)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -54,9 +59,9 @@ class Rows:
             return len(self)
         return int(np.searchsorted(self.records, self.faults[0].record or 0)) if self.exact else 0
 
-    def holding(self, batch: pa.RecordBatch) -> "Rows":
+    def holding(self, batch: AnyBatch) -> "Rows":
         """The same rows with other columns."""
-        return dataclasses.replace(self, batch=batch)
+        return dataclasses.replace(self, held=batch)
 
     def take(self, rows: Int64s) -> "Rows":
         return self.derived(take(self.batch, rows), rows)
@@ -64,11 +69,11 @@ class Rows:
     def where(self, mask: NDArray[np.bool_]) -> "Rows":
         return self if mask.all() else self.take(np.flatnonzero(mask))
 
-    def derived(self, batch: pa.RecordBatch, parents: Int64s) -> "Rows":
+    def derived(self, batch: AnyBatch, parents: Int64s) -> "Rows":
         """New rows, each of which came from the row at that position in `parents`."""
         return dataclasses.replace(
             self,
-            batch=batch,
+            held=batch,
             records=self.records[parents],
             offsets=None if self.offsets is None else self.offsets[parents],
             elements=None if self.elements is None else self.elements[parents],

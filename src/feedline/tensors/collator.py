@@ -1,21 +1,57 @@
 """Layouts compiled for a schema: check each piece once, then gather batches from pieces."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from feedline import _native
-from feedline.core.arrow.exported import to_capsule
-from feedline.core.arrow.lists import Int64s
-from feedline.core.errors import DataError, SpecError
-from feedline.tensors.collate.plan import Gather, Gathered, Inputs, OutputPlan, Outputs
+from feedline.core.arrow.lists import Int64s, innermost
+from feedline.core.arrow.native_batches import AnyBatch, to_arrow
+from feedline.core.errors import DataError, Error, SpecError, relocated
+from feedline.program import operations
+from feedline.program.compiling import FOR_OUTPUT, Program
+from feedline.program.frame import Frame
+from feedline.program.values import Value, blaming, operation
+from feedline.tensors.collate.plan import Gather, Gathered, Inputs, OutputPlan, Outputs, Slot
 from feedline.tensors.layouts.outputs import Resolved, Tensors, resolve
 
 Prepared = _native.Piece
+
+
+class PieceProgram(Program[Prepared]):
+    """Gives the checked columns that batches are gathered from."""
+
+    def __init__(self, frame: Frame, slots: Sequence[Slot]) -> None:
+        super().__init__([_content(slot, frame) for slot in slots], frame.kept)
+        shapes = [(slot.depth, slot.width()) for slot in slots]
+        self._native.finish(self.outputs, self._kept, shapes, True)
+
+    def __call__(self, batches: Sequence[AnyBatch], rows: int) -> tuple[Prepared, Int64s | None]:
+        piece, kept = self._run(batches, rows, rows)
+        return piece, kept
+
+    def check_seconds(self, result: Prepared) -> float:
+        return result.check_seconds
+
+
+def _content(slot: Slot, frame: Frame) -> Value:
+    with blaming(partial(_for_output, slot.output), f"{FOR_OUTPUT}{slot.output!r}"):
+        column = slot.read(frame)
+        if innermost(column.type) != pa.large_binary():
+            return column
+        return operations.innermost(
+            column, lambda texts: operation("views", [texts], pa.binary(16))
+        )
+
+
+def _for_output(output: str, error: Error) -> Error:
+    if not isinstance(error, DataError) or error.feature == output:
+        return error
+    return relocated(error, reason=f"for the output {output!r}, {error.reason}")
 
 
 class Collator:
@@ -26,12 +62,6 @@ class Collator:
         self._inputs = Inputs()
         plan = self._compile(resolve(schema.names if tensors is None else tensors) or {})
         self._group = _Group(plan)
-        self._gathers = self._group.gathers()
-        self._shortcuts = list(self._inputs.shortcuts.values())
-        self._unaided = [
-            slot for slot in self._inputs.readers if slot not in self._inputs.shortcuts
-        ]
-        self.is_native = not self._unaided
         self.outputs = list(plan.names)
         self.learns = bool(self._inputs.learners)
         """Whether it remembers something of the data, so that it suits one dataset only."""
@@ -63,34 +93,26 @@ class Collator:
         for learner in self._inputs.learners:
             learner.settle()
 
-    def prepare(self, batch: pa.RecordBatch) -> Prepared:
-        """Checks and casts every row. A `DataError` counts its record in `batch`."""
-        if not batch.schema.equals(self._schema):
-            batch = self._conform(batch)
-        piece = Prepared(batch.num_rows, self._inputs.count)
-        slots = self._unaided
-        if self._shortcuts:
-            slots = sorted(slots + piece.take(to_capsule(batch), self._shortcuts))
-        for first in slots:
-            reader = self._inputs.readers[first]
-            try:
-                found = reader.read(batch)
-            except DataError as error:
-                if error.feature == reader.output:
-                    raise
-                reason = f"for the output {reader.output!r}, {error.reason}"
-                raise DataError(reason, record=error.record, feature=error.feature) from None
-            for slot, jagged in enumerate(found, first):
-                values = jagged.values
-                items = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-                width = values.itemsize * math.prod(values.shape[1:])
-                piece.put(slot, jagged.levels, items, width, (jagged, items))
-        return piece
+    def program(self, frame: Frame) -> PieceProgram:
+        """Checks and casts every row of a frame that has the schema's columns."""
+        self.stop_learning()
+        return PieceProgram(frame, self._inputs.slots)
 
-    def prepare_exported(self, capsule: object, rows: int) -> Prepared | None:
-        """`prepare` for the capsule of a batch of the schema, or None if that needs Python."""
-        piece = Prepared(rows, self._inputs.count)
-        return None if not self.is_native or piece.take(capsule, self._shortcuts) else piece
+    @cached_property
+    def _own_program(self) -> PieceProgram:
+        return self.program(Frame.of(self._schema))
+
+    @cached_property
+    def _gathers(self) -> list[Gather]:
+        return self._group.gathers()
+
+    def prepare(self, batch: AnyBatch) -> Prepared:
+        """A `DataError` counts its record in `batch`. The first batch settles open widths."""
+        if batch.schema is not self._schema and not batch.schema.equals(self._schema):
+            batch = self._conform(to_arrow(batch))
+        if self.learns and self.is_learning:
+            self.learn(to_arrow(batch))
+        return self._own_program([batch], batch.num_rows)[0]
 
     def _conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Puts columns in the schema's order. Native code relies on their types."""
@@ -102,24 +124,26 @@ class Collator:
         return batch.select(self._schema.names)
 
     def assemble(
-        self, pieces: Sequence[Prepared], rows: range | Int64s, batch_size: int, pad: bool = False
+        self,
+        pieces: Sequence[Prepared],
+        rows: range | Int64s,
+        ends: Sequence[int] | None = None,
+        least_rows: int = 0,
     ) -> list[Outputs]:
-        """Cuts `rows`, which count through all the pieces, into batches in fresh memory.
+        """Gathers `rows`, which count through all the pieces, into batches in fresh memory.
 
-        The last batch may be short, or with `pad` ends in zeros and empty rows. No rows at all
-        give one batch.
+        `ends` says after how many of them each batch ends; without it there is one. A batch of
+        fewer than `least_rows` is filled up with zeros and empty rows.
         """
         chosen: Any
         if isinstance(rows, range) and rows.step == 1:
             chosen = (rows.start, rows.stop) if rows else (0, 0)
         else:
             chosen = np.ascontiguousarray(rows, np.int64)
-        batch_size = batch_size if pad else min(batch_size, max(len(rows), 1))
-        if batch_size >= 2**32:
-            raise SpecError(f"a batch must have fewer than 2^32 rows; got {batch_size}")
-        gathers = self._group.gathers() if self.learns else self._gathers
+        if least_rows >= 2**32:
+            raise SpecError(f"a batch must have fewer than 2^32 rows; got {least_rows}")
         try:
-            batches = _native.gather(pieces, chosen, batch_size, pad, gathers)
+            batches = _native.gather(pieces, chosen, ends or [len(rows)], least_rows, self._gathers)
         except _native.TooLarge as error:
             raise DataError(str(error)) from None
         return [self._group.finish(count, iter(parts)) for count, parts in batches]

@@ -98,6 +98,12 @@ def splits_of(lengths: NDArray[np.integer] | NDArray[np.bool_]) -> Int64s:
     return splits
 
 
+def ranges(starts: Int64s, lengths: Int64s) -> Int64s:
+    """The positions in several ranges, one range after the other."""
+    splits = splits_of(lengths)
+    return np.arange(splits[-1]) + np.repeat(starts - splits[:-1], lengths)
+
+
 def unnest(array: pa.Array) -> tuple[Int64s, pa.Array]:
     """Removes one list level. Returns splits from 0 and values; a null list holds nothing."""
     array = decoded(array)

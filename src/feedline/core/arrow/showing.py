@@ -9,6 +9,12 @@ from feedline.core.arrow.types import is_time, unencoded, with_children
 from feedline.core.errors import DataError
 
 
+def shown(value: object) -> str:
+    """A value of the data, for a message."""
+    text = repr(value.decode(errors="backslashreplace") if isinstance(value, bytes) else value)
+    return text if len(text) <= 80 else f"{text[:76]}..."
+
+
 def as_text(values: pa.Array, feature: str) -> pa.Array:
     if _has_unknown_zone(values.type):
         raise DataError(

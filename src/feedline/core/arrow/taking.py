@@ -68,10 +68,12 @@ def without_nulls(array: pa.Array) -> pa.Array:
 
 def combined(column: pa.ChunkedArray) -> pa.Array:
     """As `combine_chunks`, which fails where offsets or dictionary indices don't reach."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
     try:
         return column.combine_chunks()
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        if "offset overflow" not in str(error):
+        if column.nbytes < 2**31:
             raise SpecError(f"Arrow can't join rows of {column.type}: {error}") from None
         raise SpecError(
             "a column has over 2 GiB of text, or 2^31 list values, in the rows that are taken "

@@ -1,19 +1,20 @@
 """A source with its steps, and the two compiled for the columns that are wanted."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
 
+from feedline.core.caching import Recent
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset.file_source import FileSource
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.running.reading import Reading
+from feedline.dataset.running.stages import CompiledSteps, Ending, Stage, stages_of
 from feedline.dataset.step import Context, Step
 from feedline.dataset.steps.cache import Cache
 from feedline.dataset.steps.filter import Condition, Filter
@@ -21,6 +22,9 @@ from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
 from feedline.sources import Rows, Span
 from feedline.sources.conform import conformed_strictly, unified
+
+Finish = Callable[[Rows], Any] | Ending[Any]
+Task = Callable[[], Piece[Any]]
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Branch:
         """Adds a step. What partition values can answer of a filter prunes files instead."""
         source = self.source
         if isinstance(step, Sample) and step.where:
-            step = dataclasses.replace(step, where=self._on_padded_keys(step.where))
+            step = replace(step, where=self._on_padded_keys(step.where))
         if not (isinstance(step, Filter) and source.partition_schema):
             return Branch(source, (*self.steps, step), self.weight)
         condition: Condition | None = self._on_padded_keys(step.condition)
@@ -53,7 +57,7 @@ class Branch:
 
     def _on_padded_keys(self, condition: Condition) -> Condition:
         padded = self._preserved(filter(condition.may_read, self.source.padded_keys))
-        return dataclasses.replace(condition, padded=tuple(padded))
+        return replace(condition, padded=tuple(padded))
 
     @property
     def keeps_rows(self) -> bool | None:
@@ -97,50 +101,54 @@ class Chain:
     reading: Reading
     steps: tuple[Step, ...]
     schema: pa.Schema
+    _stages: Recent[list[Stage]] = field(default_factory=Recent, init=False, compare=False)
 
     @cached_property
-    def before_features(self) -> tuple["Chain", tuple[Step, ...]]:
-        """The chain up to its first features, and the steps from there on."""
-        cut = next(
-            (at for at, s in enumerate(self.steps) if hasattr(s, "features")), len(self.steps)
-        )
-        return dataclasses.replace(self, steps=self.steps[:cut]), self.steps[cut:]
+    def around_features(self) -> tuple["Chain", "Chain"]:
+        """The chain up to its first features, and the one from there on."""
+        computing = (at for at, step in enumerate(self.steps) if step.features is not None)
+        cut = next(computing, len(self.steps))
+        return replace(self, steps=self.steps[:cut]), replace(self, steps=self.steps[cut:])
 
-    def tasks(self, span: Span, context: Context) -> Iterator[Callable[[], Piece[Rows]]]:
-        tasks = self.reading.tasks(span)
+    def tasks(self, span: Span, context: Context, finish: Finish) -> Iterator[Task]:
+        """A task for each piece, which decodes it and takes it through the steps."""
+        tasks: Iterator[Task] = self.reading.tasks(span)
         done = 0
         for index, step in enumerate(self.steps):
             if isinstance(step, Cache):
                 # What differs between epochs has to be computed again.
                 varying = (at for at in range(index) if context.training and self.steps[at].varies)
                 stop = next(varying, index)
-                tasks = _through(self.steps[done:stop], context, tasks)
+                tasks = _then(tasks, partial(self.through, context, None, slice(done, stop)))
                 key = (stop, context.training, context.short_names, span.key)
                 tasks, done = step.replay(key, tasks), stop
-        return _through(self.steps[done:], context, tasks)
+        return _then(tasks, partial(self.through, context, finish, slice(done, None)))
+
+    def through(
+        self, context: Context, finish: Finish | None, steps: slice, piece: Piece[Any]
+    ) -> Piece[Any]:
+        ending = finish if isinstance(finish, Ending) else None
+        for stage in self.stages(steps, ending):
+            only_checks = isinstance(stage, CompiledSteps) and not stage.steps
+            piece = piece.then("check" if only_checks else "steps", partial(stage, context=context))
+        return piece.then("check", finish) if callable(finish) else piece
+
+    def stages(self, steps: slice, ending: Ending[Any] | None) -> list[Stage]:
+        return self._stages.get((steps, ending), lambda: stages_of(self.steps[steps], ending))
 
 
-def _through(
-    steps: Sequence[Step], context: Context, tasks: Iterator[Callable[[], Piece[Rows]]]
-) -> Iterator[Callable[[], Piece[Rows]]]:
-    def run(task: Callable[[], Piece[Rows]]) -> Piece[Rows]:
-        piece = task()
-        for step in steps:
-            piece = piece.then("steps", partial(step, context=context))
-        return piece
-
-    return (partial(run, task) for task in tasks) if steps else tasks
+def _then(tasks: Iterator[Task], function: Callable[[Piece[Any]], Piece[Any]]) -> Iterator[Task]:
+    return (partial(lambda task: function(task()), task) for task in tasks)
 
 
 @dataclass(frozen=True)
 class SpanJob:
-    """The `Job` of reading a span, with a last function for each piece that has rows."""
+    """The `Job` of reading a span, with what is made of each piece that has rows."""
 
     chain: Chain
     span: Span
     context: Context
-    finish: Callable[[Rows], Any]
-    stage: str = "finish"
+    finish: Finish
 
     @property
     def expected(self) -> int:
@@ -150,12 +158,8 @@ class SpanJob:
     def shared(self) -> Sequence[object]:
         return self.chain, self.finish, self.span.block.file.store
 
-    def tasks(self) -> Iterator[Callable[[], Piece[Any]]]:
-        for task in self.chain.tasks(self.span, self.context):
-            yield partial(self._finished, task)
-
-    def _finished(self, task: Callable[[], Piece[Rows]]) -> Piece[Any]:
-        return task().then(self.stage, self.finish)
+    def tasks(self) -> Iterator[Task]:
+        return self.chain.tasks(self.span, self.context, self.finish)
 
 
 def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:
@@ -173,7 +177,10 @@ def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:
             raise SpecError(
                 f"{origin} of the mix has no column {name!r}. Select those that all have"
             )
-    return [Chain(chain.reading, (*chain.steps, _Conform(schema)), schema) for chain in chains]
+    return [
+        Chain(chain.reading, (*chain.steps, *[_Conform(schema)] * (chain.schema != schema)), schema)
+        for chain in chains
+    ]
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,21 @@ import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from feedline.core.errors import DataError, Error
 from feedline.sources import Mark, Rows
 from feedline.sources.doubts import Doubt
 
 T = TypeVar("T")
-R = TypeVar("R")
+
+
+class Finished(NamedTuple):
+    """What a program has made, and the rows that are left in it."""
+
+    rows: Rows
+    value: Any
+    check_seconds: float
 
 
 @dataclass(frozen=True)
@@ -41,10 +48,10 @@ class Piece(Generic[T]):
         """The same piece, at no cost in time."""
         return dataclasses.replace(self, seconds={})
 
-    def then(self: "Piece[Rows]", stage: str, function: Callable[[Rows], R]) -> "Piece[R]":
+    def then(self: "Piece[Rows]", stage: str, function: Callable[[Rows], Any]) -> "Piece[Any]":
         """Applies a function to the rows, timing it and placing its errors in the file."""
         if (rows := self.value) is None:
-            return self  # type: ignore[return-value]
+            return self
         started = time.perf_counter()
         try:
             value: Any = function(rows)
@@ -56,12 +63,13 @@ class Piece(Generic[T]):
             raise
         spent = self.seconds.get(stage, 0) + time.perf_counter() - started
         count, before_fault, kept = self.count, self.before_fault, self.kept
-        if isinstance(value, Rows):
-            count, before_fault = len(value), value.before_fault()
-            kept = 0 if count == self.decoded else zlib.crc32(value.records.data)
+        left, value, checks = value if isinstance(value, Finished) else (value, value, 0.0)
+        if isinstance(left, Rows):
+            count, before_fault = len(left), left.before_fault()
+            kept = 0 if count == self.decoded else zlib.crc32(left.records.data)
             value = value if count else None
-        seconds = {**self.seconds, stage: spent}
-        made = dataclasses.replace(
+        seconds = {**self.seconds, stage: spent - checks}
+        seconds["check"] = seconds.get("check", 0) + checks
+        return dataclasses.replace(
             self, value=value, count=count, seconds=seconds, before_fault=before_fault, kept=kept
         )
-        return cast("Piece[R]", made)

@@ -1,6 +1,5 @@
 """Reading spans of files into pieces that have the dataset's columns."""
 
-import dataclasses
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -80,8 +79,8 @@ class Reading:
         return Piece.of(rows, {"read": read_seconds, "decode": time.perf_counter() - started})
 
     def _completed(self, rows: Rows) -> Rows:
-        batch = rows.batch
         for field in self._added:
+            batch = rows.batch
             if field.name == self._row_id:
                 values = pa.array(rows.records | rows.file.number << _RECORD_BITS)
             else:
@@ -89,9 +88,7 @@ class Reading:
                 values = value.take(np.zeros(len(rows), np.int32))
             if field.name in batch.schema.names:
                 batch = batch.drop_columns([field.name])
-            batch = batch.append_column(field, values)
-        if self._added:
-            rows = dataclasses.replace(rows, batch=batch)
+            rows = rows.holding(batch.append_column(field, values))
         if self._projection.as_found is None:
             return conformed(rows, self.schema, self._projection.declared)
         return rows

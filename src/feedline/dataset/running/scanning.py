@@ -10,8 +10,9 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from feedline.core.errors import DataError
-from feedline.dataset.running.chain import Branch, Chain, SpanJob
+from feedline.dataset.running.chain import Branch, Chain, Finish, SpanJob
 from feedline.dataset.running.piece import Piece
+from feedline.dataset.running.stages import Ending
 from feedline.dataset.step import Context
 from feedline.dataset.tolerance import Tolerance, warn_of_skips
 from feedline.runtime import Executor, Job, progress, results_of
@@ -47,7 +48,7 @@ class Scan(Generic[T]):
     span without waiting, and merges in the same order as is done here.
     """
 
-    function: Callable[[Rows], T]
+    function: Callable[[Rows], T] | Ending[T]
     merge: Callable[[T, T], T] | None = None
     threads: int | None = None
     executor: Executor | None = None
@@ -88,9 +89,10 @@ class Scan(Generic[T]):
                 pieces = of_span(found)
                 yield from [_merged(pieces, self.merge, chain)] if self.merge else pieces
 
-    def finish(self, chain: Chain) -> Callable[[Rows], Any]:
-        skips = chain.reading.tolerance.skips
-        return self.function if skips else partial(_up_to_fault, self.function)
+    def finish(self, chain: Chain) -> Finish:
+        if chain.reading.tolerance.skips or isinstance(self.function, Ending):
+            return self.function
+        return partial(_up_to_fault, self.function)
 
 
 def checked(pieces: Iterable[Piece[T]], tolerance: Tolerance) -> Iterator[T]:

@@ -13,7 +13,7 @@ from feedline.dataset.running.piece import Piece
 from feedline.dataset.step import Context, Step
 from feedline.sources import Rows
 
-Task = Callable[[], Piece[Rows]]
+_Task = Callable[[], Piece[Rows]]
 
 
 class Cache(Step):
@@ -38,7 +38,7 @@ class Cache(Step):
     def __call__(self, rows: Rows, context: Context) -> Rows:
         return rows
 
-    def replay(self, key: Hashable, tasks: Iterator[Task]) -> Iterator[Task]:
+    def replay(self, key: Hashable, tasks: Iterator[_Task]) -> Iterator[_Task]:
         """Stands in for tasks that have run before under this key."""
         key = (self._branch, self._columns, key)
         if (pieces := self._store.spans.get(key)) is not None:
@@ -69,7 +69,7 @@ class _Recording:
         self._size = 0
         self._count: int | None = None
 
-    def run(self, number: int, task: Task) -> Piece[Rows]:
+    def run(self, number: int, task: _Task) -> Piece[Rows]:
         piece = task()
         size = piece.value.batch.nbytes + 16 * piece.count if piece.value is not None else 0
         with self._store.lock:

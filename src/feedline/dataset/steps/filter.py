@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,16 @@ from numpy.typing import NDArray
 from feedline.core.arrow.batches import empty_batch
 from feedline.core.arrow.digests import digest_of
 from feedline.core.arrow.lists import decoded
+from feedline.core.caching import Cached
 from feedline.core.descriptions import names
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset.step import Context, Deciding, Step, name_of, own_name_of, with_column
+from feedline.program.casts import cast
+from feedline.program.compiling import ArrayFunction
 from feedline.program.expressions import Expression
+from feedline.program.frame import Frame
+from feedline.program.values import Value, blaming
 from feedline.sources import Rows
 
 Mask = NDArray[np.bool_]
@@ -27,7 +33,7 @@ _BY_NUMBER = "FieldPath("  # How Arrow prints a column that is given by its plac
 
 
 @dataclass(frozen=True)
-class Condition:
+class Condition(Cached):
     """An expression of feedline's or of Arrow's, or a function. A null counts as false."""
 
     test: Any
@@ -74,16 +80,49 @@ class Condition:
         if isinstance(self.test, Expression | pc.Expression):
             self.mask(empty_batch(schema))
 
+    def described(self, frame: Frame) -> Value:
+        """For an expression of feedline's."""
+        try:
+            return self._described(frame)
+        except SpecError:
+            for numbers in self._readings(frame.schema):
+                columns = (
+                    (field, cast(column, pa.int64()) if field.name in numbers else column)
+                    for field, column in zip(frame.schema, frame.columns, strict=True)
+                )
+                with suppress(SpecError):
+                    return self._described(frame.holding(columns))
+            raise
+
+    def _described(self, frame: Frame) -> Value:
+        found: Value = self.test.over(frame)
+        if found.type not in (pa.bool_(), pa.null()):
+            raise SpecError(
+                f"the condition {str(self)!r} must give one boolean for each row; "
+                f"it gives {found.type}"
+            )
+        return cast(found, pa.bool_())
+
+    def _readings(self, schema: pa.Schema) -> Iterator[tuple[str, ...]]:
+        """Each choice of padded columns to take for numbers, the smallest first."""
+        padded = [name for name in self.padded if name in schema.names]
+        for count in range(1, len(padded) + 1):
+            yield from itertools.combinations(padded, count)
+
     def mask(self, batch: pa.RecordBatch) -> Mask:
+        if isinstance(self.test, Expression):
+            return np.asarray(self._function(batch).fill_null(False))
         try:
             return self._mask(batch)
         except SpecError:
-            padded = [name for name in self.padded if name in batch.schema.names]
-            for count in range(1, len(padded) + 1):
-                for numbers in itertools.combinations(padded, count):
-                    with suppress(SpecError, pa.ArrowInvalid):
-                        return self._mask(_as_numbers(batch, numbers))
+            for numbers in self._readings(batch.schema):
+                with suppress(SpecError, pa.ArrowInvalid):
+                    return self._mask(_as_numbers(batch, numbers))
             raise
+
+    @cached_property
+    def _function(self) -> ArrayFunction:
+        return ArrayFunction(self.described)
 
     def _mask(self, batch: pa.RecordBatch) -> Mask:
         if self.columns is not None:
@@ -183,6 +222,14 @@ class Filter(Step):
     def schema(self, given: pa.Schema) -> pa.Schema:
         self.condition.check(given)
         return given
+
+    @property
+    def compiles(self) -> bool:
+        return isinstance(self.condition.test, Expression)
+
+    def described(self, frame: Frame, drawn: Value | None) -> Frame:
+        with blaming(lambda error: error, f"filter {str(self.condition)!r}"):
+            return frame.where(self.condition.described(frame))
 
     def __call__(self, rows: Rows, context: Context) -> Rows:
         return rows.where(self.condition.mask(rows.batch))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from feedline.core.descriptions import suggest
 from feedline.core.errors import SpecError
 from feedline.core.needs import AS_IT_IS, Wanted
-from feedline.dataset.step import Context, Step
-from feedline.sources import Rows
+from feedline.dataset.step import Step
+from feedline.program.frame import Frame
+from feedline.program.values import Value
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,10 @@ class Select(Step):
             return Select(kept), Wanted(wanted.needs, optional=frozenset(kept), fixed=False)
         return Select(kept), Wanted({name: wanted.needs.get(name, AS_IT_IS) for name in kept})
 
-    def __call__(self, rows: Rows, context: Context) -> Rows:
-        held = rows.batch.schema.names
-        if tuple(held) == self.columns:
-            return rows
-        present = set(held)  # An optional one may be absent.
-        return rows.holding(rows.batch.select([name for name in self.columns if name in present]))
+    @property
+    def compiles(self) -> bool:
+        return True
+
+    def described(self, frame: Frame, drawn: Value | None) -> Frame:
+        find = frame.schema.get_all_field_indices  # An optional column may be absent.
+        return frame.select([index for name in self.columns for index in find(name)])

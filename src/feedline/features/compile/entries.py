@@ -1,92 +1,81 @@
 """Keys with values, from maps or from text such as `tea:2`, and finding keys among them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from feedline import _native
-from feedline.core.arrow.lists import Int64s
-from feedline.core.arrow.texts import BYTES, buffers_of, is_text, plain, texts_of
-from feedline.core.errors import DataError, SpecError, relocated
-from feedline.features.compile.cells import Cells, shown
+from feedline.core.arrow.texts import BYTES, is_text
+from feedline.core.errors import SpecError
+from feedline.features.compile.reading import as_floats, as_texts, cells, null_if_blank, present
+from feedline.program import operations
+from feedline.program.operations import each, nest, values
+from feedline.program.values import Value, guarded, operation
 
 
-@dataclass(frozen=True)
-class Entries:
-    """The entries of several maps. Keys are bytes; values are as they came."""
+class Entries(NamedTuple):
+    """Two equally long lists in each row. Keys are bytes; values are as they came."""
 
-    keys: Cells
-    values: pa.Array
+    keys: Value
+    values: Value
 
     @classmethod
-    def of(
-        cls, column: pa.Array, separator: str | None, colon: str = ":", *, weights: bool = False
-    ) -> "Entries":
-        """With `weights` the last colon counts, a bare key weighs 1, and values are numbers."""
-        cells = Cells.of(column, separator).present()
-        type = cells.values.type
-        if pa.types.is_struct(type) and type.num_fields == 2:
-            keys, values = map(plain, cells.values.flatten())
-        elif is_text(type) or pa.types.is_null(type) or (weights and pa.types.is_integer(type)):
-            keys, values = _halves(cells.texts(), colon, weights)
-        else:
-            raise SpecError(f"expected a map, or text such as 'key{colon}value'; found {type}")
-        found = cls(cells.holding(keys).texts(), values)
-        found = found.where(np.asarray(pc.binary_length(found.keys.values)) > 0)
-        return found.weighed() if weights else found
-
-    def where(self, kept: np.ndarray) -> "Entries":
-        return self if kept.all() else Entries(self.keys.where(kept), self.values.filter(kept))
+    def with_keys(cls, keys: Value, held: Value) -> "Entries":
+        """Those whose keys are not missing."""
+        keys = each(keys, lambda found: null_if_blank(as_texts(found)))
+        kept = each(keys, operations.is_valid)
+        return cls(operations.select(keys, kept), operations.select(held, kept))
 
     def weighed(self) -> "Entries":
-        weights = self.keys.holding(self.values).numbers().values
-        if weights.null_count:
-            index = weights.is_null().index(True).as_py()
-            key = shown(self.keys.values[index].as_py())
-            raise self.keys.error(index, f"expected a weight for {key}, found none")
-        return Entries(self.keys, weights)
+        weights = as_floats(values(self.values))
+        reason = "expected a weight for {0}, found none"
+        weights = operations.refuse(weights, operations.is_null(weights), reason, values(self.keys))
+        return Entries(self.keys, nest(self.values, weights))
 
-    def find(self, keys: Cells, maps: Int64s | None = None) -> Int64s:
-        """For each key its entry, or -1. Cell `i` looks in map `maps[i]`, else in map `i`.
+    def find(self, keys: Value, every: str | None = None) -> Value:
+        """The positions of the entries that each row's keys select. Of equal ones the last counts.
 
-        Of entries with the same key, the last counts.
+        The key `every` selects them all.
         """
-        owners = keys.owners if maps is None else maps[keys.owners]
-        held = buffers_of(self.keys.values)
-        return _native.find_keys(buffers_of(keys.values), owners, held, self.keys.splits)
+        return operation("look_in", [self.keys, keys], pa.large_list(pa.int64()), every)
+
+    def at(self, positions: Value) -> "Entries":
+        return Entries(*(operations.elements(lists, positions) for lists in self))
 
 
-def distinct_maps(
-    column: pa.Array, separator: str | None, colon: str = ":"
-) -> tuple[Entries, Int64s]:
-    """The maps of a column, and which one each row has. One that is repeated is parsed once."""
-    if not isinstance(column, pa.DictionaryArray) or column.null_count:
-        return Entries.of(column, separator, colon), np.arange(len(column))
-    try:
-        return Entries.of(column.dictionary, separator, colon), np.asarray(column.indices, np.int64)
-    except DataError:  # Perhaps in a map that no row has.
-        return distinct_maps(plain(column), separator, colon)
+def entries_of(
+    column: Value, separator: str | None, colon: str = ":", weights: bool = False
+) -> Entries:
+    """With `weights` the last colon counts, a bare key weighs 1, and values are numbers."""
+    lists = present(cells(column, separator))
+    pairs, type = values(lists), values(lists).type
+    if pa.types.is_struct(type) and type.num_fields == 2:
+        keys, held = operations.field(pairs, 0), operations.field(pairs, 1)
+    elif is_text(type) or pa.types.is_null(type) or (weights and pa.types.is_integer(type)):
+        keys, held = _halves(as_texts(pairs), colon, weights)
+    else:
+        raise SpecError(f"expected a map, or text such as 'key{colon}value'; found {type}")
+    found = Entries.with_keys(nest(lists, keys), nest(lists, held))
+    return found.weighed() if weights else found
 
 
-def in_cells(error: DataError, owners: Int64s) -> DataError:
-    """An error that counts inner things, told of the cells that they lie in."""
-    return error if error.record is None else relocated(error, record=int(owners[error.record]))
+def maps_of(column: Value, separator: str | None, colon: str = ":") -> Entries:
+    """As `entries_of`. A map that is repeated for each step of a sequence is parsed once."""
+    if not (column.operation == "values" and column.inputs[0].operation == "spread"):
+        return entries_of(column, separator, colon)
+    steps, maps = column.inputs[0].inputs
+    with guarded(operations.test("greater", operations.counts(steps), 0)):
+        entries = entries_of(maps, separator, colon)
+    return Entries(*(values(operations.spread(steps, lists)) for lists in entries))
 
 
-def joined(parts: list[pa.Array | bytes], glue: str = "_") -> pa.Array:
-    """Bytes, joined value by value."""
-    pieces = [pa.scalar(p, BYTES) if isinstance(p, bytes) else p for p in [*parts, glue.encode()]]
-    return pc.binary_join_element_wise(*pieces)
+def joined(texts: list[Value], glue: str = "_") -> Value:
+    return operation("join", texts, BYTES, glue)
 
 
-def _halves(cells: Cells, colon: str, weights: bool) -> tuple[pa.Array, pa.Array]:
-    halved, keys, values = _native.halve_texts(buffers_of(cells.values), colon.encode(), weights)
-    if halved.all():
-        return texts_of(keys), texts_of(values)
-    if not weights:
-        index = int(halved.argmin())
-        found = shown(cells.values[index].as_py())
-        raise cells.error(index, f"expected 'key{colon}value', found {found}")
-    return texts_of(keys), pc.if_else(halved, texts_of(values), pa.scalar(b"1", BYTES))
+def _halves(texts: Value, colon: str, weights: bool) -> tuple[Value, Value]:
+    halves = operation("halve", [texts], pa.struct({"key": BYTES, "value": BYTES}), colon, weights)
+    keys, held = operations.field(halves, 0), operations.field(halves, 1)
+    if weights:
+        return keys, operations.fill_nulls(held, b"1")
+    is_bare = operations.test("and_kleene", operations.is_null(held), operations.is_valid(texts))
+    return operations.refuse(keys, is_bare, f"expected 'key{colon}value', found {{0}}", texts), held

@@ -3,8 +3,6 @@
 import dataclasses
 from typing import Any, Literal
 
-import pyarrow as pa
-
 from feedline.features.compile.graph import Graph, weights_column
 from feedline.features.kinds.any_feature import takes_ids
 from feedline.features.kinds.base import Feature
@@ -93,7 +91,8 @@ def _bucketizing(column: str, feature: Feature) -> Feature:
     if isinstance(feature, Cross):
         options["hash"] = feature._rule
         if feature._chains:  # Its values are hashes, and so is its default.
-            default = feature._encoder(pa.array([[]], pa.list_(pa.int64())))[0].as_py()
+            ids = feature._defaults.to_pylist()
+            default = next(iter(ids), None) if feature._form.value_dim == 1 else ids
             options["default"] = default or None
     if isinstance(feature, WeightedId):
         return _weighted(column, feature, options)

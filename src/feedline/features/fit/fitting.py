@@ -1,20 +1,23 @@
 """Learning all that features lack in one parallel pass over the data."""
 
 import functools
+import itertools
+import operator
 from contextlib import closing
-from dataclasses import dataclass, field
 from typing import Any
 
-from feedline.core.caching import Recent
+from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset import Dataset, scan
+from feedline.dataset.running.stages import Ending
+from feedline.features.compile.describing import DescribedFeatures
 from feedline.features.compile.graph import FeatureNode, Graph
-from feedline.features.compile.plan import Plan
 from feedline.features.fit.learners import NumberLearner, WordLearner
 from feedline.features.step import reading
+from feedline.program.compiling import SummaryProgram
+from feedline.program.frame import Frame
 from feedline.runtime import Executor
-from feedline.sources import Rows
 
 Subject = tuple[str, str]
 """What has one learner: a feature, or a vocabulary with a name."""
@@ -61,60 +64,51 @@ def learn(
     executor: Executor | None,
 ) -> dict[str, dict[str, Any]]:
     """The options of each feature."""
-    survey = _Survey(graph, list(subjects.values()))
-    names = [node.name for nodes in survey.subjects for node in nodes]
-    wanted = reading(Wanted(), graph.needed_for(names), Wanted())
+    nodes = [node for sharers in subjects.values() for node in sharers]
+    learners = {subject: _learner(sharers[0]) for subject, sharers in subjects.items()}
+    readers = [(learners[subject], node) for subject in subjects for node in subjects[subject]]
     results = scan(
-        data, survey, merge=survey.merge, columns=wanted, threads=threads, executor=executor
+        data,
+        Ending(functools.partial(_summaries, graph, nodes)),
+        merge=operator.add if executor else None,
+        columns=reading(Wanted(), graph.needed_for(node.name for node in nodes), Wanted()),
+        threads=threads,
+        executor=executor,
     )
     with closing(results):
-        totals = functools.reduce(survey.merge, results, survey.learners())
+        for summary in itertools.chain.from_iterable(results):
+            for (learner, node), column in zip(readers, to_arrow(summary).columns, strict=True):
+                _blaming(node, learner.add, node.feature, column)
     learned: dict[str, dict[str, Any]] = {}
-    for nodes, total in zip(survey.subjects, totals, strict=True):
-        if isinstance(total, WordLearner):
-            options = {"vocabulary": total.result(_vocabulary(nodes[0]))}
-        else:
-            options = _blaming(nodes[0], total.result, nodes[0].feature)
-        learned |= {node.name: options for node in nodes}
+    for subject, sharers in subjects.items():
+        options = _blaming(sharers[0], learners.pop(subject).result, sharers[0].feature)
+        learned |= {node.name: options for node in sharers}
     return learned
+
+
+def _summaries(graph: Graph, nodes: list[FeatureNode], frame: Frame) -> SummaryProgram:
+    """For each feature, what its learner takes of a piece."""
+    feeders = (input.name for node in nodes for input in node.inputs if input.kind == "feature")
+    described = DescribedFeatures(graph, frame, feeders)
+    kinds = (WordLearner if _vocabulary(node) else NumberLearner for node in nodes)
+    return SummaryProgram(
+        [
+            described.before_encoding(node, functools.partial(kind.summary, node.feature))
+            for node, kind in zip(nodes, kinds, strict=True)
+        ]
+    )
+
+
+def _learner(node: FeatureNode) -> WordLearner | NumberLearner:
+    return WordLearner(_vocabulary(node)) if _vocabulary(node) else NumberLearner()
 
 
 def _vocabulary(node: FeatureNode) -> Any:
     return getattr(node.feature, "vocabulary", None)
 
 
-def _blaming(node: FeatureNode, function: Any, argument: Any) -> Any:
+def _blaming(node: FeatureNode, function: Any, *arguments: Any) -> Any:
     try:
-        return function(argument)
+        return function(*arguments)
     except SpecError as error:
         raise SpecError(f"feature {node.name!r}: {error}") from None
-
-
-@dataclass
-class _Survey:
-    """Gives a learner for each subject that has seen one piece."""
-
-    graph: Graph
-    subjects: list[list[FeatureNode]]
-    plans: Recent[Plan] = field(default_factory=Recent)
-
-    def learners(self) -> list[Any]:
-        vocabularies = (_vocabulary(nodes[0]) for nodes in self.subjects)
-        return [WordLearner.of(one) if one else NumberLearner() for one in vocabularies]
-
-    def merge(self, totals: list[Any], learners: list[Any]) -> list[Any]:
-        for [node, *_], total, learner in zip(self.subjects, totals, learners, strict=True):
-            total.merge(learner)
-            if isinstance(total, WordLearner):
-                _blaming(node, total.check, _vocabulary(node))
-        return totals
-
-    def __call__(self, rows: Rows) -> list[Any]:
-        schema, every = rows.batch.schema, [node for nodes in self.subjects for node in nodes]
-        plan = self.plans.get(schema, lambda: Plan(self.graph, [schema], [], also=every))
-        run, learners = plan.start([rows.batch], len(rows)), self.learners()
-        for nodes, learner in zip(self.subjects, learners, strict=True):
-            for node in nodes:
-                with run.cells(node) as (inputs, _):
-                    learner.add(node.feature, node.feature._values(inputs))
-        return learners

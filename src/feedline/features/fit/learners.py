@@ -1,95 +1,99 @@
 """What fitting gathers from each piece of the data, and the options that it makes of that."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from feedline import _native
 from feedline.core.arrow.lists import is_list
-from feedline.core.arrow.texts import is_text, plain
+from feedline.core.arrow.texts import BYTES, is_text
 from feedline.core.errors import SpecError
 from feedline.features import normalizers
-from feedline.features.compile.cells import Cells
-from feedline.features.kinds.id_feature import IdFeature
 from feedline.features.kinds.number_feature import NumberFeature
 from feedline.features.vocabulary import Vocabulary
 from feedline.features.words import Words
-from feedline.stats.sketches import MomentSketch, QuantileSketch, ValueCounts
+from feedline.program import operations
+from feedline.program.compiling import ArrayFunction
+from feedline.program.native_types import imported, native_column, native_type
+from feedline.program.values import Value, operation
+from feedline.stats.sketches import MomentSketch, QuantileSketch
+
+_COUNTED = pa.struct({"word": BYTES, "count": pa.int64()})
+_TALLY = pa.struct(
+    {"words": pa.large_list(BYTES), "counts": pa.large_list(pa.int64())}
+    | dict.fromkeys(["missing", "rows without", "type"], pa.int64())
+)
+_WORD_TYPES = pa.string(), pa.int64(), pa.uint64()
 
 
-@dataclass
 class WordLearner:
-    """Counts the values of the features that share a vocabulary."""
+    """Counts the words of the features that share a vocabulary."""
 
-    counts: ValueCounts
-    total: int = 0
-    missing: int = 0
-    types: set[pa.DataType] = field(default_factory=set)
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        held = min(max(vocabulary.capacity, 8 * (vocabulary.max_size or 0)), 2**31 - 2)
+        self._counter = _native.WordCounter(held)
+        self._total = self._missing = 0
+        self._types: set[pa.DataType] = set()
 
-    @classmethod
-    def of(cls, vocabulary: Vocabulary) -> Self:
-        held = min(max(vocabulary.capacity, 8 * (vocabulary.max_size or 0)), 2**31)
-        return cls(ValueCounts(held // 2))
+    @staticmethod
+    def summary(feature: Any, column: Value) -> Value:
+        return operation("tally", [feature._seen(column)], _TALLY, within=())
 
-    def add(self, feature: IdFeature, column: pa.Array) -> None:
-        """Sees the values as the feature's encoder will."""
-        column, separator = plain(column), feature.separator if feature._splits else None
-        if is_list(column.type):
-            cells = Cells.of(column, separator).ids()
-        else:
-            cells = Cells(np.arange(len(column) + 1), column).split(separator).ids()
-        words = cells.present(bool(feature.keep_empty))
-        self.missing += len(cells.values) - len(words.values)
-        self.missing += column.null_count if is_list(column.type) else 0
-        if feature._form.value_dim == 1:
-            words = words.spans(words.splits[:-1], np.minimum(words.lengths, 1))
-        if len(words.values):
-            self.types.add(words.values.type)
-        self.counts.add(words.values)
-        self.total += len(words.values)
+    def add(self, feature: Any, summary: pa.Array) -> None:
+        words, counts, *numbers = summary.flatten()
+        missing, without, type = (number[0].as_py() for number in numbers)
+        self._missing += missing
+        self._count(words.values, counts.values, _WORD_TYPES[type])
         # A default is a word like any other, unless it has an id of its own.
-        defaults, empty = feature._default_texts, np.count_nonzero(words.lengths == 0)
-        if len(defaults) and empty and feature.vocabulary.numbering != "torcheasyrec":
-            self.counts.add(defaults, np.full(len(defaults), empty))
-            self.total += int(len(defaults) * empty)
-            self.types.add(pa.string())
+        if without and self._vocabulary.numbering != "torcheasyrec":
+            defaults = feature._default_texts
+            self._count(defaults, pa.repeat(without, len(defaults)), pa.string())
 
-    def merge(self, other: Self) -> None:
-        self.counts.merge(other.counts)
-        self.total += other.total
-        self.missing += other.missing
-        self.types |= other.types
-
-    def check(self, vocabulary: Vocabulary) -> None:
-        if vocabulary.max_size is None and self.counts.error >= vocabulary.min_count:
+    def _count(self, words: pa.Array, counts: pa.Array, type: pa.DataType) -> None:
+        if not len(words):
+            return
+        self._types.add(type)
+        self._total += int(np.asarray(counts).sum())
+        self._counter.add(native_column(words), native_column(counts))
+        vocabulary = self._vocabulary
+        if vocabulary.max_size is None and self._counter.error >= vocabulary.min_count:
             raise SpecError(
                 f"there are over {vocabulary.capacity:,} distinct values, so some would be lost. "
                 "Give the vocabulary a max_size, a higher min_count or more capacity, or hash them"
             )
 
-    def result(self, vocabulary: Vocabulary) -> Vocabulary:
+    def result(self, feature: Any) -> dict[str, Any]:
         """The vocabulary, with new words after those that it has."""
-        ranked = self.counts.ranked()
-        seen, counts = ranked["value"], np.asarray(ranked["count"]).astype(np.int64)
-        old = vocabulary.words or Words.of([])
-        places = np.asarray(pc.index_in(seen, value_set=old.texts).fill_null(-1))
+        vocabulary = self._vocabulary
+        seen, counts = imported(self._counter.ranked(native_type(_COUNTED)), _COUNTED).flatten()
+        old, counts = vocabulary.words or Words.of([]), np.asarray(counts)
         known = old.column("count")
         old_counts = np.zeros(len(old), np.int64) if known is None else np.array(known, np.int64)
-        old_counts[places[places >= 0]] += counts[places >= 0]
-
-        room = None if vocabulary.max_size is None else max(vocabulary.max_size - len(old), 0)
-        new = np.flatnonzero((places < 0) & (counts >= vocabulary.min_count))[:room]
-        types = self.types | ({old.table["word"].type} if len(old) else set())
-        columns = {"word": _typed(pa.concat_arrays([old.texts, seen.take(new)]), types)}
+        counted = 0
+        if len(old):
+            places = np.asarray(old.find(seen).fill_null(-1))
+            old_counts[places[places >= 0]] += counts[places >= 0]
+            counted = int(counts[places >= 0].sum())
+            seen, counts = seen.filter(places < 0), counts[places < 0]
+        new = int(np.count_nonzero(counts >= vocabulary.min_count))
+        if vocabulary.max_size is not None:
+            new = min(new, max(vocabulary.max_size - len(old), 0))
+        words, counts = seen[:new], counts[:new]
+        rare = self._total - counted - int(counts.sum())
+        if len(old) or new < len(seen):  # A copy lets go of the words that were left out.
+            words, counts = pa.concat_arrays([old.texts, words]), np.append(old_counts, counts)
+        types = self._types | ({old.table["word"].type} if len(old) else set())
+        columns = {"word": _typed(words, types)}
         if old.column("id") is not None:
-            columns["id"] = np.append(vocabulary.ids, vocabulary._after_words + np.arange(len(new)))
-        columns["count"] = np.append(old_counts, counts[new])
-        rare = self.total - int(counts[places >= 0].sum() + counts[new].sum())
-        words = Words(pa.table(columns), old.rare + rare, old.missing + self.missing)
-        return dataclasses.replace(vocabulary, words=words)
+            columns["id"] = np.append(vocabulary.ids, vocabulary._after_words + np.arange(new))
+        table = pa.table(columns | {"count": counts})
+        learned = Words(table, old.rare + rare, old.missing + self._missing)
+        return {"vocabulary": dataclasses.replace(vocabulary, words=learned)}
 
 
 def _typed(words: pa.Array, types: set[pa.DataType]) -> pa.Array:
@@ -112,8 +116,14 @@ class NumberLearner:
     low: float = np.inf
     high: float = -np.inf
 
-    def add(self, feature: NumberFeature, column: pa.Array) -> None:
-        numbers = np.asarray(feature._number_encoder(None, None).filled(column).values)
+    @staticmethod
+    def summary(feature: Any, column: Value) -> Value:
+        numbers = feature._numbers(column)
+        numbers = operations.values(numbers) if is_list(numbers.type) else numbers
+        return operations.in_one_list(feature._clipped(numbers))
+
+    def add(self, feature: Any, summary: pa.Array) -> None:
+        numbers = np.asarray(summary.values)
         numbers = numbers[np.isfinite(numbers)]
         if feature.normalize in normalizers.FITTED:
             self.moments.add(numbers)
@@ -124,12 +134,7 @@ class NumberLearner:
         if isinstance(feature.boundaries, int):
             self.quantiles.add(numbers[np.isfinite(numbers)])
 
-    def merge(self, other: Self) -> None:
-        self.moments.merge(other.moments)
-        self.quantiles.merge(other.quantiles)
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
-
-    def result(self, feature: NumberFeature) -> dict[str, Any]:
+    def result(self, feature: Any) -> dict[str, Any]:
         if not (self.moments.weight or self.quantiles.count):
             raise SpecError("the data has no finite number to fit it on")
         learned: dict[str, Any] = {}
@@ -148,4 +153,11 @@ class NumberLearner:
 
 
 def _normalized(normalize: normalizers.Normalize, numbers: np.ndarray) -> np.ndarray:
-    return np.asarray(NumberFeature(normalize=normalize)._encoder(pa.array(numbers)))
+    return np.asarray(_normalizing(normalize)(pa.record_batch({"": numbers})))
+
+
+@functools.lru_cache(64)
+def _normalizing(normalize: normalizers.Normalize) -> ArrayFunction:
+    return ArrayFunction(
+        lambda frame: NumberFeature(normalize=normalize)._encoded(frame.columns[0])
+    )

@@ -4,10 +4,12 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from feedline.features.compile.encoders import Encoder
+import pyarrow as pa
+
 from feedline.features.kinds.base import Feature, Form
 from feedline.features.kinds.id_feature import IdFeature
 from feedline.features.kinds.number_feature import NumberFeature
+from feedline.program.values import Value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +48,12 @@ class AnyFeature(IdFeature, NumberFeature):
     def _unfitted(self) -> list[str]:
         return list(self._family._unfitted.fget(self))
 
-    def _make_encoder(self) -> Encoder:
-        encoder: Encoder = self._family._make_encoder(self)
-        return encoder
+    def _make_defaults(self) -> pa.Array:
+        return self._family._make_defaults(self)
+
+    def _encoded(self, column: Value) -> Value:
+        encoded: Value = self._family._encoded(self, column)
+        return encoded
 
 
 def takes_ids(feature: Feature) -> bool:

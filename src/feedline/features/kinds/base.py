@@ -1,7 +1,7 @@
 """What all kinds of feature share."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
@@ -10,10 +10,10 @@ import pyarrow as pa
 from pydantic import AfterValidator, Field, StrictInt
 
 from feedline.core.caching import Cached
-from feedline.core.errors import SpecError
-from feedline.features.compile.cells import Cells
-from feedline.features.compile.encoders import Encoder
+from feedline.core.errors import DataError, SpecError
+from feedline.features.compile import reading
 from feedline.features.sequence import SequenceLike
+from feedline.program.values import Value, constant
 
 InputNames = Annotated[Sequence[str], Field(min_length=1), AfterValidator(tuple)]
 Scalar = StrictInt | float | str
@@ -49,7 +49,10 @@ class Feature(Cached):
 
     def __post_init__(self) -> None:
         if not self._unfitted:
-            self._encoder  # noqa: B018 (a wrong default shows now, not in the first batch)
+            try:
+                self._defaults  # noqa: B018 (a wrong default shows now, not in the first batch)
+            except DataError as error:
+                raise ValueError(f"default: {error.reason}") from None
 
     @property
     def num_embeddings(self) -> int:
@@ -70,10 +73,11 @@ class Feature(Cached):
         return []
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        return self._make_encoder()
+    def _defaults(self) -> pa.Array:
+        """What a missing row gives, encoded."""
+        return self._make_defaults()
 
-    def _make_encoder(self) -> Encoder:
+    def _make_defaults(self) -> pa.Array:
         raise NotImplementedError
 
     def _named(self, name: str) -> Self:
@@ -82,15 +86,22 @@ class Feature(Cached):
         unnamed = getattr(self, "column", name) is None
         return dataclasses.replace(feature, column=name) if unnamed else self
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        """The kind's own rule: what goes to the encoder for each cell. Null is missing."""
+    def _describe(self, columns: Sequence[Value]) -> list[Value]:
+        """The feature's columns. The inputs have a value for each row, or for each step."""
+        return [self._apply(columns, self._encoded)]
+
+    def _apply(self, columns: Sequence[Value], then: Callable[[Value], Value]) -> Value:
+        return then(self._values(columns))
+
+    def _values(self, columns: Sequence[Value]) -> Value:
+        """The kind's own rule: what is to be encoded. Null is missing."""
         return columns[0]
 
-    def _compute(self, columns: Sequence[pa.Array]) -> list[pa.Array]:
-        return [self._encoder(self._values(columns))]
+    def _encoded(self, column: Value) -> Value:
+        raise NotImplementedError
 
-    def _default_cells(self, default: Any) -> Cells:
-        values = default if isinstance(default, tuple) else [default]
-        words = [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in values]
-        texts = pa.array([words], pa.list_(pa.string()))
-        return Cells.of(texts, self.separator)
+    def _default_parts(self, default: Any) -> Value:
+        """One row, with a text for each of the default's values."""
+        given = default if isinstance(default, tuple) else [default]
+        texts = [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in given]
+        return reading.parts(constant(texts, pa.list_(pa.string())), self.separator)

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from feedline.core.arrow.texts import BYTES
+from feedline import _native
 from feedline.core.descriptions import description
-from feedline.core.errors import DataError
-from feedline.features.compile.cells import Cells, shown
+from feedline.features.compile import reading
+from feedline.features.compile.reading import as_texts, cells
 from feedline.features.kinds.id_feature import IdFeature
+from feedline.program import operations
+from feedline.program.native_types import native_column
+from feedline.program.operations import counts, each, null_if_empty
+from feedline.program.values import Value, operation
 
 _FLAGS = ["0", "1", "false", "true", "False", "True", "FALSE", "TRUE"]
 
@@ -26,17 +28,20 @@ class BoolMask(IdFeature):
     def _inputs(self) -> tuple[str, ...]:
         return self.column, self.flags
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        values, flags = (Cells.of(column, self.separator) for column in columns)
-        lengths = np.minimum(values.lengths, flags.lengths)
-        if (differs := (values.lengths != flags.lengths) & (lengths > 0)).any():
-            row = int(differs.argmax())
-            reason = f"expected {values.lengths[row]} flags, found {flags.lengths[row]}"
-            raise DataError(reason, record=row)
-        values, flags = (cells.spans(cells.splits[:-1], lengths) for cells in (values, flags))
-        places = pc.index_in(flags.texts().values, value_set=pa.array(_FLAGS, BYTES))
-        if places.null_count:
-            index = places.is_null().index(True).as_py()
-            found = shown(flags.values[index].as_py())
-            raise flags.error(index, f"expected true, false, 1 or 0, found {found}")
-        return values.where(np.asarray(places) % 2 == 1).column()
+    def _values(self, columns: Sequence[Value]) -> Value:
+        given, flags = (cells(column, self.separator) for column in columns)
+        expected, found = counts(given), counts(flags)
+        kept = operations.if_else(operations.test("equal", found, 0), found, expected)
+        differs = operations.test("not_equal", kept, found)
+        differs = operations.test("and_kleene", differs, operations.test("greater", kept, 0))
+        kept = operations.refuse(kept, differs, "expected {0} flags, found {1}", expected, found)
+        given, flags = (operations.resize(lists, kept) for lists in (given, flags))
+        return null_if_empty(operations.select(given, each(flags, _truths)))
+
+
+def _truths(flags: Value) -> Value:
+    spellings = _native.WordIndex(native_column(pa.array(_FLAGS)))
+    places = operation("find_words", [as_texts(flags)], pa.int64(), spellings)
+    reason, shown = "expected true, false, 1 or 0, found {0}", reading.as_words(flags, True)
+    places = operations.refuse(places, operations.is_null(places), reason, shown)
+    return operations.take(pa.array([False, True] * (len(_FLAGS) // 2)), places)

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
-from functools import cached_property
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from feedline import _native
 from feedline.core.arrow.texts import BYTES
 from feedline.core.descriptions import description
-from feedline.features.compile.cells import Cells, shown, tokens
 from feedline.features.compile.combiners import Combiner, combined
+from feedline.features.compile.reading import as_texts, cells, tokens
 from feedline.features.kinds.any_feature import AnyFeature
+from feedline.program import operations
+from feedline.program.native_types import native_column
+from feedline.program.operations import each
+from feedline.program.values import Value, operation
 
 
 @description("combine")
@@ -35,24 +38,22 @@ class Combine(AnyFeature):
             self.__dict__["value_map"] = {str(key): n for key, n in self.value_map.items()}
         super().__post_init__()
 
-    @cached_property
-    def _mapping(self) -> tuple[pa.Array, pa.Array]:
-        pairs = self.value_map or {}
-        return pa.array(list(pairs), BYTES), pa.array(list(pairs.values()), pa.float64())
-
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+    def _values(self, columns: Sequence[Value]) -> Value:
         if self.value_map is None:
-            cells = Cells.of(columns[0], self.separator)
+            numbers = cells(columns[0], self.separator)
         else:
-            cells = self._mapped(tokens(columns[0], self.separator).texts())
-        results = combined(cells, self.combiner)
-        return pc.trunc(results) if self.buckets else results
+            numbers = each(tokens(columns[0], self.separator), self._mapped)
+        results = combined(numbers, self.combiner)
+        return operation("function", [results], pa.float64(), "trunc") if self.buckets else results
 
-    def _mapped(self, words: Cells) -> Cells:
-        keys, numbers = self._mapping
-        found = numbers.take(pc.index_in(words.values, value_set=keys))
-        if found.null_count and self.unmapped is None:
-            index = found.is_null().index(True).as_py()
-            word = shown(words.values[index].as_py())
-            raise words.error(index, f"value_map has no {word}. Add it, or give unmapped=")
-        return words.holding(found.fill_null(self.unmapped or 0.0))
+    def _mapped(self, words: Value) -> Value:
+        pairs, texts = self.value_map or {}, as_texts(words)
+        index = _native.WordIndex(native_column(pa.array(list(pairs), BYTES)))
+        places = operation("find_words", [texts], pa.int64(), index)
+        found = operations.take(pa.array(list(pairs.values()), pa.float64()), places)
+        if self.unmapped is not None:
+            return operations.fill_nulls(found, self.unmapped)
+        lacks = operations.test("and_kleene", operations.is_null(found), operations.is_valid(texts))
+        return operations.refuse(
+            found, lacks, "value_map has no {0}. Add it, or give unmapped=", texts
+        )

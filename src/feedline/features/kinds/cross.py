@@ -6,21 +6,17 @@ from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pydantic import Field
 
-from feedline.core.arrow.lists import Int64s, splits_of
-from feedline.core.arrow.texts import is_text
+from feedline.core.arrow.texts import BYTES, is_text
 from feedline.core.descriptions import description
-from feedline.core.errors import DataError
-from feedline.features.compile.cells import Cells, ranges, tokens
-from feedline.features.compile.encoders import fingerprints
-from feedline.features.compile.entries import joined
+from feedline.features.compile.reading import as_texts, tokens
 from feedline.features.kinds.base import InputNames
 from feedline.features.kinds.id_feature import IdFeature
+from feedline.program.operations import each, null_if_empty
+from feedline.program.values import Value, operation
 
 _MOST_AT_ONCE = 2**28
-_FACTOR = np.uint64(0xC6A4A7935BD1E995)
 _KEY = 0xDECAFCAFFE
 
 
@@ -69,45 +65,20 @@ class Cross(IdFeature):
     def _text_rule(self) -> str:
         return self.hash or ("fingerprint64" if self.method == "tensorflow" else "torcheasyrec")
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+    def _values(self, columns: Sequence[Value]) -> Value:
         keep_empty = self.method == "tensorflow" if self.keep_empty is None else self.keep_empty
         parts = [tokens(column, self.separator, keep_empty) for column in columns]
-        splits, picks = _product(parts, self.max_combinations)
+        most = self.max_combinations
         if self._chains:
-            hashes = np.full(splits[-1], self.hash_key or _KEY, np.uint64)
-            for part, pick in zip(parts, picks, strict=True):
-                values = fingerprints(part.values) if is_text(part.values.type) else part.values
-                hashes = _chained(hashes, np.asarray(values).view(np.uint64)[pick])
-            return Cells(splits, pa.array(hashes)).column()
-        texts = [part.texts().values.take(pick) for part, pick in zip(parts, picks, strict=True)]
-        return Cells(splits, joined(texts, "_X_" if self.method == "tensorflow" else "_")).column()
+            parts = [each(part, _as_bits) for part in parts]
+            key = int(np.uint64(self.hash_key or _KEY).view(np.int64))
+            crossed = operation("cross_hashes", parts, pa.large_list(pa.uint64()), most, key)
+        else:
+            parts = [each(part, as_texts) for part in parts]
+            glue = "_X_" if self.method == "tensorflow" else "_"
+            crossed = operation("cross_texts", parts, pa.large_list(BYTES), most, glue)
+        return null_if_empty(crossed)
 
 
-def _product(parts: list[Cells], most_in_a_row: int) -> tuple[Int64s, list[Int64s]]:
-    """The splits of the combinations, and for each part which of its values they take."""
-    sizes = np.prod([part.lengths for part in parts], axis=0, dtype=np.float64)
-    if sizes.max(initial=0) > most_in_a_row or sizes.sum() > _MOST_AT_ONCE:
-        raise DataError(
-            f"the row has {sizes.max():,.0f} combinations; a row may have {most_in_a_row:,}, and "
-            f"the rows that are computed together {_MOST_AT_ONCE:,}. Cross slices of the lists, "
-            "or raise max_combinations=",
-            record=int(sizes.argmax()),
-        )
-    lengths = sizes.astype(np.int64)
-    rows = np.repeat(np.arange(len(lengths)), lengths)
-    if len(rows) == np.count_nonzero(lengths):
-        return splits_of(lengths), [part.splits[rows] for part in parts]
-    rest, picks = ranges(np.zeros_like(lengths), lengths), []
-    for part in reversed(parts):
-        rest, place = np.divmod(rest, part.lengths[rows])
-        picks.append(part.splits[rows] + place)
-    return splits_of(lengths), picks[::-1]
-
-
-def _chained(hashes: NDArray[np.uint64], values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """TensorFlow's FingerprintCat64."""
-
-    def mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        return words ^ words >> np.uint64(47)
-
-    return mix(mix((hashes ^ _FACTOR ^ mix(values * _FACTOR) * _FACTOR) * _FACTOR) * _FACTOR)
+def _as_bits(words: Value) -> Value:
+    return operation("fingerprint", [words], pa.int64()) if is_text(words.type) else words

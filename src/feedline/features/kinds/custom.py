@@ -8,14 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline import _native
 from feedline.core.arrow.lists import decoded, is_list
-from feedline.core.arrow.texts import buffers_of
 from feedline.core.descriptions import description, suggest
 from feedline.core.errors import SpecError
-from feedline.features.compile.cells import Cells
+from feedline.dataset.step import name_of
+from feedline.features.compile.reading import as_texts, cells
 from feedline.features.kinds.any_feature import AnyFeature, takes_ids
 from feedline.features.kinds.base import Form, InputNames
+from feedline.program import casts
+from feedline.program.compiling import ArrayFunction
+from feedline.program.operations import each, null_if_empty
+from feedline.program.python_operations import by_arrow, on_stored
+from feedline.program.values import Value, constant, operation
 
 
 @description("custom")
@@ -36,7 +40,7 @@ class Custom(AnyFeature):
             if self.function not in SHIPPED:
                 raise ValueError(f"unknown function {suggest(self.function, SHIPPED)}")
             try:
-                self._call([pa.array([], pa.string())] * len(self.columns))
+                self._values([constant("")] * len(self.columns))
             except TypeError as error:
                 raise ValueError(str(error)) from None
         super().__post_init__()
@@ -52,14 +56,25 @@ class Custom(AnyFeature):
         usual = 0 if takes_ids(self) else 1
         return Form(form.ids, form.sequence, usual if form.value_dim is None else form.value_dim)
 
-    def _call(self, columns: Sequence[pa.Array]) -> Any:
-        function = SHIPPED[self.function] if isinstance(self.function, str) else self.function
-        return function(*columns, **(self.arguments or {}))
+    def _values(self, columns: Sequence[Value]) -> Value:
+        return SHIPPED[str(self.function)](*columns, **(self.arguments or {}))
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
+    def _apply(self, columns: Sequence[Value], then: Callable[[Value], Value]) -> Value:
+        """Only the function's results show their type, so `then` is compiled when they come."""
+        if isinstance(self.function, str):
+            return then(self._values(columns))
+        rest = ArrayFunction(lambda frame: then(frame.columns[0]))
+
+        def call(*arrays: pa.Array) -> pa.Array:
+            return rest(pa.record_batch([self._call(arrays)], [""]))
+
+        return on_stored(name_of(self.function), call, columns, then(constant(0)).type)
+
+    def _call(self, columns: Sequence[pa.Array]) -> pa.Array:
         if not (rows := len(columns[0])):
             return pa.array([], pa.int64())
-        result = self._call([_undone(column) for column in columns])
+        assert callable(self.function)
+        result = self.function(*map(_undone, columns), **(self.arguments or {}))
         if not isinstance(result, pa.Array | pa.ChunkedArray | np.ndarray | list):
             raise SpecError(f"the function must return an array; got {type(result).__name__}")
         if isinstance(result, np.ndarray) and result.ndim == 2:
@@ -75,45 +90,37 @@ def _undone(column: pa.Array) -> pa.Array:
 
 
 def edit_distance(
-    first: pa.Array, second: pa.Array, *, unit: Literal["character", "byte"] = "character"
-) -> pa.Array:
+    first: Value, second: Value, *, unit: Literal["character", "byte"] = "character"
+) -> Value:
     """Levenshtein's distance between two texts."""
     if unit not in ("character", "byte"):
         raise SpecError(f"unit must be 'character' or 'byte'; got {unit!r}")
-    one, other = (_units(column, unit) for column in (first, second))
-    distances = _native.measure_terms("edit_distance", *one, *other)
-    return pa.array(distances, mask=np.asarray(pc.or_(first.is_null(), second.is_null())))
-
-
-def _units(column: pa.Array, unit: str) -> tuple[np.ndarray, np.ndarray]:
-    """The splits of each row's bytes or code points, and those."""
-    if is_list(column.type):
+    for column in (column for column in (first, second) if is_list(column.type)):
         raise SpecError(f"edit_distance compares two texts; found {column.type}")
-    cells = Cells(np.arange(len(column) + 1), column).texts()
-    cells = cells.holding(cells.values.fill_null(b""))
-    offsets, held = buffers_of(cells.values)
-    data = held[offsets[0] : offsets[-1]].tobytes()
-    if unit == "byte":
-        lengths, units = pc.binary_length(cells.values), np.frombuffer(data, np.uint8)
-    else:
-        lengths = pc.utf8_length(cells.checked(lambda x: x.cast(pa.large_string()), "UTF-8"))
-        units = np.frombuffer(data.decode().encode("utf-32-le"), np.uint32)
-    return np.append(0, np.cumsum(lengths, dtype=np.int64)), units.astype(np.int32)
+    texts = [as_texts(first), as_texts(second)]
+    if unit == "character":
+        texts = [casts.cast(text, pa.large_string()) for text in texts]
+    return operation("edit_distance", texts, pa.float64(), unit == "byte")
 
 
 def regex_replace(
-    column: pa.Array, *, pattern: str, replacement: str, max_replacements: int | None = None
-) -> pa.Array:
+    column: Value, *, pattern: str, replacement: str, max_replacements: int | None = None
+) -> Value:
     """Each text with the matches of an RE2 pattern replaced."""
-    cells = Cells.of(column).texts()
-    texts = cells.checked(lambda some: some.cast(pa.large_string()), "UTF-8")
-    replaced = pc.replace_substring_regex(
-        texts, pattern, replacement, max_replacements=max_replacements
-    )
-    return cells.holding(replaced).column()
+
+    def replace(texts: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(
+            texts, pattern, replacement, max_replacements=max_replacements
+        )
+
+    def replaced(given: Value) -> Value:
+        texts = casts.cast(as_texts(given), pa.large_string())
+        return by_arrow("regex_replace", replace, texts)
+
+    return null_if_empty(each(cells(column, None), replaced))
 
 
-SHIPPED: dict[str, Callable[..., pa.Array]] = {
+SHIPPED: dict[str, Callable[..., Value]] = {
     "edit_distance": edit_distance,
     "regex_replace": regex_replace,
 }

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from feedline.core.descriptions import description
-from feedline.features.compile.entries import Entries
+from feedline.features.compile.entries import entries_of
 from feedline.features.kinds.number_feature import NumberFeature
+from feedline.program.values import Value, operation
 
 
 @description("dot_product")
@@ -24,12 +24,6 @@ class DotProduct(NumberFeature):
     def _inputs(self) -> tuple[str, ...]:
         return self.query, self.document
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        query, document = (Entries.of(one, self.separator, weights=True) for one in columns)
-        totals = np.bincount(document.find(document.keys), document.values)
-        places = document.find(query.keys)
-        shared = places >= 0
-        products = np.asarray(query.values)[shared] * totals[places[shared]]
-        sums = np.bincount(query.keys.owners[shared], products, minlength=len(query.keys))
-        missing = (query.keys.lengths == 0) | (document.keys.lengths == 0)
-        return pa.array(sums.astype(np.float64), mask=missing)
+    def _values(self, columns: Sequence[Value]) -> Value:
+        query, document = (entries_of(one, self.separator, weights=True) for one in columns)
+        return operation("dot_product", [*query, *document], pa.float64())

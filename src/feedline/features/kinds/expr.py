@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 
 from feedline.core.arrow.lists import is_list
-from feedline.core.arrow.texts import is_text, plain
+from feedline.core.arrow.texts import is_text
 from feedline.core.descriptions import description, suggest
-from feedline.features.compile.cells import Cells
+from feedline.features.compile import reading
+from feedline.features.compile.reading import cells
 from feedline.features.kinds.any_feature import AnyFeature
 from feedline.features.kinds.base import InputNames
+from feedline.program import operations
 from feedline.program.expressions import Expression
+from feedline.program.operations import each, null_if_empty, values
+from feedline.program.values import Value
 
 
 @description("expr")
@@ -47,18 +50,18 @@ class Expr(AnyFeature):
     def _inputs(self) -> tuple[str, ...]:
         return tuple(sorted(self._parsed.columns))
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        variables = list(map(self._variable, self._inputs, columns))
-        return self._parsed(pa.RecordBatch.from_arrays(variables, self._inputs))
+    def _values(self, columns: Sequence[Value]) -> Value:
+        variables = dict(zip(self._inputs, map(self._variable, self._inputs, columns), strict=True))
+        return operations.broadcast(self._parsed.of(variables.__getitem__), *columns)
 
-    def _variable(self, name: str, column: pa.Array) -> pa.Array:
+    def _variable(self, name: str, column: Value) -> Value:
         if name in (self.text or ()):
             return column
-        values = plain(column)
-        if is_text(values.type) and name not in (self.vectors or ()):
-            return Cells(np.arange(len(values) + 1), values).numbers().values
-        if is_text(values.type.value_type if is_list(values.type) else values.type):
-            return Cells.of(values, self.separator).numbers().column()
-        if is_list(values.type) and not pa.types.is_nested(values.type.value_type):
-            return Cells.of(values).column()  # An empty list is missing.
+        if is_text(column.type) and name not in (self.vectors or ()):
+            return reading.as_numbers(column)
+        element = values(column).type if is_list(column.type) else column.type
+        if is_text(element):
+            return null_if_empty(each(cells(column, self.separator), reading.as_numbers))
+        if is_list(column.type) and not pa.types.is_nested(element):
+            return null_if_empty(column)  # An empty list is missing.
         return column

@@ -1,6 +1,7 @@
-"""The options of features that give ids, and the encoder that they make."""
+"""The options of features that give ids, and how they encode words."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -8,12 +9,17 @@ import pyarrow as pa
 from pydantic import Field, StrictInt
 
 from feedline import _native
-from feedline.core.arrow.texts import BYTES
-from feedline.core.errors import DataError
-from feedline.features.compile.encoders import ID_RULES, Encoder, Ids
+from feedline.core.arrow.lists import is_list
+from feedline.core.arrow.texts import BYTES, is_text
+from feedline.features.compile import reading
+from feedline.features.compile.reading import as_texts
 from feedline.features.kinds.base import Feature, Form
 from feedline.features.vocabulary import Positive, Vocabulary, VocabularyLike
-from feedline.features.words import word_table
+from feedline.program import operations
+from feedline.program.compiling import evaluated
+from feedline.program.native_types import native_column
+from feedline.program.operations import each, values
+from feedline.program.values import Value, constant, operation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +88,14 @@ class IdFeature(Feature):
     def _text_rule(self) -> str:
         return "range" if self.buckets else self.hash or "fingerprint64"
 
-    @property
+    @cached_property
     def _default_texts(self) -> pa.Array:
         default = None if self.default == "" else self.default
         if default is None and self.sequence and self._missing_id is None:
             default = self._empty_step
         if default is None:
             return pa.array([], BYTES)
-        return self._default_cells(default).present().texts().values
+        return evaluated(lambda: as_texts(values(reading.present(self._default_parts(default)))))
 
     @property
     def _missing_id(self) -> int | None:
@@ -99,56 +105,72 @@ class IdFeature(Feature):
             return 0
         return self.vocabulary.missing_id if self.vocabulary else None
 
-    def _make_encoder(self) -> Encoder:
-        return self._id_encoder(self.num_embeddings)
+    def _make_defaults(self) -> pa.Array:
+        str(self.mask_value).encode()  # Half a surrogate pair shows now.
+        if not len(texts := self._default_texts):
+            return pa.array([], pa.int64())
+        return evaluated(
+            lambda: self._ids(values(constant(texts.to_pylist(), pa.list_(BYTES))), self._text_rule)
+        )
 
-    def _id_encoder(self, size: int) -> Ids:
-        words, others = self._words(size)
-        separator = (self.separator or "") if self._splits else ""
-        empty, missing = bool(self.keep_empty), self._missing_id
+    def _seen(self, column: Value) -> Value:
+        """The list of words that each row gives ids for. A null in it takes the missing id."""
+        separator = self.separator if self._splits else None
+        words = reading.words(column, separator, bool(self.keep_empty))
+        if self._form.value_dim != 1:
+            return words
+        if self._missing_id is None:
+            words = operations.drop_nulls(words, null_if_emptied=True)
+        return operations.sliced(words, 0, 1)
 
-        def encoder(rule: str, defaults: list[int], single: bool | None, separator: str) -> Ids:
-            native = _native.IdEncoder(
-                words,
-                ID_RULES[rule],
-                others.start,
-                others.stop - others.start,
-                self.out_of_range,
-                self.hex,
-                separator.encode(),
-                empty,
-                missing,
-                defaults,
-            )
-            undivided = encoder(rule, defaults, single, "") if separator else None
-            return Ids(native, size, single, bool(separator), undivided)
+    def _encoded(self, column: Value) -> Value:
+        value_dim, missing = self._form.value_dim, self._missing_id
+        others = self._defaults if missing is None else pa.array([missing])
+        has_several = is_list(column.type) or bool(
+            self._splits and self.separator and is_text(column.type)
+        )
+        is_single = value_dim == 1 or (value_dim is None and not has_several and len(others) < 2)
+        if is_single and not has_several:
+            ids = self._ids(reading.as_words(column, bool(self.keep_empty)), self._rule)
+            return operations.fill_nulls(ids, others[0].as_py()) if len(others) else ids
+        ids = each(self._seen(column), lambda words: self._ids(words, self._rule))
+        if missing is None:
+            ids = operations.drop_nulls(ids, null_if_emptied=True)
+        else:
+            ids = each(ids, lambda some: operations.fill_nulls(some, missing))
+        if len(others):
+            ids = operations.fill_lists(ids, others, also_empty=missing is None)
+        return operations.element(ids, 0) if is_single else ids
 
-        defaults = []
-        if len(texts := self._default_texts):
-            try:
-                defaults = encoder(self._text_rule, [], True, separator)(texts).to_pylist()
-            except DataError as error:
-                raise ValueError(f"default: {error.reason}") from None
-        value_dim = self._form.value_dim
-        single = value_dim == 1 if value_dim is not None or len(defaults) > 1 else None
-        return encoder(self._rule, defaults, single, separator)
+    def _ids(self, words: Value, rule: str) -> Value:
+        """The id of each word."""
+        size, is_murmur = self.num_embeddings, rule == "torcheasyrec"
+        if self.hex and is_text(words.type):
+            words = operation("parse_hex", [words], pa.uint64())
+        if rule == "range":
+            return operation("below", [words], pa.int64(), size, self.out_of_range)
+        if rule == "modulo":
+            return operation("wrap_around", [words], pa.int64(), 0, size)
+        if self.mask_value is None and self.vocabulary is None:
+            return operation("hash", [words], pa.int64(), 0, size, is_murmur)
+        others = self.vocabulary.unknown_ids if self.vocabulary else range(1, size)
+        buckets = others.start, others.stop - others.start, is_murmur
+        return operation("look_up", [as_texts(words)], pa.int64(), *buckets, *self._own_ids)
 
-    def _words(self, size: int) -> tuple[_native.WordTable | None, range]:
-        """The values that have ids of their own, and the ids that the others share."""
+    @cached_property
+    def _own_ids(self) -> tuple[_native.WordIndex, pa.Array | int]:
+        """The words that have ids of their own, and those ids or the first of them."""
         if self.mask_value is not None:
-            masked = pa.array([str(self.mask_value)], BYTES)
-            return word_table(masked, np.zeros(1, np.int64)), range(1, size)
-        vocabulary: Vocabulary | None = self.vocabulary
-        if vocabulary is None:
-            return None, range(size)
+            return _native.WordIndex(native_column(pa.array([str(self.mask_value)]))), 0
+        vocabulary: Vocabulary = self.vocabulary
+        given = vocabulary._words.column("id")
         if vocabulary.numbering != "torcheasyrec" or not len(defaults := self._default_texts):
-            return vocabulary._table, vocabulary.unknown_ids
+            return vocabulary._words.index, vocabulary._first_word if given is None else given
         # The default is 0, unless a list of words holds it. Given ids do not.
         parts = [
             (vocabulary._words.texts, vocabulary.ids),
             (defaults, np.zeros(len(defaults), int)),
         ]
-        if vocabulary._words.column("id") is not None:
-            parts.reverse()
-        texts, ids = zip(*parts, strict=True)
-        return word_table(pa.concat_arrays(texts), np.concatenate(ids)), vocabulary.unknown_ids
+        texts, ids = zip(*(parts if given is None else parts[::-1]), strict=True)
+        index = _native.WordIndex(native_column(pa.concat_arrays(texts)))
+        return index, pa.array(np.concatenate(ids))

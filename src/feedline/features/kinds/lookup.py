@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-import pyarrow as pa
-
 from feedline.core.descriptions import description
-from feedline.features.compile.cells import tokens
-from feedline.features.compile.entries import distinct_maps
+from feedline.features.compile.entries import maps_of
+from feedline.features.compile.reading import as_texts, tokens
 from feedline.features.kinds.any_feature import takes_ids
 from feedline.features.kinds.map_feature import MapFeature
+from feedline.program.operations import each, values
+from feedline.program.values import Value
 
 
 @description("lookup")
@@ -34,10 +34,7 @@ class Lookup(MapFeature):
     def _inputs(self) -> tuple[str, ...]:
         return self.map, self.key
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        entries, maps = distinct_maps(columns[0], self.separator)
-        keys = tokens(columns[1], self.separator).texts()
-        places = entries.find(keys, maps)
-        keys = keys.where(places >= 0)
-        hits = keys.holding(entries.values.take(places[places >= 0]))
-        return self._from_hits(hits, [keys.values] if self.show_key else [])
+    def _values(self, columns: Sequence[Value]) -> Value:
+        entries = maps_of(columns[0], self.separator)
+        hits = entries.at(entries.find(each(tokens(columns[1], self.separator), as_texts)))
+        return self._from_hits(hits.values, [values(hits.keys)] if self.show_key else [])

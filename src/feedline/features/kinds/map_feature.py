@@ -1,15 +1,18 @@
 """What lookups of one level and of two share: turning the values found into a feature's."""
 
+import math
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
-from feedline.core.errors import DataError
-from feedline.features.compile.cells import Cells
+from feedline.features.compile import reading
 from feedline.features.compile.combiners import Combiner, combined
-from feedline.features.compile.entries import in_cells, joined
+from feedline.features.compile.entries import joined
+from feedline.features.compile.reading import as_texts, cells
 from feedline.features.kinds.any_feature import AnyFeature, takes_ids
+from feedline.program import casts, operations
+from feedline.program.operations import each, nest, null_if_empty, values
+from feedline.program.values import Value, operation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,31 +23,28 @@ class MapFeature(AnyFeature):
 
     _maps = (0,)
 
-    def _from_hits(self, hits: Cells, prefixes: list[pa.Array | bytes]) -> pa.Array:
+    def _from_hits(self, hits: Value, prefixes: list[Value]) -> Value:
+        """`prefixes` have a text for each hit."""
         if takes_ids(self):
-            texts = hits.holding(joined([*prefixes, _printed(hits)])) if prefixes else hits
-            return texts.present().column()
-        if (self.value_dim or 0) > 1:
-            return self._from_vectors(hits.present())
+            if prefixes:
+                hits = nest(hits, joined([*prefixes, _printed(values(hits))]))
+            return null_if_empty(reading.present(hits))
+        if (size := self.value_dim or 0) > 1:
+            return self._from_vectors(null_if_empty(reading.present(hits)), size)
         if self.combiner is None:
-            return hits.numbers().present().column()
+            return null_if_empty(reading.present(each(hits, reading.as_floats)))
         return combined(hits, self.combiner)
 
-    def _from_vectors(self, hits: Cells) -> pa.Array:
-        try:
-            vectors = Cells.of(hits.values, ",").numbers()
-            if (wrong := vectors.lengths != self.value_dim).any():
-                hit = int(wrong.argmax())
-                reason = f"expected {self.value_dim} numbers, found {vectors.lengths[hit]}"
-                raise DataError(reason, record=hit)
-        except DataError as error:
-            raise in_cells(error, hits.owners) from None
-        matrix = np.asarray(vectors.values).reshape(len(vectors), self.value_dim or 1)
-        results = [combined(hits.holding(part), self.combiner or "sum") for part in matrix.T]
-        flat = pa.array(np.stack(results, axis=1).reshape(-1))
-        return pa.FixedSizeListArray.from_arrays(flat, self.value_dim, mask=results[0].is_null())
+    def _from_vectors(self, hits: Value, size: int) -> Value:
+        vectors = each(cells(values(hits), ","), _without_nulls)
+        vectors = operations.expect_length(vectors, size, f"expected {size} numbers, found {{0}}")
+        places = operation("transpose", [nest(hits, vectors)], pa.large_list(vectors.type), size)
+        return each(places, lambda numbers: combined(numbers, self.combiner or "sum"))
 
 
-def _printed(hits: Cells) -> pa.Array:
-    numbers = pa.types.is_floating(hits.values.type)
-    return (hits.holding(hits.values.cast(pa.string())) if numbers else hits).texts().values
+def _without_nulls(numbers: Value) -> Value:
+    return operations.fill_nulls(reading.as_floats(numbers), math.nan)
+
+
+def _printed(hits: Value) -> Value:
+    return as_texts(casts.cast(hits, pa.string()) if pa.types.is_floating(hits.type) else hits)

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.core.descriptions import description
-from feedline.core.errors import DataError
-from feedline.features.compile.cells import Cells, ranges, tokens
-from feedline.features.compile.entries import Entries, distinct_maps, in_cells
+from feedline.features.compile.entries import entries_of, maps_of
+from feedline.features.compile.reading import as_texts, tokens
 from feedline.features.kinds.any_feature import takes_ids
 from feedline.features.kinds.map_feature import MapFeature
+from feedline.program import operations
+from feedline.program.operations import each, nest, values
+from feedline.program.values import Value, constant
+
+_EVERY = "ALL"
 
 
 @description("match")
@@ -39,33 +38,24 @@ class Match(MapFeature):
 
     @property
     def _inputs(self) -> tuple[str, ...]:
-        return self.map, *("const:ALL" if key == "ALL" else key for key in (self.pkey, self.skey))
+        return self.map, *(
+            f"const:{key}" if key == _EVERY else key for key in (self.pkey, self.skey)
+        )
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        pkeys, skeys = (tokens(column, self.separator).texts() for column in columns[1:])
-        outer, maps = distinct_maps(columns[0], "|", "^")
-        first = _selected(outer, pkeys, maps)
-        used, which = np.unique(first.values, return_inverse=True)
-        try:
-            inner = Entries.of(outer.values.take(used), ",")
-        except DataError as error:
-            first_uses = np.unique(which, return_index=True)[1]
-            raise in_cells(error, first.owners[first_uses]) from None
-        second = _selected(inner, skeys.take(first.owners), which)
+    def _values(self, columns: Sequence[Value]) -> Value:
+        pkeys, skeys = (each(tokens(column, self.separator), as_texts) for column in columns[1:])
+        outer = maps_of(columns[0], "|", "^")
+        places = operations.broadcast(outer.find(pkeys, _EVERY), skeys)
+        first = outer.at(places)
+        inner = entries_of(values(first.values), ",")
+        second = inner.at(inner.find(values(operations.spread(places, skeys)), _EVERY))
 
-        prefixes: list[pa.Array | bytes] = [self.prefix.encode()] if self.prefix else []
+        def by_row(lists: Value) -> Value:
+            return operations.flatten(nest(places, lists))
+
+        prefixes = [constant(self.prefix)] if self.prefix else []
         if self.show_pkey:
-            prefixes.append(outer.keys.values.take(first.values.take(second.owners)))
+            prefixes.append(values(by_row(operations.spread(second.keys, values(first.keys)))))
         if self.show_skey:
-            prefixes.append(inner.keys.values.take(second.values))
-        hits = Cells(second.splits[first.splits], inner.values.take(second.values))
-        return self._from_hits(hits, prefixes)
-
-
-def _selected(entries: Entries, keys: Cells, maps: Int64s) -> Cells:
-    """For each cell of keys, the positions of the entries that they select in its map."""
-    places, own = entries.find(keys, maps), maps[keys.owners]
-    every = np.asarray(pc.equal(keys.values, b"ALL"))
-    counts = np.where(every, entries.keys.lengths[own], places >= 0)
-    starts = np.where(every, entries.keys.splits[own], places)
-    return Cells(splits_of(counts)[keys.splits], pa.array(ranges(starts, counts)))
+            prefixes.append(values(by_row(second.keys)))
+        return self._from_hits(by_row(second.values), prefixes)

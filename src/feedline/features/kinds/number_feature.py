@@ -1,4 +1,4 @@
-"""The options of features that give numbers, and the encoder that they make."""
+"""The options of features that give numbers, and how they encode them."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +9,19 @@ import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
 
-from feedline import _native
-from feedline.core.errors import DataError, SpecError
+from feedline.core.arrow.lists import is_list
+from feedline.core.arrow.texts import is_text
+from feedline.core.errors import SpecError
 from feedline.features import normalizers
-from feedline.features.compile.encoders import Encoder, Numbers
+from feedline.features.compile import reading
+from feedline.features.compile.reading import cells
 from feedline.features.kinds.base import Feature, Form
+from feedline.program import operations
+from feedline.program.compiling import evaluated
+from feedline.program.operations import each, values
+from feedline.program.values import Value, operation
+
+_NO_CLIP = -math.inf, math.inf
 
 
 def _listed(given: Any) -> Any:
@@ -74,31 +82,65 @@ class NumberFeature(Feature):
         low, high = self.clip or (None, None)
         return -math.inf if low is None else low, math.inf if high is None else high
 
-    def _make_encoder(self) -> Encoder:
-        assert not isinstance(self.boundaries, int)
-        return self._number_encoder(self.normalize, self.boundaries)
-
-    def _number_encoder(
-        self, normalize: normalizers.Normalize, boundaries: Sequence[float] | None
-    ) -> Numbers:
-        expression = normalizers.expression_of(normalize)
-        fill, clip = (None, (-math.inf, math.inf)) if expression else (self.fill, self._clip)
-        rule, a, b = normalizers.rule_of(normalize)
-        native = _native.NumberEncoder(
-            fill, clip[0], clip[1], rule, a, b, self._defaults(), boundaries
-        )
-        type = pa.float32() if boundaries is None else pa.int64()
-        value_dim = self._form.value_dim
-        return Numbers(native, type, value_dim, self.separator, self.fill, self._clip, expression)
-
-    def _defaults(self) -> list[float]:
+    def _make_defaults(self) -> pa.Array:
         default = self._usual_default if self.default in (None, "") else self.default
         if default is None or isinstance(default, float):
-            return [] if default is None else [default]
-        try:
-            defaults: list[float] = self._default_cells(default).numbers().values.to_pylist()
-        except DataError as error:
-            raise ValueError(f"default: {error.reason}") from None
-        if None in defaults or len(defaults) not in (1, self.value_dim):
+            return pa.array([] if default is None else [default], pa.float32())
+        found = evaluated(lambda: reading.as_floats(values(self._default_parts(default))))
+        if found.null_count or len(found) not in (1, self.value_dim):
             raise ValueError(f"default must be one number, or value_dim numbers; got {default!r}")
-        return defaults
+        return found.cast(pa.float32(), safe=False)
+
+    def _width(self, type: pa.DataType) -> int | None:
+        """The numbers in a row of the result: None for lists of any length, 0 for plain ones."""
+        if (value_dim := self._form.value_dim) is None:
+            return getattr(type, "list_size", None) if is_list(type) else 0
+        return {0: None, 1: 0}.get(value_dim, value_dim)
+
+    def _numbers(self, column: Value) -> Value:
+        """Plain or in lists, as the result has them. A missing row has nulls."""
+        width = self._width(column.type)
+        if width == 0 and not (is_list(column.type) or (self.separator and is_text(column.type))):
+            return reading.as_numbers(column)
+        lists = (cells if width else reading.parts)(column, self.separator)
+        lists = each(lists, reading.as_numbers)
+        missing = pa.nulls(width or 1, values(lists).type)
+        lists = operations.fill_lists(lists, missing, also_empty=width is not None)
+        if width is None:
+            return lists
+        expected = f"{width} values" if width > 1 else "1 value"
+        reason = f"expected {expected}, found {{0}}. Give the right value_dim="
+        lists = operations.expect_length(lists, width or 1, reason)
+        return lists if width else operations.element(lists, 0)
+
+    def _clipped(self, numbers: Value) -> Value:
+        """As float64, filled and clipped: what the normalizer gets."""
+        return operation("clip", [numbers], pa.float64(), self.fill, *self._clip)
+
+    def _normalized(self, numbers: Value, normalize: normalizers.Normalize) -> Value:
+        limits = self.fill, *self._clip
+        if expression := normalizers.expression_of(normalize):
+            x = self._clipped(numbers)
+            results = reading.as_numbers(expression.of(lambda _: x))
+            numbers, limits = operations.blank(results, operations.is_null(x)), (None, *_NO_CLIP)
+        rule, a, b = normalizers.rule_of(normalize)
+        return operation("normalize", [numbers], pa.float32(), *limits, rule, float(a), float(b))
+
+    def _encoded(self, column: Value) -> Value:
+        results = operations.innermost(self._numbers(column), self._encoded_numbers)
+        if not (width := self._width(column.type)):
+            return results
+        return results.as_type(pa.list_(results.type.value_type, width))
+
+    def _encoded_numbers(self, numbers: Value) -> Value:
+        results = self._normalized(numbers, self.normalize)
+        if len(self._defaults):
+            results = operations.fill_nulls(results, *self._defaults.to_pylist())
+        else:
+            reason = "the value is missing. Give the feature an encoded_default="
+            results = operations.refuse_nulls(results, reason)
+        if self.boundaries is None:
+            return results
+        return operation(
+            "bucketize", [results], pa.int64(), pa.array(self.boundaries, pa.float32())
+        )

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 
-from feedline import _native
 from feedline.core.descriptions import description
-from feedline.features.compile.cells import tokens
+from feedline.features.compile.reading import as_texts, tokens
 from feedline.features.kinds.number_feature import NumberFeature
+from feedline.program.operations import each
+from feedline.program.values import Value, operation
 
 
 @description("overlap")
@@ -36,11 +36,6 @@ class Overlap(NumberFeature):
     def _inputs(self) -> tuple[str, ...]:
         return self.query, self.title
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        query, title = (tokens(column, self.separator).texts() for column in columns)
-        terms = pa.concat_arrays([query.values, title.values])
-        queries, titles = np.split(
-            np.asarray(terms.dictionary_encode().indices), [len(query.values)]
-        )
-        results = _native.measure_terms(self.method, query.splits, queries, title.splits, titles)
-        return pa.array(results, mask=(query.lengths == 0) | (title.lengths == 0))
+    def _values(self, columns: Sequence[Value]) -> Value:
+        terms = [each(tokens(column, self.separator), as_texts) for column in columns]
+        return operation("measure_terms", terms, pa.float64(), self.method)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
-import numpy as np
-import pyarrow as pa
 from pydantic import Field
 
-from feedline.core.arrow.lists import is_list, unnest
-from feedline.core.arrow.texts import plain
+from feedline.core.arrow.lists import is_list
 from feedline.core.descriptions import description
 from feedline.core.errors import SpecError
-from feedline.features.compile.cells import Cells
+from feedline.features.compile.reading import cells
 from feedline.features.kinds.base import Feature, Form
+from feedline.program import operations
+from feedline.program.operations import values
+from feedline.program.values import Value
 
 ListIndex = Annotated[int, Field(ge=-(2**62), le=2**62)]
 
@@ -49,15 +49,12 @@ class ListPart(Feature):
         part.__dict__["_source"] = source
         return part
 
-    def _lists(self, column: pa.Array) -> Cells:
-        column = plain(column)
-        if not (is_list(column.type) and is_list(column.type.value_type)):
-            return Cells.of(column, self.separator)
-        splits, values = unnest(column)
-        return Cells(splits, plain(values))
+    def _lists(self, column: Value) -> Value:
+        is_nested = is_list(column.type) and is_list(values(column).type)
+        return operations.empty_if_null(column if is_nested else cells(column, self.separator))
 
-    def _compute(self, columns: Sequence[pa.Array]) -> list[pa.Array]:
-        return [self._values(columns)]
+    def _encoded(self, column: Value) -> Value:
+        return column
 
 
 @description("slice")
@@ -73,14 +70,9 @@ class Slice(ListPart):
         form = super()._form
         return form if form.sequence else Form(form.ids, not form.ids, 0 if form.ids else 1)
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        lists = self._lists(columns[0])
-        start, stop = (
-            np.clip(bound + lists.lengths * (bound < 0), 0, lists.lengths)
-            for bound in (self.start or 0, 2**62 if self.stop is None else self.stop)
-        )
-        kept = lists.spans(lists.splits[:-1] + start, np.maximum(stop - start, 0))
-        return pa.LargeListArray.from_arrays(kept.splits, kept.values)
+    def _values(self, columns: Sequence[Value]) -> Value:
+        stop = operations.END if self.stop is None else self.stop
+        return operations.sliced(self._lists(columns[0]), self.start or 0, stop)
 
 
 @description("element")
@@ -95,8 +87,5 @@ class Element(ListPart):
         form = super()._form
         return Form(form.ids, False, form.value_dim if form.sequence else 1)
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        lists = self._lists(columns[0])
-        places = self.index + lists.lengths * (self.index < 0)
-        outside = (places < 0) | (places >= lists.lengths)
-        return lists.values.take(pa.array(lists.splits[:-1] + places, mask=outside))
+    def _values(self, columns: Sequence[Value]) -> Value:
+        return operations.element(self._lists(columns[0]), self.index)

@@ -15,15 +15,18 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BeforeValidator
 
-from feedline import _native
 from feedline.core.arrow.lists import splits_of
 from feedline.core.descriptions import description
 from feedline.core.errors import SpecError
 from feedline.core.extras import require
-from feedline.features.compile.cells import Cells
-from feedline.features.compile.encoders import ID_RULES, Encoder, Ids
+from feedline.features.compile.reading import as_texts, tokens
 from feedline.features.kinds.base import Feature, Form
 from feedline.features.text import TextLike
+from feedline.program import casts, operations
+from feedline.program.compiling import evaluated
+from feedline.program.operations import each, null_if_empty, values
+from feedline.program.python_operations import in_python
+from feedline.program.values import Value, constant
 
 Encode = Callable[[list[str]], Sequence[Sequence[int]]]
 
@@ -108,21 +111,30 @@ class Tokenize(Feature):
     def _form(self) -> Form:
         return Form(True, bool(self.sequence), self.value_dim or 0)
 
-    def _make_encoder(self) -> Encoder:
+    def _make_defaults(self) -> pa.Array:
         if (self.value_dim or 0) > 1:
             raise ValueError("for ids, value_dim is 1 (the first only) or 0 (any number)")
+        self._loaded  # noqa: B018 (a wrong file shows now)
         default = self.default if self.default not in (None, "") else "0" if self.sequence else ""
-        defaults = self._values([pa.array([str(default)])]).values.to_pylist()
-        size = self.num_embeddings
-        native = _native.IdEncoder(
-            None, ID_RULES["range"], 0, size, None, False, b"", False, None, defaults
-        )
-        return Ids(native, size, self.value_dim == 1, False)
+        return evaluated(lambda: values(self._values([constant(str(default))])))
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        cells = Cells.of(columns[0], self.separator).texts().present()
-        texts = cells.checked(lambda some: some.cast(pa.large_string()), "UTF-8").to_pylist()
+    def _values(self, columns: Sequence[Value]) -> Value:
+        def tokenized(words: Value) -> Value:
+            texts = casts.cast(as_texts(words), pa.large_string())
+            return in_python("tokenize", self._tokenized, [texts], pa.large_list(pa.int64()))
+
+        return null_if_empty(
+            operations.flatten(each(tokens(columns[0], self.separator), tokenized))
+        )
+
+    def _tokenized(self, column: pa.Array) -> pa.Array:
+        texts = column.to_pylist()
         found = self._loaded[0](list(map(self.text, texts)) if self.text else texts)
         splits = splits_of(np.fromiter(map(len, found), np.int64, len(found)))
         ids = np.fromiter(itertools.chain.from_iterable(found), np.int64, splits[-1])
-        return Cells(splits[cells.splits], pa.array(ids)).column()
+        return pa.LargeListArray.from_arrays(splits, ids)
+
+    def _encoded(self, column: Value) -> Value:
+        if len(self._defaults):
+            column = operations.fill_lists(column, self._defaults, also_empty=True)
+        return operations.element(column, 0) if self.value_dim == 1 else column

@@ -3,19 +3,19 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from functools import cached_property
+from functools import cached_property, partial
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from feedline.core.arrow.lists import unnest
 from feedline.core.descriptions import description
-from feedline.core.errors import DataError
-from feedline.features.compile.cells import Cells, ranges
-from feedline.features.compile.entries import Entries
+from feedline.features.compile.entries import Entries, entries_of
+from feedline.features.compile.reading import cells
 from feedline.features.kinds.base import Form
 from feedline.features.kinds.id_feature import IdFeature
+from feedline.program import casts, operations
+from feedline.program.compiling import evaluated
+from feedline.program.operations import counts, each, null_if_empty, values
+from feedline.program.values import Value
 
 
 @description("weighted_id")
@@ -44,35 +44,43 @@ class WeightedId(IdFeature):
     def _form(self) -> Form:
         return dataclasses.replace(super()._form, weighted=True)
 
+    def _of_default(self, side: int) -> pa.Array:
+        """The default's keys, or its weights."""
+        default = self._default_parts(() if self.default is None else self.default)
+        return evaluated(lambda: values(entries_of(default, None, weights=True)[side]))
+
     @cached_property
-    def _default_entries(self) -> Entries:
-        default = self._default_cells(() if self.default is None else self.default)
-        return Entries.of(default.column(), None, weights=True)
-
-    @property
     def _default_texts(self) -> pa.Array:
-        return self._default_entries.keys.values
+        return self._of_default(0)
 
-    def _entries(self, columns: Sequence[pa.Array]) -> Entries:
+    def _make_defaults(self) -> pa.Array:
+        self._of_default(1)  # A wrong weight shows now.
+        return super()._make_defaults()
+
+    def _entries(self, columns: Sequence[Value]) -> Entries:
         if self.weights is None:
-            return Entries.of(columns[0], self.separator, weights=True)
-        keys, weights = (Cells.of(column, self.separator) for column in columns)
-        if (differs := (keys.lengths != weights.lengths) & (keys.lengths > 0)).any():
-            row = int(differs.argmax())
-            reason = f"expected {keys.lengths[row]} weights, found {weights.lengths[row]}"
-            raise DataError(reason, record=row)
-        found = Entries(keys.texts(), weights.spans(weights.splits[:-1], keys.lengths).values)
-        return found.where(np.asarray(pc.binary_length(found.keys.values)) > 0).weighed()
+            return entries_of(columns[0], self.separator, weights=True)
+        keys, weights = (cells(column, self.separator) for column in columns)
+        expected, found = counts(keys), counts(weights)
+        differs = operations.test("not_equal", expected, found)
+        differs = operations.test("and_kleene", differs, operations.test("greater", expected, 0))
+        sizes = operations.refuse(
+            expected, differs, "expected {0} weights, found {1}", expected, found
+        )
+        keys, weights = (operations.resize(lists, sizes) for lists in (keys, weights))
+        return Entries.with_keys(keys, weights).weighed()
 
-    def _values(self, columns: Sequence[pa.Array]) -> pa.Array:
-        return self._entries(columns).keys.column()
+    def _values(self, columns: Sequence[Value]) -> Value:
+        return null_if_empty(self._entries(columns).keys)
 
-    def _compute(self, columns: Sequence[pa.Array]) -> list[pa.Array]:
-        entries = self._entries(columns)
-        ids = self._encoder(entries.keys.column())
-        splits, lengths = unnest(ids)[0], entries.keys.lengths
-        weights = np.ones(splits[-1], np.float32)
-        weights[ranges(splits[:-1], lengths)] = np.asarray(entries.values)
-        if len(default := np.asarray(self._default_entries.values)):
-            weights[splits[:-1][lengths == 0, None] + np.arange(len(default))] = default
-        return [ids, Cells(splits, pa.array(weights)).column()]
+    def _describe(self, columns: Sequence[Value]) -> list[Value]:
+        narrowed = partial(
+            casts.convert, type=pa.float32(), reason="the weight {0} does not fit float32"
+        )
+        weights = null_if_empty(each(self._entries(columns).values, narrowed))
+        others = self._of_default(1) if self._missing_id is None else pa.array([1])
+        if len(others):
+            weights = operations.fill_lists(
+                weights, others.cast(pa.float32(), False), also_empty=True
+            )
+        return [*super()._describe(columns), weights]

@@ -9,22 +9,24 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.core.arrow import casting
-from feedline.core.arrow.exported import AnyBatch, Exported
 from feedline.core.arrow.joining import one_array
 from feedline.core.arrow.lists import decoded, decoded_type, innermost, is_list
+from feedline.core.arrow.native_batches import AnyBatch, NativeBatch
 from feedline.core.arrow.texts import is_text
 from feedline.core.arrow.types import is_time, unencoded
 from feedline.core.errors import DataError, SpecError
 from feedline.features.serve.request_values import array_of, as_requested, python
+from feedline.program.native_types import computed_type, element_type
 
 _FAILURES = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _FORMATS = {
-    ord("i"): pa.int32(),
-    ord("l"): pa.int64(),
-    ord("f"): pa.float32(),
-    ord("g"): pa.float64(),
-    ord("U"): pa.large_string(),
-    ord("Z"): pa.large_binary(),
+    "b": pa.bool_(),
+    "i": pa.int32(),
+    "l": pa.int64(),
+    "f": pa.float32(),
+    "g": pa.float64(),
+    "U": pa.large_string(),
+    "Z": pa.large_binary(),
 }
 
 
@@ -34,7 +36,7 @@ class Side:
     def __init__(self, names: Sequence[str], trained: Mapping[str, pa.DataType]) -> None:
         self._names = list(names)
         self._types = [trained.get(name) for name in names]
-        self._letters = b"".join(map(_letters, self._types))
+        self._letters = "".join(f"{_letters(type)} " for type in self._types).encode()
         self._schemas = functools.lru_cache(64)(self._schema)
 
     def of_row(self, row: Mapping[str, Any] | pa.RecordBatch) -> AnyBatch:
@@ -57,19 +59,13 @@ class Side:
         plain = [_viewed(column) if type(column) is np.ndarray else column for column in values]
         return self._natively(plain, rows, False) or self._by_arrow(values, rows)
 
-    def _natively(self, values: list[Any], rows: int, bare: bool) -> Exported | None:
+    def _natively(self, values: list[Any], rows: int, bare: bool) -> NativeBatch | None:
         if not (read := _native.read_request(values, rows, bare, self._letters)):
             return None
-        schema, schema_capsule = self._schemas(read[1])
-        return Exported(schema, rows, read[0], schema_capsule)
+        return NativeBatch(self._schemas(read[1]), read[0])
 
-    def _schema(self, letters: bytes) -> tuple[pa.Schema, object]:
-        types = [
-            pa.large_list(_FORMATS[format]) if nesting == ord("+") else _FORMATS[format]
-            for nesting, format in zip(letters[::2], letters[1::2], strict=True)
-        ]
-        schema = pa.schema(zip(self._names, types, strict=True))
-        return schema, schema.__arrow_c_schema__()
+    def _schema(self, letters: bytes) -> pa.Schema:
+        return pa.schema(zip(self._names, map(_spelled, letters.decode().split()), strict=True))
 
     def _by_arrow(self, values: list[Any], rows: int) -> AnyBatch:
         arrays = list(map(_column, self._names, values, self._types))
@@ -80,15 +76,43 @@ class Side:
         return pa.RecordBatch.from_arrays(arrays, self._names)
 
 
-def _letters(type: pa.DataType | None) -> bytes:
-    """The nearest type that the native reader makes, for columns that hold only None."""
+def _letters(type: pa.DataType | None) -> str:
+    """The nearest type that the native reader makes, as native/python/requests.cpp spells it."""
     if type is None:
-        return b" \0"
-    nested = is_list(type)
-    leaf = decoded_type(decoded_type(type).value_type if nested else type)
-    leaf = pa.int64() if pa.types.is_integer(leaf) else pa.large_string() if is_text(leaf) else leaf
-    format = next((letter for letter, known in _FORMATS.items() if known == leaf), 0)
-    return bytes([ord("+" if nested else " "), format])
+        return "?"
+    if isinstance(type, pa.FixedShapeTensorType) or pa.types.is_struct(
+        plain := computed_type(type)
+    ):
+        return "!"
+    if pa.types.is_map(plain):
+        keys = _letters(plain.key_type)
+        return f"m{keys}{_letters(plain.item_type)}" if len(keys) == 1 else "!"
+    if is_list(plain):
+        return f"+{_letters(decoded_type(type).value_type)}"
+    if pa.types.is_integer(plain) and plain != pa.int32():
+        return "l"
+    plain = pa.large_string() if is_text(plain) else plain
+    return next((letter for letter, known in _FORMATS.items() if known == plain), "?")
+
+
+def _spelled(letters: str) -> pa.DataType:
+    if letters[0] == "m":
+        entry = pa.struct({"key": _spelled(letters[1]), "value": _spelled(letters[2:])})
+        return pa.large_list(entry)
+    return pa.large_list(_spelled(letters[1:])) if letters[0] == "+" else _FORMATS[letters]
+
+
+def is_stored_alike(given: pa.DataType, goal: pa.DataType) -> bool:
+    """Whether a program may take a column of one type for one of the other, with no cast."""
+    if given == goal or (is_text(given) and goal in (pa.binary(), pa.large_binary())):
+        return True
+    if pa.types.is_map(goal) and pa.types.is_large_list(given):
+        entry, parts = element_type(given), (goal.key_type, goal.item_type)
+        is_pair = pa.types.is_struct(entry) and entry.names == ["key", "value"]
+        return is_pair and all(map(is_stored_alike, (field.type for field in entry), parts))
+    if all(pa.types.is_list(type) or pa.types.is_large_list(type) for type in (given, goal)):
+        return is_stored_alike(given.value_type, goal.value_type)
+    return {given, goal} == {pa.string(), pa.large_string()}
 
 
 def _viewed(array: np.ndarray) -> Any:

@@ -1,23 +1,27 @@
 """One user and many candidates to a batch, with all that can be planned done once."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from feedline.core.arrow.exported import AnyBatch, imported
 from feedline.core.arrow.joining import as_batch
+from feedline.core.arrow.native_batches import AnyBatch, to_arrow
 from feedline.core.caching import Recent
 from feedline.core.descriptions import names as checked_names
 from feedline.core.errors import SpecError
 from feedline.features.batch_layout import divided, is_target, merged, recommender_layout
+from feedline.features.compile.describing import transformed
 from feedline.features.compile.graph import Graph
-from feedline.features.compile.plan import Plan
 from feedline.features.kinds.custom import Custom
 from feedline.features.kinds.expr import Expr
 from feedline.features.kinds.slices import ListPart
 from feedline.features.serve import requests
+from feedline.program.compiling import BatchProgram, Program
+from feedline.program.frame import Frame
+from feedline.program.native_types import computed_type
 from feedline.tensors import backends
 from feedline.tensors.collator import Collator
 from feedline.tensors.containers.batch import Batch
@@ -145,29 +149,61 @@ class _Route:
                 return field
             return field.with_type(requests.as_trained(field.type, goal, field.name in exact))
 
-        conformed = [pa.schema(map(conform, schema)) for schema in schemas]
-        self._casts = [
-            [(index, field) for index, field in enumerate(new) if field != old.field(index)]
-            for old, new in zip(schemas, conformed, strict=True)
+        self._casts: list[list[tuple[int, pa.Field]]] = []
+        read, fields = [], []
+        for schema in schemas:
+            goals = list(map(conform, schema))
+            casts = [
+                (index, goal)
+                for index, (goal, type) in enumerate(zip(goals, schema.types, strict=True))
+                if not requests.is_stored_alike(type, goal.type)
+            ]
+            for index, goal in casts:
+                schema = schema.set(index, goal)
+            self._casts.append(casts)
+            read.append(schema)
+            fields += goals
+        frame = Frame.of(*read)
+        frame = frame.holding(
+            (field, column.as_type(computed_type(field.type)))
+            for field, column in zip(fields, frame.columns, strict=True)
+        )
+        self._has_casts = any(self._casts)
+        self._parts = [
+            (single, _Part(transformed(graph, frame, list(needs(tensors))), tensors))
+            for single, tensors in enumerate(parts)
+            if tensors
         ]
-        self._parts = []
-        for single, tensors in enumerate(parts):
-            if tensors:
-                plan = Plan(graph, conformed, list(needs(tensors)))
-                self._parts.append((single, plan, tensors, Collator(plan.schema, tensors)))
-        self._is_native = not any(self._casts) and all(part[1].is_native for part in self._parts)
 
     def outputs(self, batches: list[AnyBatch], candidates: int) -> dict[str, Any]:
-        if not self._is_native:
-            batches = list(map(requests.cast, map(imported, batches), self._casts))
+        if self._has_casts:
+            batches = [
+                requests.cast(to_arrow(batch), casts) if casts else batch
+                for batch, casts in zip(batches, self._casts, strict=True)
+            ]
         outputs: dict[str, Any] = {}
-        for single, plan, tensors, collator in self._parts:
-            rows, piece = 1 if single else candidates, None
-            if collator.learns:  # One request must not teach it a width for the next.
-                collator = Collator(plan.schema, tensors)
-            if plan.is_native and collator.is_native:
-                piece = collator.prepare_exported(plan.run_native(batches, rows).capsule, rows)
-            if piece is None:
-                piece = collator.prepare(plan.run(batches, rows))
-            merged(outputs, collator.assemble([piece], range(rows), max(rows, 1))[0])
+        for single, part in self._parts:
+            merged(outputs, part.outputs(batches, 1 if single else candidates))
         return outputs
+
+
+class _Part:
+    """The outputs that have a row for each candidate, or those that have the user's one."""
+
+    def __init__(self, frame: Frame, tensors: Resolved) -> None:
+        self._tensors, self._collator = tensors, Collator(frame.schema, tensors)
+        self._program: Program[Any]
+        if self._collator.learns:
+            # One request must not teach it a width for the next, so the layouts are compiled anew.
+            columns = (dataclasses.replace(column, origin=None) for column in frame.columns)
+            fields = (field.with_type(computed_type(field.type)) for field in frame.schema)
+            self._program = BatchProgram(frame.holding(zip(fields, columns, strict=True)))
+        else:
+            self._program = self._collator.program(frame)
+
+    def outputs(self, batches: list[AnyBatch], rows: int) -> dict[str, Any]:
+        collator, (made, _) = self._collator, self._program(batches, rows)
+        if collator.learns:
+            collator = Collator(made.schema, self._tensors)
+            made = collator.prepare(made)
+        return collator.assemble([made], range(rows))[0]

@@ -1,23 +1,56 @@
 """Drawing the rows of an item table by weight, around those that are to be avoided."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from feedline.core.arrow.lists import Int64s, splits_of
+from feedline.core.arrow.lists import Int64s, ranges, splits_of, unnest
 from feedline.core.errors import DataError
-from feedline.features.compile.cells import Cells, tokens
-from feedline.features.compile.encoders import fingerprints
+from feedline.features.compile.reading import tokens
+from feedline.program import operations
+from feedline.program.compiling import ArrayFunction
+from feedline.program.frame import Frame
+from feedline.program.values import Value, operation
 from feedline.runtime import randomness
 
 _MASS_BITS = 40
 MOST_DRAWS = 2**22
 
 
-def keys_of(column: pa.Array) -> Cells:
+class KeyLists(NamedTuple):
+    """Row `i` has the keys from `splits[i]` to `splits[i + 1]`."""
+
+    splits: Int64s
+    keys: Int64s
+
+    @property
+    def lengths(self) -> Int64s:
+        return np.diff(self.splits)
+
+    @property
+    def owners(self) -> Int64s:
+        return np.repeat(np.arange(len(self.splits) - 1), self.lengths)
+
+    def first(self, count: int) -> "KeyLists":
+        lengths = np.minimum(self.lengths, count)
+        return KeyLists(splits_of(lengths), self.keys[ranges(self.splits[:-1], lengths)])
+
+    def to_arrow(self) -> pa.Array:
+        return pa.LargeListArray.from_arrays(*self)
+
+
+def keys_of(column: pa.Array) -> KeyLists:
     """The ids in each row as 64 bits, which are the same for an integer and for its text."""
-    ids = tokens(column, "\x1d")
-    return ids.holding(fingerprints(ids.values))
+    splits, keys = unnest(_fingerprints(pa.record_batch({"": column})))
+    return KeyLists(splits, np.asarray(keys))
+
+
+@ArrayFunction
+def _fingerprints(frame: Frame) -> Value:
+    ids = tokens(frame.columns[0], "\x1d")
+    return operations.each(ids, lambda some: operation("fingerprint", [some], pa.int64()))
 
 
 class KeyIndex:
@@ -28,9 +61,8 @@ class KeyIndex:
             keys, return_index=True, return_inverse=True, return_counts=True
         )
 
-    def find(self, keys: pa.Array) -> Int64s:
+    def find(self, wanted: Int64s) -> Int64s:
         """Each key's place, or -1."""
-        wanted = np.asarray(keys)
         order, found = np.argsort(wanted), np.empty(len(wanted), np.int64)
         wanted = wanted[order]  # Searches in order find the keys in the cache.
         places = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)

@@ -13,7 +13,9 @@ from pydantic import Field
 
 from feedline import columns
 from feedline.core.arrow.joining import as_batch
-from feedline.core.arrow.lists import Int64s, is_list
+from feedline.core.arrow.lists import Int64s, is_list, splits_of
+from feedline.core.arrow.showing import shown
+from feedline.core.arrow.taking import without_nulls
 from feedline.core.descriptions import description, from_plain, suggest
 from feedline.core.errors import DataError, DataWarning, SpecError
 from feedline.core.needs import AS_IT_IS, Need, Wanted
@@ -22,10 +24,9 @@ from feedline.dataset.dataset import arrow_table
 from feedline.dataset.running.chain import Chain
 from feedline.dataset.steps.map import Map
 from feedline.dataset.steps.redact import Redact
-from feedline.features.compile.cells import Cells, shown
 from feedline.features.serve import requests
 from feedline.features.step import Transform
-from feedline.loader.negatives.item_draws import MOST_DRAWS, ItemDraws, KeyIndex, keys_of
+from feedline.loader.negatives.item_draws import MOST_DRAWS, ItemDraws, KeyIndex, KeyLists, keys_of
 
 Count = Annotated[int, Field(ge=0, lt=MOST_DRAWS)]
 
@@ -115,28 +116,28 @@ class Items:
 
     def noted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """For each row, the kinds of item that it avoids and the rows of its hard negatives."""
-        negatives, nothing = self._negatives, pa.array([], pa.int64())
-        own = positives = hard = Cells(np.zeros(len(batch) + 1, np.int64), nothing)
+        negatives = self._negatives
+        own = positives = hard = KeyLists(np.zeros(len(batch) + 1, np.int64), np.zeros(0, np.int64))
         if negatives.avoid:
             own = _found(keys_of(batch[negatives.id]), self._kinds)
         if negatives.positives:
             positives = _found(keys_of(batch[negatives.positives]), self._ids)
-            positives = positives.holding(self._kinds.places[self._ids.first[positives.values]])
+            positives = positives._replace(keys=self._kinds.places[self._ids.first[positives.keys]])
         if negatives.hard:
             hard = keys_of(batch[negatives.hard])
             if negatives.hard_count is not None:
-                hard = hard.spans(hard.splits[:-1], np.minimum(hard.lengths, negatives.hard_count))
-            if (absent := (places := self._ids.find(hard.values)) < 0).any():
+                hard = hard.first(negatives.hard_count)
+            if (absent := (places := self._ids.find(hard.keys)) < 0).any():
                 row = int(hard.owners[absent.argmax()])
                 found = shown(batch[negatives.hard][row].as_py())
                 reason = f"one of the hard negatives {found} is not in the table of items"
                 raise DataError(reason, record=row, feature=negatives.hard)
-            hard = hard.holding(self._ids.first[places])
+            hard = hard._replace(keys=self._ids.first[places])
         order = np.argsort(np.append(own.owners, positives.owners), kind="stable")
-        avoided = Cells(
-            own.splits + positives.splits, pa.array(np.append(own.values, positives.values)[order])
+        avoided = KeyLists(
+            own.splits + positives.splits, np.append(own.keys, positives.keys)[order]
         )
-        return pa.record_batch({"avoided": avoided.column(), "hard": hard.column()})
+        return pa.record_batch({"avoided": avoided.to_arrow(), "hard": hard.to_arrow()})
 
     def draw(self, count: int, salt: int, splits: Int64s, avoided: Int64s) -> Int64s:
         if not count:
@@ -151,9 +152,9 @@ def _batch(source: Any) -> pa.RecordBatch:
     return as_batch(table)
 
 
-def _found(keys: Cells, index: KeyIndex) -> Cells:
-    places = index.find(keys.values)
-    return keys.holding(places).where(places >= 0)
+def _found(lists: KeyLists, index: KeyIndex) -> KeyLists:
+    places = index.find(lists.keys)
+    return KeyLists(splits_of(places >= 0)[lists.splits], places[places >= 0])
 
 
 def _one_key_each(ids: pa.Array, name: str) -> Int64s:
@@ -161,7 +162,7 @@ def _one_key_each(ids: pa.Array, name: str) -> Int64s:
     for row in np.flatnonzero(keys.lengths != 1):
         reason = f"expected 1 id for each item, found {keys.lengths[row]}"
         raise DataError(reason, record=int(row), feature=name)
-    return np.asarray(keys.values)
+    return keys.keys
 
 
 def _stepped(table: pa.RecordBatch, chain: Chain, masked: bool) -> pa.RecordBatch:
@@ -196,7 +197,8 @@ def _typed(table: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     table = table.select([field.name for field in fields])
     for index, (field, column) in enumerate(zip(fields, table.columns, strict=True)):
         if is_list(field.type) and not is_list(column.type):
-            lists = Cells(np.arange(len(column) + 1), column).present(keep_empty=True).column()
+            splits, values = splits_of(np.asarray(column.is_valid())), without_nulls(column)
+            lists = pa.LargeListArray.from_arrays(splits, values, mask=column.is_null())
             table = table.set_column(index, field.name, lists)
     differing = [(i, field) for i, field in enumerate(fields) if field != table.schema.field(i)]
     return requests.cast(table, differing)

@@ -2,21 +2,20 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from feedline.core.arrow.batches import empty_batch
-from feedline.core.arrow.lists import Int64s
+from feedline.core.arrow.lists import Int64s, ranges
 from feedline.core.errors import DataError, SpecError, relocated
 from feedline.dataset.running.chain import Chain
 from feedline.features.batch_layout import divided, is_target, merged
-from feedline.features.compile.cells import ranges
 from feedline.loader.assembly import ROW_MASK, Assembler, BatchPlace
 from feedline.loader.negatives.negatives import Items, Negatives
 from feedline.runtime import randomness
-from feedline.sources import Rows
 from feedline.tensors import backends
 from feedline.tensors.collator import Collator
 from feedline.tensors.containers.arrays import KeyedArray, StackedArray
@@ -77,12 +76,10 @@ class SamplingAssembler(Assembler):
         )
         self.outputs = [name for one in self._collators[:3] for name in one.outputs]
         self._learners = [self._collators.own, self._collators.padded]
+        self.finish = lambda rows: self._prepared(rows.batch)
         evaluates = not training and negatives.eval_count is not None
         self._count = (negatives.eval_count if evaluates else negatives.count) or 0
         self._mask_rate = negatives.mask_rate if training else 0.0
-
-    def prepare(self, rows: Rows) -> Any:
-        return self._prepared(rows.batch)
 
     def _prepared(self, batch: pa.RecordBatch) -> _Pieces:
         parts = batch, batch, batch.select(self._sampled), self._items.noted(batch)
@@ -91,14 +88,19 @@ class SamplingAssembler(Assembler):
         )
 
     def batches(
-        self, pieces: Sequence[Any], rows: range | Int64s, size: int, pad: bool, place: BatchPlace
+        self,
+        pieces: Sequence[Any],
+        rows: range | Int64s,
+        ends: Sequence[int],
+        full: int,
+        place: BatchPlace,
     ) -> list[Any]:
         by_part = _Pieces(
             *zip(*(pieces or [self._prepared(empty_batch(self._schema))]), strict=True)
         )
         return [
-            self._batch(by_part, rows[start : start + size], size if pad else None, place, number)
-            for number, start in enumerate(range(0, len(rows) or 1, size))
+            self._batch(by_part, rows[start:stop], full or None, place, number)
+            for number, (start, stop) in enumerate(pairwise([0, *ends]))
         ]
 
     def _batch(
@@ -110,7 +112,7 @@ class SamplingAssembler(Assembler):
         number: int,
     ) -> Any:
         collators, size = self._collators, len(rows) if full is None else full
-        [notes] = collators.notes.assemble(pieces.notes, rows, len(rows) or 1)
+        [notes] = collators.notes.assemble(pieces.notes, rows)
         avoided, hard = notes["avoided"], notes["hard"]
         salt = randomness.key("negatives", *place._replace(step=place.step + number))
         drawn = self._items.draw(self._count, salt, avoided.row_splits[0], avoided.values)
@@ -122,12 +124,12 @@ class SamplingAssembler(Assembler):
         further = sum(map(len, pieces.items)) + np.append(np.zeros(size - len(rows), int), drawn)
         total = size + len(drawn)
 
-        [outputs] = collators.own.assemble(pieces.own, rows, size or 1, size > 0)
-        merged(outputs, collators.padded.assemble(pieces.padded, rows, total or 1, total > 0)[0])
+        [outputs] = collators.own.assemble(pieces.own, rows, least_rows=size)
+        merged(outputs, collators.padded.assemble(pieces.padded, rows, least_rows=total)[0])
         everything = np.append(np.asarray(rows, np.int64), further)
         merged(
             outputs,
-            collators.items.assemble([*pieces.items, *self._table], everything, total or 1)[0],
+            collators.items.assemble([*pieces.items, *self._table], everything)[0],
         )
         for name, layout in self._whole.items():
             outputs[name] = _joined(layout, outputs[name], outputs.pop(f"{name}_item"))

@@ -78,6 +78,8 @@ class BatchRun:
 
     pieces: list[Any]
     rows: range | Int64s
+    ends: list[int]
+    """How many of the rows have gone by at the end of each batch."""
     cursors: Callable[[int], tuple[Cursor, ...]]
     """Each source's cursor after the batch of that number."""
     number: int
@@ -147,13 +149,15 @@ class Batcher:
                 first += len(window.order)
         ends = [*range(self.batch_size, count, self.batch_size), count]
         if not draws:
-            return BatchRun(pieces, _joined(parts), partial(_cursors, functions, [ends]), number)
+            return BatchRun(
+                pieces, _joined(parts), ends, partial(_cursors, functions, [ends]), number
+            )
         sources, rows = np.concatenate(draws), np.empty(count, np.int64)
         rows[np.argsort(sources, kind="stable")] = _joined(parts)
         used = [
             np.cumsum(sources == source)[np.subtract(ends, 1)] for source in range(len(self.feeds))
         ]
-        return BatchRun(pieces, rows, partial(_cursors, functions, used), number)
+        return BatchRun(pieces, rows, ends, partial(_cursors, functions, used), number)
 
 
 def _cursors(

@@ -99,7 +99,7 @@ def _old_mark(step: Step) -> str | None:
         case Split():
             return f"split({list(step.by)}, {step.low} to {step.high}, seed={step.seed})"
         case Transform():
-            return f"transform({step.features._fingerprint()[:16]})"
+            return f"transform({step.fingerprint()[:16]})"
     return None
 
 

@@ -1,14 +1,19 @@
 """An expression as its users see it: text in, a column out."""
 
 import ast
-import bisect
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from feedline.core.errors import DataError, SpecError
-from feedline.program.expressions.evaluation import Evaluation, Failure
+from feedline.core.descriptions import suggest
+from feedline.program.compiling import ArrayFunction
 from feedline.program.expressions.syntax import Syntax
+from feedline.program.expressions.translation import Translation
+from feedline.program.frame import Frame
+from feedline.program.operations import broadcast
+from feedline.program.values import Value
 
 
 class Expression:
@@ -22,51 +27,35 @@ class Expression:
     """
 
     def __init__(self, text: str, *, fill_missing: float | None = None) -> None:
-        self._source = Syntax(text)
+        self._syntax = Syntax(text)
+        self._function = ArrayFunction(self.over)
         self.text = text
         self.fill_missing = fill_missing
-        self.columns = frozenset(self._source.columns)
+        self.columns = frozenset(self._syntax.columns)
 
     @property
     def canonical(self) -> str:
         """The same text however it was spaced, quoted and bracketed."""
-        return ast.unparse(self._source.tree)
+        return ast.unparse(self._syntax.tree)
 
     def conjuncts(self) -> list["Expression"]:
         """The terms that `and` joins at the top level; the expression itself if there is none."""
-        tree = self._source.tree
+        tree = self._syntax.tree
         if not (isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And)):
             return [self]
-        terms = (self._source.text_of(term) for term in tree.values)
+        terms = (self._syntax.text_of(term) for term in tree.values)
         parts = (Expression(term, fill_missing=self.fill_missing) for term in terms)
         return [conjunct for part in parts for conjunct in part.conjuncts()]
 
     def __call__(self, batch: pa.RecordBatch) -> pa.Array:
         """Raises SpecError if the columns' names or types don't fit, DataError if a row doesn't."""
-        try:
-            return self._evaluate(batch)
-        except Failure as failure:
-            raise self._explain(batch, failure) from None
+        return self._function(batch)
 
-    def _evaluate(self, batch: pa.RecordBatch) -> pa.Array:
-        return Evaluation(batch, self.fill_missing).column(self._source.tree)
+    def of(self, variables: Callable[[str], Value]) -> Value:
+        return Translation(self._syntax, variables, self.fill_missing).column(self._syntax.tree)
 
-    def _failure(self, batch: pa.RecordBatch) -> Failure | None:
-        try:
-            self._evaluate(batch)
-        except Failure as failure:
-            return failure
-        return None
-
-    def _explain(self, batch: pa.RecordBatch, failure: Failure) -> Exception:
-        if always := self._failure(batch.slice(0, 0)):
-            return SpecError(self._source.point_at(always.node, always.reason))
-        # Arrow doesn't say which row it failed on, so find the shortest prefix that fails.
-        row = bisect.bisect_left(
-            range(len(batch)), True, key=lambda last: bool(self._failure(batch.slice(0, last + 1)))
-        )
-        failure = self._failure(batch.slice(row, 1)) or failure
-        return DataError(self._source.point_at(failure.node, failure.reason), record=row)
+    def over(self, frame: Frame) -> Value:
+        return broadcast(self.of(partial(_column, frame)), frame.rows)
 
     def __getstate__(self) -> tuple[str, float | None]:
         return self.text, self.fill_missing
@@ -83,3 +72,12 @@ class Expression:
     def __repr__(self) -> str:
         fill = "" if self.fill_missing is None else f", fill_missing={self.fill_missing!r}"
         return f"Expression({self.text!r}{fill})"
+
+
+def _column(frame: Frame, name: str) -> Value:
+    places = frame.schema.get_all_field_indices(name)
+    if not places:
+        raise ValueError(f"unknown column {suggest(name, frame.schema.names)}")
+    if len(places) > 1:
+        raise ValueError(f"{len(places)} columns are named {name!r}")
+    return frame[name]

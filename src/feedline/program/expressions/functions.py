@@ -1,16 +1,21 @@
 """The functions and methods that expressions can call. To add one, add a row to a table."""
 
 import dataclasses
-import decimal
 import functools
+import math
 from collections.abc import Callable
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline.program.expressions import exact, lists, operators, values, vectors
-from feedline.program.expressions.values import Value, floats, kind, text
+from feedline.core.arrow.texts import BYTES
+from feedline.program import operations
+from feedline.program.casts import cast
+from feedline.program.expressions import exact, lists, operands, operators, vectors
+from feedline.program.expressions.operands import Operand, as_column, floats, kind, text
+from feedline.program.expressions.operators import add, arrow, compare, divide, multiply, subtract
+from feedline.program.python_operations import by_arrow
+from feedline.program.values import Value, operation
 
 EARTH_RADIUS_KM = 6371.0
 
@@ -23,51 +28,74 @@ class Function:
     value of a list. With `whole`, it gets the columns as they are, lists included.
     """
 
-    compute: Callable[..., Value]
+    compute: Callable[..., Operand]
     whole: bool = False
 
 
-def _real(function: Callable[[np.ndarray], np.ndarray]) -> Function:
-    return Function(lambda x: operators.numeric(function, floats(x)))
+_C_ROUNDINGS = {
+    "down": "floor",
+    "up": "ceil",
+    "towards_zero": "trunc",
+    "half_to_even": "rint",
+    "half_towards_infinity": "round",
+}
+_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-def _number(function: Callable[[Value], Value]) -> Function:
-    return Function(lambda x: function(values.numbers(x, 0)[0]))
+def _real(name: str, x: Operand) -> Value:
+    return operators.function(name, as_column(floats(x)))
+
+
+def _of_floats(name: str) -> Function:
+    return Function(lambda x: _real(name, x))
+
+
+def _size_against_infinity(comparison: str) -> Function:
+    return Function(lambda x: compare(comparison, _real("fabs", x), math.inf))
+
+
+def _absolute(x: Operand) -> Operand:
+    x, _ = operands.numbers(x, 0)
+    if kind(x) == "float":
+        return operators.function("fabs", x)
+    if kind(x) == "decimal":
+        return arrow("abs_checked", x)
+    return (
+        x if x.type == pa.uint64() else operators.choose(compare("less", x, 0), subtract(0, x), x)
+    )
 
 
 def _rounding(mode: str) -> Function:
     return Function(lambda x: _round(x, 0, mode))
 
 
-def _round(x: Value, digits: int, mode: str = "half_towards_infinity") -> Value:
+def _round(x: Operand, digits: int, mode: str = "half_towards_infinity") -> Operand:
     if not isinstance(digits, int):
-        raise TypeError(f"expected a number of digits, got {values.describe(digits)}")
-    x, _ = values.numbers(x, 0)
-    if kind(x) != "decimal":
-        return pc.round(x, digits, round_mode=mode)
-    # With room for 99.9 to become 100.
-    x = exact.with_digits(x, max(x.type.precision, x.type.scale - digits) + 1)
-    if digits >= x.type.scale:
-        return x
-    # Only the last digits are rounded, since Arrow's long division can be wrong.
-    _, rest = exact.truncated_division(x, exact.of(decimal.Decimal(2).scaleb(-digits)))
-    change = operators.subtract(pc.round(rest, digits, round_mode=mode), rest)
-    return operators.add(x, change).cast(x.type)
+        raise TypeError(f"expected a number of digits, got {operands.describe(digits)}")
+    x, _ = operands.numbers(x, 0)
+    if kind(x) == "decimal":
+        return by_arrow("round", exact.rounded, x, digits, mode)
+    if digits:
+        return arrow("round", x, ndigits=digits, round_mode=mode)
+    return operators.function(_C_ROUNDINGS[mode], x) if kind(x) == "float" else x
 
 
-def _extreme(operation: np.ufunc, comparison: str) -> Function:
-    def pick(left: Value, right: Value) -> Value:
-        left, right = values.unified(left, right)
-        wins = pc.call_function(comparison, [left, right])
-        return pc.if_else(pc.or_(wins, pc.not_equal(left, left)), left, right)  # NaN wins.
+def _extreme(name: str, comparison: str) -> Function:
+    def pick(left: Operand, right: Operand) -> Value:
+        left, right = map(as_column, operands.unified(left, right))
+        wins = compare(comparison, left, right)
+        if kind(left) == "float":  # NaN wins.
+            wins = operators.logic("or", wins, compare("not_equal", left, left))
+            wins = operations.blank(wins, operations.is_null(right))
+        return operators.choose(wins, left, right)
 
-    return _variadic(pick, functools.partial(vectors.reduce, operation))
+    return _variadic(pick, functools.partial(vectors.reduce, name))
 
 
-def _variadic(pair: Callable[[Value, Value], Value], one: Callable[[Value], Value]) -> Function:
+def _variadic(pair: Callable[[Operand, Operand], Value], one: Callable[[Value], Value]) -> Function:
     """As Python's `min`: over the values of one list, or over several operands."""
 
-    def compute(first: Value, *others: Value) -> Value:
+    def compute(first: Operand, *others: Operand) -> Operand:
         if not others:
             return one(first)
         return functools.reduce(functools.partial(lists.broadcast, pair), others, first)
@@ -75,86 +103,117 @@ def _variadic(pair: Callable[[Value, Value], Value], one: Callable[[Value], Valu
     return Function(compute, whole=True)
 
 
-def _average(first: Value, *others: Value) -> Value:
+def _average(first: Operand, *others: Operand) -> Value:
     if not others:
         return vectors.mean(first)
     total = FUNCTIONS["sum"].compute(lists.broadcast(floats, first), *others)
-    return lists.broadcast(operators.divide, total, 1 + len(others))
+    return lists.broadcast(divide, total, 1 + len(others))
 
 
-def _reducing(operation: np.ufunc) -> Function:
-    return Function(lambda x: vectors.reduce(operation, x), whole=True)
+def _reducing(name: str) -> Function:
+    return Function(lambda x: vectors.reduce(name, x), whole=True)
 
 
-def _great_circle(lng1: Value, lat1: Value, lng2: Value, lat2: Value) -> Value:
-    def kilometres(*degrees: np.ndarray) -> np.ndarray:
-        x1, y1, x2, y2 = map(np.radians, degrees)
-        half = np.sin((y2 - y1) / 2) ** 2 + np.cos(y1) * np.cos(y2) * np.sin((x2 - x1) / 2) ** 2
-        return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(half, 1))))
-
-    return operators.numeric(kilometres, *map(floats, (lng1, lat1, lng2, lat2)))
+def _deviation(lost: int) -> Function:
+    return Function(lambda x: _real("sqrt", vectors.variance(x, lost)), whole=True)
 
 
-def _coalesce(first: Value, *others: Value) -> Value:
-    return functools.reduce(lambda a, b: pc.coalesce(*values.unified(a, b)), others, first)
+def _great_circle(lng1: Operand, lat1: Operand, lng2: Operand, lat2: Operand) -> Value:
+    x1, y1, x2, y2 = (
+        multiply(as_column(floats(degrees)), math.pi / 180) for degrees in (lng1, lat1, lng2, lat2)
+    )
+
+    def haversine(start: Value, end: Value) -> Value:
+        sine = _real("sin", divide(subtract(end, start), 2))
+        return multiply(sine, sine)
+
+    across = multiply(multiply(_real("cos", y1), _real("cos", y2)), haversine(x1, x2))
+    half = FUNCTIONS["min"].compute(add(haversine(y1, y2), across), 1.0)
+    return multiply(2 * EARTH_RADIUS_KM, _real("asin", _real("sqrt", half)))
 
 
-def _to_integer(x: Value) -> Value:
-    if kind(x) in ("float", "decimal"):
-        x = _round(x, 0, "towards_zero")
-    return x.cast(pa.int64())
+def _coalesce(first: Operand, *others: Operand) -> Operand:
+    return functools.reduce(functools.partial(operators.choosing, "coalesce", []), others, first)
 
 
-def _calendar(part: Callable[[Value], Value]) -> Function:
-    def compute(x: Value) -> Value:
-        values.expect(x, {"moment", "time", "null"}, "a timestamp, date or time")
-        return x.cast(pa.int64()) if kind(x) == "null" else part(x)
+def _to_integer(x: Value) -> Operand:
+    return cast(_round(x, 0, "towards_zero") if kind(x) in ("float", "decimal") else x, pa.int64())
+
+
+def _to_float(x: Value) -> Operand:
+    return floats(x) if kind(x) == "decimal" else cast(x, pa.float64(), safe=False)
+
+
+def _calendar(part: str) -> Function:
+    def compute(x: Value) -> Operand:
+        operands.expect(x, {"moment", "time", "null"}, "a timestamp, date or time")
+        if kind(x) == "null":
+            return cast(x, pa.int64())
+        in_its_zone = arrow(part, x)
+        if getattr(x.type, "tz", None) not in (None, "UTC"):
+            return in_its_zone
+        a_day = 1 if x.type == pa.date32() else 86_400 * _IN_A_SECOND[getattr(x.type, "unit", "ms")]
+        return operation("calendar", [x], pa.int64(), part, a_day)
 
     return Function(compute)
 
 
 def _seconds(x: Value) -> Value:
-    values.expect(x, {"duration", "null"}, "a duration, such as one timestamp minus another")
-    per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(x.type, "unit", "s")]
-    return operators.divide(x.cast(pa.int64()), per_second)
+    operands.expect(x, {"duration", "null"}, "a duration, such as one timestamp minus another")
+    return divide(cast(x, pa.int64()), _IN_A_SECOND[getattr(x.type, "unit", "s")])
 
 
-def _matching(test: Callable[..., Value]) -> Function:
-    def compute(x: Value, pattern: Value) -> Value:
+def _matching(name: str) -> Function:
+    def test(x: Value, pattern: str | bytes) -> Value:
+        if name != "match_substring_regex":
+            return operation(name, [x], pa.bool_(), pattern)
+        # Arrow compiles a pattern only when there is a value to match.
+        pc.match_substring_regex(pa.array([""]), pattern)
+        return arrow(name, x, pattern=pattern)
+
+    def compute(x: Value, pattern: Operand) -> Value:
         patterns = pattern if isinstance(pattern, tuple) else (pattern,)
         if not patterns or not all(isinstance(one, str | bytes) for one in patterns):
-            raise TypeError(f"expected text in quotes, got {values.describe(pattern)}")
-        x = x if kind(x) == "bytes" else text(x)
-        # Arrow compiles a pattern only when there is a value to match.
-        test(pa.array([""]), patterns[0])
-        return functools.reduce(pc.or_, (test(x, one) for one in patterns))
+            raise TypeError(f"expected text in quotes, got {operands.describe(pattern)}")
+        x = cast(x, BYTES) if kind(x) == "bytes" else text(x)
+        tests = (test(x, one) for one in patterns)
+        return functools.reduce(functools.partial(operators.logic, "or"), tests)
 
     return Function(compute)
 
 
-def _textual(function: Callable[[Value], Value]) -> Function:
-    return Function(lambda x: function(text(x)))
+def _textual(name: str) -> Function:
+    return Function(lambda x: arrow(name, text(x)))
 
 
-def _quoted(value: Value) -> str:
+def _replace(x: Value, old: Operand, new: Operand) -> Value:
+    return arrow("replace_substring", text(x), pattern=_quoted(old), replacement=new)
+
+
+def _split(x: Value, separator: Operand) -> Value:
+    parts = operation("split", [text(x)], pa.list_(pa.large_string()), _quoted(separator))
+    return operations.blank(parts, operations.is_null(x))
+
+
+def _quoted(value: Operand) -> str:
     if not isinstance(value, str) or not value:
-        raise TypeError(f"expected text in quotes, not empty, got {values.describe(value)}")
+        raise TypeError(f"expected text in quotes, not empty, got {operands.describe(value)}")
     return value
 
 
 _TRIGONOMETRY = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 
 FUNCTIONS: dict[str, Function] = {
-    **{name: _real(getattr(np, name)) for name in _TRIGONOMETRY},
-    **{f"a{name}": _real(getattr(np, f"arc{name}")) for name in _TRIGONOMETRY},
-    **{name: _real(getattr(np, name)) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt")},
-    "ln": _real(np.log),
-    "sigmoid": _real(lambda x: 1 / (1 + np.exp(-x))),
-    "isnan": _real(np.isnan),
-    "isinf": _real(np.isinf),
-    "isfinite": _real(np.isfinite),
-    "abs": _number(pc.abs_checked),
-    "sign": _number(pc.sign),
+    **{name: _of_floats(name) for name in _TRIGONOMETRY},
+    **{f"a{name}": _of_floats(f"a{name}") for name in _TRIGONOMETRY},
+    **{name: _of_floats(name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt")},
+    "ln": _of_floats("log"),
+    "sigmoid": Function(lambda x: divide(1, add(1, _real("exp", multiply(floats(x), -1))))),
+    "isnan": Function(lambda x: compare("not_equal", floats(x), floats(x))),
+    "isinf": _size_against_infinity("equal"),
+    "isfinite": _size_against_infinity("less"),
+    "abs": Function(_absolute),
+    "sign": Function(lambda x: arrow("sign", operands.numbers(x, 0)[0])),
     "floor": _rounding("down"),
     "ceil": _rounding("up"),
     "trunc": _rounding("towards_zero"),
@@ -164,55 +223,51 @@ FUNCTIONS: dict[str, Function] = {
     "mod": Function(operators.modulo),
     "haversine": Function(_great_circle),
     "sphere_dist": Function(_great_circle),
-    "min": _extreme(np.minimum, "less_equal"),
-    "max": _extreme(np.maximum, "greater_equal"),
-    "sum": _variadic(operators.add, functools.partial(vectors.reduce, np.add)),
+    "min": _extreme("min", "less_equal"),
+    "max": _extreme("max", "greater_equal"),
+    "sum": _variadic(add, functools.partial(vectors.reduce, "sum")),
     "avg": Function(_average, whole=True),
     "coalesce": Function(_coalesce),
     "int": Function(_to_integer),
-    "float": Function(lambda x: floats(x) if kind(x) == "decimal" else x.cast(pa.float64(), False)),
-    "str": Function(lambda x: x.cast(pa.large_string())),
-    "year": _calendar(pc.year),
-    "month": _calendar(pc.month),
-    "day": _calendar(pc.day),
-    "hour": _calendar(pc.hour),
-    "minute": _calendar(pc.minute),
-    "weekday": _calendar(pc.day_of_week),
+    "float": Function(_to_float),
+    "str": Function(lambda x: cast(x, pa.large_string())),
+    **{part: _calendar(part) for part in ("year", "month", "day", "hour", "minute")},
+    "weekday": _calendar("day_of_week"),
     "seconds": Function(_seconds),
     "len": Function(lists.length, whole=True),
     "any": Function(lists.any_of, whole=True),
     "all": Function(lists.all_of, whole=True),
-    "reduce_min": _reducing(np.minimum),
-    "reduce_max": _reducing(np.maximum),
-    "reduce_sum": _reducing(np.add),
-    "reduce_prod": _reducing(np.multiply),
+    "reduce_min": _reducing("min"),
+    "reduce_max": _reducing("max"),
+    "reduce_sum": _reducing("sum"),
+    "reduce_prod": _reducing("product"),
     "reduce_mean": Function(vectors.mean, whole=True),
     "variance": Function(lambda x: vectors.variance(x, 0), whole=True),
-    "std_dev": Function(lambda x: pc.sqrt(vectors.variance(x, 0)), whole=True),
+    "std_dev": _deviation(0),
     # The divisor of these two is n - 1, as in TorchEasyRec, whose names they keep.
     "pop_variance": Function(lambda x: vectors.variance(x, 1), whole=True),
-    "pop_std_dev": Function(lambda x: pc.sqrt(vectors.variance(x, 1)), whole=True),
+    "pop_std_dev": _deviation(1),
     "dot": Function(vectors.dot, whole=True),
     "euclid_dist": Function(vectors.distance, whole=True),
     "corr": Function(vectors.correlation, whole=True),
-    "squared_norm": Function(lambda x: vectors.dot(x, x), whole=True),
+    "squared_norm": Function(vectors.squared_norm, whole=True),
     "l2_norm": Function(vectors.normalized, whole=True),
 }
 
 METHODS: dict[str, Function] = {
-    "startswith": _matching(pc.starts_with),
-    "endswith": _matching(pc.ends_with),
-    "matches": _matching(pc.match_substring_regex),
-    "lower": _textual(pc.utf8_lower),
-    "upper": _textual(pc.utf8_upper),
-    "strip": _textual(pc.utf8_trim_whitespace),
-    "lstrip": _textual(pc.utf8_ltrim_whitespace),
-    "rstrip": _textual(pc.utf8_rtrim_whitespace),
-    "isdigit": _textual(pc.utf8_is_digit),
-    "isalpha": _textual(pc.utf8_is_alpha),
-    "isalnum": _textual(pc.utf8_is_alnum),
-    "replace": Function(lambda x, old, new: pc.replace_substring(text(x), _quoted(old), new)),
-    "split": Function(lambda x, separator: pc.split_pattern(text(x), _quoted(separator))),
+    "startswith": _matching("starts_with"),
+    "endswith": _matching("ends_with"),
+    "matches": _matching("match_substring_regex"),
+    "lower": _textual("utf8_lower"),
+    "upper": _textual("utf8_upper"),
+    "strip": _textual("utf8_trim_whitespace"),
+    "lstrip": _textual("utf8_ltrim_whitespace"),
+    "rstrip": _textual("utf8_rtrim_whitespace"),
+    "isdigit": _textual("utf8_is_digit"),
+    "isalpha": _textual("utf8_is_alpha"),
+    "isalnum": _textual("utf8_is_alnum"),
+    "replace": Function(_replace),
+    "split": Function(_split),
     "keys": Function(lambda x: lists.entries(x, 0)),
     "values": Function(lambda x: lists.entries(x, 1)),
 }

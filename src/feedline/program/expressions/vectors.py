@@ -1,100 +1,81 @@
 """Functions of lists of numbers. A null value in a list makes the row's result null."""
 
+import functools
 from collections.abc import Callable
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from feedline.core.arrow.decimals import MOST_DIGITS
-from feedline.program.expressions import exact, operators, values
-from feedline.program.expressions.lists import Lists, broadcast
-
-
-def reduce(operation: np.ufunc, column: pa.Array) -> pa.Array:
-    """Folds each list with `operation`. An empty list gives its identity, or else null."""
-    lists = Lists(column)
-    items, _ = values.numbers(lists.values, 0)
-    unknown = lists.missing | (lists.count(items.is_null()) > 0)
-    if values.kind(items) == "decimal" and operation is not np.multiply:
-        return _fold_decimals(operation, items, lists, unknown)
-    if values.kind(items) != "integer" and operation.identity is not None:
-        items = values.floats(items)
-    numbers = items.fill_null(0).to_numpy()
-    result = _fold(operation, numbers, lists)
-    if operation.identity is None:
-        unknown |= lists.lengths == 0
-    elif numbers.dtype.kind != "f":
-        # Integers wrap by 2**64, far more than the same fold in floats can be off by.
-        estimate = _fold(operation, numbers.astype(np.float64), lists)
-        if (np.abs(estimate - result) > 2.0**62)[~unknown].any():
-            raise OverflowError("overflow")
-    return pa.array(result, mask=unknown)
+from feedline.program import operations
+from feedline.program.expressions import exact, operands, operators
+from feedline.program.expressions.lists import broadcast
+from feedline.program.expressions.operands import Operand, as_column, floats, kind
+from feedline.program.operations import as_lists, nest, values
+from feedline.program.python_operations import by_arrow
+from feedline.program.values import Value, operation
 
 
-def _fold(operation: np.ufunc, numbers: np.ndarray, lists: Lists) -> np.ndarray:
-    result = np.full(len(lists.lengths), operation.identity or 0, numbers.dtype)
-    filled = lists.lengths > 0
-    with np.errstate(all="ignore"):
-        result[filled] = operation.reduceat(numbers, lists.starts[filled])
-    return result
+def reduce(name: str, column: Value) -> Value:
+    """The `sum`, `product`, `min` or `max` of each list. An empty one gives 0, 1, or else null."""
+    lists = as_lists(column)
+    items, _ = operands.numbers(operands.plain(values(lists)), 0)
+    if kind(items) == "decimal" and name != "product":
+        return by_arrow(name, functools.partial(exact.folded, name), nest(lists, items))
+    if kind(items) != "integer" and name in ("sum", "product"):
+        items = floats(items)
+    return operation(name, [nest(lists, items)], items.type)
 
 
-def _fold_decimals(
-    operation: np.ufunc, items: pa.Array, lists: Lists, unknown: np.ndarray
-) -> pa.Array:
-    name = {"add": "sum", "minimum": "min", "maximum": "max"}[operation.__name__]
-    if name == "sum":  # Arrow's sum would wrap around.
-        items = exact.with_digits(items, min(items.type.precision, MOST_DIGITS - 10))
-    table = pa.table({"row": lists.rows, "item": items})
-    folded = table.group_by("row", use_threads=False).aggregate([("item", name)])
-    places = pc.index_in(np.arange(len(unknown)), folded["row"].combine_chunks())
-    result = folded[f"item_{name}"].combine_chunks().take(places)
-    if name == "sum":
-        result = result.view(pa.decimal256(MOST_DIGITS, items.type.scale)).fill_null(0)
-    return pc.if_else(unknown, None, result)
+def mean(column: Value) -> Value:
+    return _average(broadcast(floats, column), lost=0)
 
 
-def mean(column: pa.Array) -> pa.Array:
-    return _average(broadcast(values.floats, column), lost=0)
-
-
-def variance(column: pa.Array, lost: int) -> pa.Array:
+def variance(column: Value, lost: int) -> Value:
     """The divisor is the length less `lost`."""
-    centred = _centred(column)
-    return _average(broadcast(pc.multiply, centred, centred), lost)
+    return _average(broadcast(_squared, _centred(column)), lost)
 
 
-def dot(left: pa.Array, right: pa.Array) -> pa.Array:
-    return reduce(np.add, _pairwise(pc.multiply, left, right))
+def dot(left: Operand, right: Operand) -> Value:
+    return reduce("sum", _pairwise(operators.multiply, left, right))
 
 
-def distance(left: pa.Array, right: pa.Array) -> pa.Array:
-    difference = _pairwise(pc.subtract, left, right)
-    return pc.sqrt(dot(difference, difference))
+def squared_norm(column: Value) -> Value:
+    return reduce("sum", broadcast(_squared, column))
 
 
-def correlation(left: pa.Array, right: pa.Array) -> pa.Array:
-    if not (values.is_column(left) and values.is_column(right)):
+def norm(column: Value) -> Value:
+    return operators.function("sqrt", squared_norm(column))
+
+
+def distance(left: Operand, right: Operand) -> Value:
+    return norm(_pairwise(operators.subtract, left, right))
+
+
+def correlation(left: Operand, right: Operand) -> Value:
+    if not (operands.is_column(left) and operands.is_column(right)):
         raise TypeError("expected two lists")
     left, right = _centred(left), _centred(right)
-    return pc.divide(dot(left, right), pc.sqrt(pc.multiply(dot(left, left), dot(right, right))))
+    squares = operators.multiply(squared_norm(left), squared_norm(right))
+    return operators.divide(dot(left, right), operators.function("sqrt", squares))
 
 
-def normalized(column: pa.Array) -> pa.Array:
+def normalized(column: Value) -> Value:
     """Scaled to length 1. A vector of zeros stays as it is."""
-    norm = pc.sqrt(dot(column, column))
-    return _pairwise(pc.divide, column, pc.if_else(pc.equal(norm, 0), 1.0, norm))
+    size = norm(column)
+    divisor = operators.choose(operators.compare("equal", size, 0.0), 1.0, size)
+    return _pairwise(operators.divide, column, divisor)
 
 
-def _pairwise(function: Callable[..., pa.Array], left: pa.Array, right: pa.Array) -> pa.Array:
-    return broadcast(lambda *pair: function(*map(values.floats, pair)), left, right)
+def _squared(number: Value) -> Value:
+    return operators.multiply(floats(number), floats(number))
 
 
-def _centred(column: pa.Array) -> pa.Array:
-    return _pairwise(pc.subtract, column, mean(column))
+def _pairwise(function: Callable[..., Value], left: Operand, right: Operand) -> Value:
+    return broadcast(lambda *pair: function(*(as_column(floats(one)) for one in pair)), left, right)
 
 
-def _average(column: pa.Array, lost: int) -> pa.Array:
-    count = Lists(column).lengths - lost
-    return operators.divide(reduce(np.add, column), pa.array(count, mask=count <= 0))
+def _centred(column: Value) -> Value:
+    return _pairwise(operators.subtract, column, mean(column))
+
+
+def _average(column: Value, lost: int) -> Value:
+    count = operators.subtract(operations.lengths(as_lists(column)), lost)
+    count = operations.blank(count, operations.test("less_equal", count, 0))
+    return operators.divide(reduce("sum", column), count)

@@ -92,7 +92,7 @@ class CsvDecoder:
                     reasons[row] = self._explain(field, cells, place), field.name or None
         rows = placed(self._file, chunk.first, len(chunk), chunk.offset + records.starts, chunk.end)
         batch = batch_of([arrays[name] for name in self._schema.names], self._schema, len(chunk))
-        rows = dataclasses.replace(rows, batch=batch, doubts=doubts)
+        rows = dataclasses.replace(rows, held=batch, doubts=doubts)
         if not reasons:
             return rows
         faults, line, counted = [], lines_before() + 1, 0

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.errors import SpecError
 from feedline.schema import Schema
 from feedline.sources.conform import conformed_strictly
@@ -58,7 +59,7 @@ def _decode(kind: Examples, records: Records, declared: SchemaLike | None) -> pa
         guess = kind.infer([kind.survey(records.take(slice(_GUESSED_FROM)))])
         batch, faults = _decoder(guess, True, kind.with_lists)(records, trial=True)
         if not faults:
-            return conformed_strictly(batch, guess)
+            return conformed_strictly(to_arrow(batch), guess)
         schema = inferred()
     elif isinstance(declared, pa.Schema):
         schema = declared
@@ -68,4 +69,4 @@ def _decode(kind: Examples, records: Records, declared: SchemaLike | None) -> pa
     batch, faults = _decoder(schema, everything, everything and kind.with_lists)(records)
     for fault in faults:
         raise fault
-    return conformed_strictly(batch, schema)
+    return conformed_strictly(to_arrow(batch), schema)

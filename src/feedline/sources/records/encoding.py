@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
-from feedline.core.arrow.exported import to_capsule
 from feedline.core.arrow.lists import Int64s, decoded, decoded_type, is_list, unnest
 from feedline.core.errors import DataError, DataWarning, SpecError
 from feedline.sources.records.records import Records
@@ -66,7 +65,7 @@ class ExampleEncoder:
         lists = [_wire(*pair, rounded) for pair in zip(columns, self._features, strict=True)]
         # A batch of no columns would not keep its number of rows.
         lists.append(pa.nulls(batch.num_rows))
-        capsule = to_capsule(pa.record_batch(lists, [""] * len(lists)))
+        _, capsule = pa.record_batch(lists, [""] * len(lists)).__arrow_c_array__()
         features = [feature.native for feature in self._features]
         return Records.packed(*_native.encode_examples(capsule, features)), rounded
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.core.arrow.batches import batch_of
+from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.errors import DataError, relocated
 from feedline.core.needs import FEATURE_LIST, Need
 from feedline.sources.protocol import Projection
@@ -106,6 +107,7 @@ def _decode(
         kept = records.take(np.delete(np.arange(len(records)), list(by_record)))
         return _decode(of_context, of_examples, struct, kept)[0], list(by_record.values())
 
+    context, each = to_arrow(context), to_arrow(each)
     lists = [pa.LargeListArray.from_arrays(splits, column) for column in each.columns]
     fields = [
         _marked(pa.field(name, column.type))

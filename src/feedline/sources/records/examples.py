@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.core.arrow.batches import batch_of
-from feedline.core.arrow.exported import from_capsule
+from feedline.core.arrow.native_batches import AnyBatch, NativeBatch
 from feedline.core.descriptions import optional_name
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
@@ -110,7 +110,7 @@ class Examples(Kind):
 
     def _decode_as_found(
         self, projection: Projection, records: Records
-    ) -> tuple[pa.RecordBatch, list[DataError]]:
+    ) -> tuple[AnyBatch, list[DataError]]:
         found = dataclasses.replace(self, scalars=False).infer([self.survey(records)])
         names = set(projection.as_found or () if projection.known is None else found.names)
         names -= set(projection.schema.names)
@@ -153,9 +153,7 @@ class ExampleDecoder:
     def __reduce__(self) -> tuple[Any, ...]:
         return ExampleDecoder, self._arguments
 
-    def __call__(
-        self, records: Records, trial: bool = False
-    ) -> tuple[pa.RecordBatch, list[DataError]]:
+    def __call__(self, records: Records, trial: bool = False) -> tuple[AnyBatch, list[DataError]]:
         """A `trial` ends at the first record that the schema doesn't describe in full."""
         if len(records) * len(self._features) > max(_MOST_CELLS, len(records.data)):
             raise SpecError(
@@ -163,9 +161,10 @@ class ExampleDecoder:
                 f"{len(records):,} records. Select fewer columns, or decode fewer records at once, "
                 "as with a smaller window="
             )
-        capsule, faults = self._native.decode(records.native, trial)
-        batch = from_capsule(capsule, self._flat)
-        return self._nested(batch) if self._structs else batch, [self._explain(*f) for f in faults]
+        native, faults = self._native.decode(records.native, trial)
+        flat = NativeBatch(self._flat, native)
+        batch = self._nested(flat.imported) if self._structs else flat
+        return batch, [self._explain(*fault) for fault in faults]
 
     def _nested(self, flat: pa.RecordBatch) -> pa.RecordBatch:
         columns, fields = iter(flat.columns), iter(flat.schema)

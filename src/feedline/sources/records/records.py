@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.lists import Int64s, splits_of
+from feedline.core.arrow.native_batches import AnyBatch, to_arrow
 from feedline.core.arrow.texts import buffers_of, texts_of
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
@@ -79,7 +80,7 @@ class Records:
         return texts_of((bounds, self.data)).take(np.arange(0, 2 * len(self), 2))
 
 
-Decoder = Callable[[Records], tuple[pa.RecordBatch, list[DataError]]]
+Decoder = Callable[[Records], tuple[AnyBatch, list[DataError]]]
 """Gives a row for each sound record, and an error, with its position, for each other one."""
 
 
@@ -196,8 +197,8 @@ class RecordFormat(Format):
         if projection.raw_column is not None:
             one_each = splits_of(np.ones(len(records), np.int64))
             lists = pa.LargeListArray.from_arrays(one_each, records.to_arrow())
-            batch = batch.append_column(projection.raw_column, lists)
-        return dataclasses.replace(rows, batch=batch)
+            batch = to_arrow(batch).append_column(projection.raw_column, lists)
+        return dataclasses.replace(rows, held=batch)
 
 
 def placed(

@@ -14,6 +14,7 @@ from zlib_ng import zlib_ng
 
 from feedline.core.arrow.batches import batch_of
 from feedline.core.arrow.lists import Int64s, splits_of, unnest
+from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.errors import DataError, relocated
 from feedline.sources.protocol import Projection
 from feedline.sources.records.examples import ExampleDecoder
@@ -54,7 +55,8 @@ class _Misfit(Exception):
 def _decode(
     decoder: Decoder, wanted: dict[str, FeatureTree], records: Records
 ) -> tuple[pa.RecordBatch, list[DataError]]:
-    flat, faults = decoder(records)
+    decoded, faults = decoder(records)
+    flat = to_arrow(decoded)
     numbers = np.delete(np.arange(len(records)), [fault.record or 0 for fault in faults])
     while True:
         stored = dict(zip(flat.schema.names, flat.columns, strict=True))

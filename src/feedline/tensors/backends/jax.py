@@ -57,7 +57,7 @@ class JaxBackend(Backend):
 
 def _narrowed(name: str, array: Array) -> Array:
     """Outside its 64-bit mode, JAX would wrap large integers around without a word."""
-    narrow, lost = dtypes.convert(array, jax.dtypes.canonicalize_dtype(array.dtype))
+    narrow, lost = _converted(array, jax.dtypes.canonicalize_dtype(array.dtype))
     if lost is not None:
         raise DataError(
             f"{array.flat[lost]} does not fit {narrow.dtype}, the widest type of its kind in JAX. "
@@ -68,3 +68,19 @@ def _narrowed(name: str, array: Array) -> Array:
 
 
 make = JaxBackend
+
+
+def _converted(values: Array, dtype: dtypes.NumPyType) -> tuple[Array, int | None]:
+    """Numbers as `dtype`, and the flat index of the first that does not fit. Floats may round."""
+    if np.can_cast(values.dtype, dtype) or not values.size:
+        return values.astype(dtype, copy=False), None
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = values.astype(dtype)
+        if dtype.kind == "f":
+            lost = np.isinf(converted) & np.isfinite(values)
+        elif values.dtype.kind == "f" and dtype.kind != "b":
+            limits, wide = np.iinfo(dtype), values.astype(np.float64)
+            lost = (wide != converted) | (wide >= float(limits.max + 1))
+        else:
+            lost = (converted.astype(values.dtype) != values) | ((converted < 0) != (values < 0))
+    return converted, int(lost.argmax()) if lost.any() else None

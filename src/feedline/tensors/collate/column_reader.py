@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from feedline import _native
 from feedline.core.arrow import casting, decimals
-from feedline.core.arrow.lists import decoded, decoded_type, field_of, is_list, splits_of, unnest
-from feedline.core.arrow.texts import plain
+from feedline.core.arrow.lists import decoded_type, is_list
 from feedline.core.descriptions import suggest
-from feedline.core.errors import SpecError
+from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import FEATURE_LIST
+from feedline.program import casts, operations
+from feedline.program.frame import Frame
+from feedline.program.operations import as_lists, innermost
+from feedline.program.python_operations import by_arrow, in_python
+from feedline.program.values import Value
 from feedline.tensors.collate import dtypes
+from feedline.tensors.collate.checks import at_level, naming
 from feedline.tensors.collate.dtypes import BYTES, NumPyType
-from feedline.tensors.collate.jagged import Jagged
 
 
 def find_type(schema: pa.Schema, path: Sequence[str]) -> tuple[list[pa.DataType], pa.DataType]:
@@ -56,8 +60,7 @@ class ColumnReader:
         self.feature = ".".join(path)
         self.lists, self.type = find_type(schema, path)
         self.depth = max(len(self.lists), 1)
-        self._column = schema.get_field_index(path[0])
-        self.field = schema.field(self._column)
+        self.field = schema.field(path[0])
         self.is_untyped = pa.types.is_null(self.type)
         if pa.types.is_struct(self.type):
             example = [*path, *self.type.names[:1]]
@@ -103,86 +106,67 @@ class ColumnReader:
         if self.is_untyped:
             self.depth = max(self.depth, depth)
 
-    def shortcut(
-        self, slot: int, count: int | None = None, fill: bytes | None = None
-    ) -> _native.Shortcut | None:
-        """How to read this natively, if it is numbers in ordinary lists or in none."""
-        type, large = self.field.type, []
-        while pa.types.is_list(type) or pa.types.is_large_list(type):
-            large.append(pa.types.is_large_list(type))
-            type = type.value_type
-        if not (pa.types.is_integer(type) or pa.types.is_floating(type)):
-            return None
-        stored, wanted = ((dtype.kind, dtype.itemsize) for dtype in (self.stored, self.dtype))
-        return _native.Shortcut(slot, self._column, large, stored, wanted, count, fill)
-
-    def read(self, batch: pa.RecordBatch) -> Jagged:
-        jagged = Jagged(self.feature, [], np.empty(0, self.dtype))
-        array = decoded(batch.column(self._column))
-        for step in (*self.path[1:], None):
-            while is_list(array.type):
-                array = decoded(_descend(jagged, array))
-            if step is not None and not pa.types.is_null(array.type):
-                array = decoded(field_of(array, array.type.get_field_index(step)))
-        while len(jagged.levels) < self.depth:
-            array = _descend(jagged, array)
-        if array.null_count:
-            jagged.refuse(
-                self.depth,
-                np.asarray(array.is_null()),
-                lambda _: "found a null among a list's values. Fill or drop it in an earlier step",
+    def read(self, frame: Frame) -> Value:
+        """Lists, `depth` deep, of values of the dtype. A missing row is null."""
+        with naming(self.feature):
+            column = self._found(frame)
+            if not self.lists and self.depth == 1:
+                return as_lists(self._converted(column))
+            for level in range(len(self.lists), self.depth):
+                column = at_level(column, level, as_lists)
+            reason = "found a null among a list's values. Fill or drop it in an earlier step"
+            return innermost(
+                column, lambda items: self._converted(operations.refuse_nulls(items, reason))
             )
-        if len(array):
-            self._read_values(array, jagged)
-        return jagged
 
-    def _cast(self, array: pa.Array, jagged: Jagged, type: pa.DataType) -> pa.Array:
-        convert = partial(casting.cast, type=type, rule=casting.as_declared)
-        try:
-            return convert(array)
-        except casting.CAST_ERRORS:
-            index = casting.first_misfit(array, convert)
-        found = array[index].as_py()
-        shown = repr(found[:80]) if isinstance(found, str | bytes) else found
-        raise jagged.error(self.depth, index, f"{shown} does not fit {self.dtype}")
+    def read_plain(self, frame: Frame) -> Value:
+        """A value for each row, of a column that has no lists."""
+        with naming(self.feature):
+            return self._converted(self._found(frame))
 
-    def _refuse_rounded_units(self, array: pa.Array, jagged: Jagged) -> None:
-        """Nobody asked for floats, and decimals too large for float64 to count are likely ids."""
-        floats = decimals.to_floats(array).to_numpy()
-        for index in np.flatnonzero(np.abs(floats) >= 2**53).tolist():
-            if (value := array[index].as_py()) != float(floats[index]):
-                remedy = "Give an integer dtype= with cast=True, or dtype='float64' to round it"
-                raise jagged.error(self.depth, index, f"{value} does not fit float64. {remedy}")
+    def _found(self, frame: Frame) -> Value:
+        column = frame[self.path[0]]
+        for name in self.path[1:]:
+            column = innermost(column, partial(_field, name))
+        return column
 
-    def _read_values(self, array: pa.Array, jagged: Jagged) -> None:
+    def _converted(self, items: Value) -> Value:
+        type = dtypes.arrow_type(self.dtype)
         if self.dtype is BYTES:
-            text = array if self.stored is BYTES else array.cast(pa.large_string())
-            jagged.owner = owner = text.cast(pa.large_binary())
-            jagged.values = dtypes.views(owner)
-            return
-        is_decimal = pa.types.is_decimal(array.type)
-        if is_decimal and not self._may_round:
-            self._refuse_rounded_units(array, jagged)
-        if is_decimal or self.stored is BYTES:
-            array = self._cast(plain(array), jagged, pa.from_numpy_dtype(self.dtype))
-        elif pa.types.is_temporal(array.type):
-            array = array.view(pa.from_numpy_dtype(self.stored))
-        stored = array.to_numpy(zero_copy_only=False)
-        jagged.values, lost = dtypes.convert(stored, self.dtype)
-        if lost is not None:
-            raise jagged.error(self.depth, lost, f"{stored[lost]} does not fit {self.dtype}")
+            text = items if self.stored is BYTES else casts.cast(items, pa.large_string())
+            return casts.cast(text, type)
+        if pa.types.is_decimal(items.type) and not self._may_round:
+            items = in_python("check_decimals", _without_rounded_units, [items], items.type)
+        items = casts.counted(items)
+        if items.type == type or self.is_untyped:
+            return casts.cast(items, type)
+        if casts.is_native_number(items.type) and casts.is_native_number(type):
+            return casts.convert(items, type, f"{{0}} does not fit {self.dtype}")
+        return by_arrow("cast", self._cast, items, reason=self._misfit)
+
+    def _cast(self, array: pa.Array) -> pa.Array:
+        """Text, decimals and float16."""
+        type = dtypes.arrow_type(self.dtype)
+        if pa.types.is_integer(array.type) and pa.types.is_floating(type):
+            array = array.cast(pa.float64(), safe=False)
+        return casting.cast(array, type, casting.as_declared)
+
+    def _misfit(self, found: Any) -> str:
+        shown = repr(found[:80]) if isinstance(found, str | bytes) else found
+        return f"{shown} does not fit {self.dtype}"
 
 
-def _descend(jagged: Jagged, array: pa.Array) -> pa.Array:
-    """Adds the level that `array` makes, and returns its elements."""
-    if not jagged.levels and array.null_count:
-        jagged.missing = np.asarray(array.is_null())
-    if is_list(array.type):
-        splits, array = unnest(array)
-    elif array.null_count:
-        splits = splits_of(np.asarray(array.is_valid()))
-        array = plain(array).drop_null()
-    else:
-        splits = np.arange(len(array) + 1, dtype=np.int64)
-    jagged.levels.append(splits)
+def _field(name: str, structs: Value) -> Value:
+    if pa.types.is_null(structs.type):
+        return structs
+    return operations.field(structs, structs.type.get_field_index(name))
+
+
+def _without_rounded_units(array: pa.Array) -> pa.Array:
+    """Nobody asked for floats, and decimals too large for float64 to count are likely ids."""
+    floats = decimals.to_floats(array).to_numpy(zero_copy_only=False)
+    for index in np.flatnonzero(np.abs(floats) >= 2**53).tolist():
+        if (value := array[index].as_py()) != float(floats[index]):
+            remedy = "Give an integer dtype= with cast=True, or dtype='float64' to round it"
+            raise DataError(f"{value} does not fit float64. {remedy}", record=index)
     return array

@@ -84,15 +84,16 @@ def example_kind(name: str | None, cast: bool) -> pa.DataType | None:
     return kinds.get(kind(named(name)))
 
 
-def views(values: pa.LargeBinaryArray) -> Array:
-    """The address and length of each value."""
-    pairs = np.empty((len(values), 2), np.int64)
-    if len(values):
-        _, offset_buffer, data = values.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)
-        np.add(offsets[:-1], 0 if data is None else data.address, out=pairs[:, 0])
-        np.subtract(offsets[1:], offsets[:-1], out=pairs[:, 1])
-    return pairs.reshape(-1).view(BYTES)
+def arrow_type(dtype: NumPyType) -> pa.DataType:
+    return pa.large_binary() if dtype is BYTES else pa.from_numpy_dtype(dtype)
+
+
+def item_of(value: pa.Array) -> bytes:
+    """The one value of an array as a gather copies it."""
+    if value.type != pa.large_binary():
+        return bytes(value.to_numpy(zero_copy_only=False).tobytes())
+    data = value.buffers()[2]
+    return np.array([data.address, len(value[0].as_py())], np.int64).tobytes()
 
 
 def finished(buffer: Array, dtype: NumPyType, shape: tuple[int, ...]) -> Array:
@@ -102,40 +103,23 @@ def finished(buffer: Array, dtype: NumPyType, shape: tuple[int, ...]) -> Array:
     return buffer.view(dtype).reshape(shape)
 
 
-def convert(values: Array, dtype: NumPyType) -> tuple[Array, int | None]:
-    """Numbers as `dtype`, and the flat index of the first that does not fit. Floats may round."""
-    if np.can_cast(values.dtype, dtype) or not values.size:
-        return values.astype(dtype, copy=False), None
-    with np.errstate(over="ignore", invalid="ignore"):
-        converted = values.astype(dtype)
-        if dtype.kind == "f":
-            lost = np.isinf(converted) & np.isfinite(values)
-        elif values.dtype.kind == "f" and dtype.kind != "b":
-            limits, wide = np.iinfo(dtype), values.astype(np.float64)
-            lost = (wide != converted) | (wide >= float(limits.max + 1))
-        else:
-            lost = (converted.astype(values.dtype) != values) | ((converted < 0) != (values < 0))
-    return converted, int(lost.argmax()) if lost.any() else None
-
-
 def of_literal(given: Any) -> NumPyType:
     """The dtype that a default suggests for a column that has no type of its own."""
     first = given[0] if isinstance(given, tuple) and given else given
     return {bool: np.dtype(bool), int: INT64, bytes: BYTES, str: BYTES}.get(type(first), FLOAT32)
 
 
-def literal(argument: str, given: Any, dtype: NumPyType) -> tuple[Array, object]:
-    """A default or a pad as a flat array, and the owner of what it views."""
+def literal(argument: str, given: Any, dtype: NumPyType) -> pa.Array:
+    """A default or a pad as a flat array."""
     values = given if isinstance(given, tuple) else (given,)
     allowed: Any = {"bytes": bytes | str, "floats": int | float}.get(kind(dtype), int)
     if not all(isinstance(value, allowed) for value in values):
         raise SpecError(f"the {argument} {given!r} does not suit an output of {kind(dtype)}")
     if dtype is BYTES:
         try:
-            owner = pa.array(values, pa.large_binary())
+            return pa.array(values, pa.large_binary())
         except UnicodeError:
             raise SpecError(f"the {argument} {given!r} is not valid text") from None
-        return views(owner), owner
     try:
         with np.errstate(over="raise"):
             array = np.array(values, dtype)
@@ -143,4 +127,4 @@ def literal(argument: str, given: Any, dtype: NumPyType) -> tuple[Array, object]
         array = None
     if array is None or (dtype.kind != "f" and tuple(array.tolist()) != values):
         raise SpecError(f"the {argument} {given!r} does not fit {dtype}")
-    return array, None
+    return pa.array(array)

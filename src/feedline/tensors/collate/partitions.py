@@ -1,63 +1,58 @@
 """Cuts the innermost lists of a column into further levels, checking each list by itself."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from feedline.core.arrow.lists import Int64s, splits_of
+from feedline.core.arrow.lists import Int64s, splits_of, unnest
+from feedline.core.errors import DataError
+from feedline.program.operations import counts, nest, together, values
+from feedline.program.python_operations import in_python
+from feedline.program.values import Value, operation
 from feedline.tensors.collate.dtypes import MOST_ITEMS
-from feedline.tensors.collate.jagged import Jagged
 
 
-def cut_evenly(values: Jagged, level: int, size: int) -> Jagged:
-    """Groups the elements of each list of `level` by `size`."""
-    splits = values.levels[level]
-    lengths = np.diff(splits)
-    values.refuse(
-        level,
-        lengths % size != 0,
-        lambda i: f"expected a multiple of {size} entries, found {lengths[i]}",
-    )
-    return _with_levels(values, level, splits // size, np.arange(0, splits[-1] + 1, size))
-
-
-def cut(values: Jagged, level: int, kind: str, partition: Jagged) -> Jagged:
+def cut(lists: Value, level: int, kind: str, partition: Value, name: str) -> Value:
     """Groups the elements of each list of `level` as the matching list of `partition` says."""
-    partition.expect_lists_of(values, level)
-    return _with_levels(values, level, *KINDS[kind](_Cut(values, level, kind, partition)))
-
-
-def _with_levels(values: Jagged, level: int, outer: Int64s, inner: Int64s) -> Jagged:
-    return replace(
-        values, levels=[*values.levels[:level], outer, inner, *values.levels[level + 1 :]]
+    lists, partition = together(lists, partition)
+    if level:
+        return nest(lists, cut(values(lists), level - 1, kind, values(partition), name))
+    lengths = in_python(
+        kind, partial(_lengths, kind, name), [counts(lists), partition], pa.large_list(pa.int64())
     )
+    return operation("cut", [lists, lengths], pa.large_list(lists.type))
+
+
+def _lengths(kind: str, name: str, sizes: pa.Array, partition: pa.Array) -> pa.Array:
+    outer, inner = KINDS[kind](_Cut(kind, name, np.asarray(sizes), partition))
+    return pa.LargeListArray.from_arrays(outer, np.diff(inner))
 
 
 class _Cut:
-    """Lists of elements, and for each a list of entries that say how to cut it."""
+    """The sizes of some lists, and for each a list of entries that say how to cut it."""
 
-    def __init__(self, values: Jagged, level: int, kind: str, partition: Jagged) -> None:
-        self._values, self._level, self._kind, self._partition = values, level, kind, partition
-        self.element_splits, self.entry_splits = values.levels[level], partition.levels[level]
-        self.sizes, self.counts = np.diff(self.element_splits), np.diff(self.entry_splits)
-        self.entries: Int64s = partition.values
+    def __init__(self, kind: str, name: str, sizes: Int64s, partition: pa.Array) -> None:
+        self._kind, self._name = kind, name
+        self.entry_splits, entries = unnest(partition)
+        self.element_splits = splits_of(sizes)
+        self.sizes, self.counts = sizes, np.diff(self.entry_splits)
+        self.entries: Int64s = np.asarray(entries)
         self.owners = np.repeat(np.arange(len(self.counts)), self.counts)
         self.require_each(self.entries >= 0, "must not be negative")
 
     def require(self, good: NDArray[np.bool_], rule: str) -> None:
         """Checks a rule for each list."""
-
-        def reason(index: int) -> str:
+        for index in np.flatnonzero(~good).tolist():
             entries = self.entries[self.entry_splits[index] : self.entry_splits[index + 1]]
             shown = np.array2string(entries, separator=", ", threshold=12)
-            return (
-                f"the {self._kind} {shown} in {self._partition.feature!r} don't fit "
-                f"{self.sizes[index]} entries: they {rule}"
+            raise DataError(
+                f"the {self._kind} {shown} in {self._name!r} don't fit {self.sizes[index]} "
+                f"entries: they {rule}",
+                record=index,
             )
-
-        self._values.refuse(self._level, ~good, reason)
 
     def require_each(self, good: NDArray[np.bool_], rule: str) -> None:
         """Checks a rule for each entry."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from feedline import _native
 from feedline.core.errors import SpecError
-from feedline.tensors.collate.jagged import Jagged
+from feedline.program.frame import Frame
+from feedline.program.values import Value
 
 Gather = _native.BlockGather | _native.JaggedGather | _native.KeyedGather | _native.PaddedGather
 Outputs = dict[str, Any]
@@ -38,22 +38,19 @@ class Learner(Protocol):
         """Makes do with what has been seen."""
 
 
-@dataclass(frozen=True)
-class SlotReader:
-    """Fills consecutive slots of a piece. It runs only where there is no shortcut, or that
-    declines; so every check and message lives here."""
+class Slot(NamedTuple):
+    """What each piece holds for an output: list levels over items."""
 
     output: str
-    read: Callable[[pa.RecordBatch], Sequence[Jagged]]
+    read: Callable[[Frame], Value]
+    depth: int
+    width: Callable[[], int]
+    """The bytes of an item, which may be yet to learn."""
 
 
 @dataclass
 class Inputs:
-    """The slots of a piece."""
-
-    count: int = 0
-    readers: dict[int, SlotReader] = field(default_factory=dict)
-    shortcuts: dict[int, _native.Shortcut] = field(default_factory=dict)
+    slots: list[Slot] = field(default_factory=list)
     learners: list[Learner] = field(default_factory=list)
 
 
@@ -75,27 +72,15 @@ class OutputPlan:
         self.declare(name)
         self.makers[name] = maker
 
-    def add_input(
+    def add_slot(
         self,
         output: str,
-        read: Callable[[pa.RecordBatch], Jagged],
-        shortcut: Callable[[int], _native.Shortcut | None] | None = None,
+        read: Callable[[Frame], Value],
+        depth: int,
+        width: int | Callable[[], int],
     ) -> int:
-        """Returns the slot that `read` fills."""
-        slot = self.add_inputs(output, partial(_only, read), 1)
-        if shortcut and (made := shortcut(slot)):
-            self.inputs.shortcuts[slot] = made
-        return slot
-
-    def add_inputs(
-        self, output: str, read: Callable[[pa.RecordBatch], Sequence[Jagged]], count: int
-    ) -> int:
-        """Returns the first of the slots that `read` fills."""
-        slot = self.inputs.count
-        self.inputs.readers[slot] = SlotReader(output, read)
-        self.inputs.count += count
-        return slot
-
-
-def _only(read: Callable[[pa.RecordBatch], Jagged], batch: pa.RecordBatch) -> list[Jagged]:
-    return [read(batch)]
+        """Returns its number. Lists below `depth` levels must be even, and make up an item."""
+        self.inputs.slots.append(
+            Slot(output, read, depth, width if callable(width) else lambda: width)
+        )
+        return len(self.inputs.slots) - 1

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Annotated, Any
 
-import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator
 
 from feedline import _native
 from feedline.core.descriptions import OR_JUST_ONE, description
-from feedline.core.errors import DataError, SpecError
+from feedline.core.errors import SpecError
 from feedline.core.needs import Need
-from feedline.tensors.collate import dtypes
+from feedline.program import operations
+from feedline.program.frame import Frame
+from feedline.program.operations import flattened
+from feedline.program.values import Value, operation
+from feedline.tensors.collate import checks, dtypes
+from feedline.tensors.collate.checks import counted, naming
 from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.dtypes import NumPyType
-from feedline.tensors.collate.jagged import Jagged, counted
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.layouts.base import (
     MOST_DIMENSIONS,
@@ -54,7 +57,7 @@ class Dense(Layout):
             plan.schema, path_of(self.column), self.dtype, cast=self.cast, untyped=untyped
         )
         rows = FixedRows(source, self.shape, self.default, "Give the right shape=, or use Padded")
-        slot = plan.add_input(name, rows.read, rows.shortcut)
+        slot = plan.add_slot(name, rows.read, 0, rows.count * source.dtype.itemsize)
         plan.declare(name)
         block = _Block(source.dtype, tuple(self.shape))
         plan.makers.setdefault((block.dtype, block.shape), block).slots[name] = slot
@@ -76,40 +79,29 @@ class FixedRows:
                 "for each, or use Padded or Ragged"
             )
         self._counts = [self.count] if source.depth == 1 else shape
-        self._fill = None
-        if default is not None:
-            fill, self._fill_owner = dtypes.literal("default", default, source.dtype)
-            if len(fill) not in (1, self.count):
-                raise SpecError(
-                    f"the default has {counted(len(fill))}. Give 1, or the shape's {self.count}"
-                )
-            self._fill = np.broadcast_to(fill, self.count)
-
-    def shortcut(self, slot: int) -> _native.Shortcut | None:
-        fill = None if self._fill is None else self._fill.tobytes()
-        return self._source.shortcut(slot, self.count, fill)
-
-    def read(self, batch: pa.RecordBatch) -> Jagged:
-        return self.fix(self._source.read(batch))
-
-    def fix(self, jagged: Jagged) -> Jagged:
-        rows, missing = len(jagged.levels[0]) - 1, jagged.missing
-        if missing is not None and self._fill is None:
-            jagged.refuse(0, missing, lambda _: "the value is missing. Give the layout a default=")
-        for level, count in enumerate(self._counts):
-            jagged.expect_counts(level, count, self._remedy, None if level else missing)
-        if missing is None:
-            return replace(jagged, levels=[], values=jagged.values.reshape(rows, self.count))
-        if rows * self.count * jagged.values.itemsize > dtypes.MOST_BYTES:
-            raise DataError(
-                f"defaults for {rows} rows of {counted(self.count)} would take gigabytes. "
-                "Use Ragged",
-                feature=jagged.feature,
+        self._fill = None if default is None else dtypes.literal("default", default, source.dtype)
+        if self._fill is not None and len(self._fill) not in (1, self.count):
+            raise SpecError(
+                f"the default has {counted(len(self._fill))}. Give 1, or the shape's {self.count}"
             )
-        filled = np.empty((rows, self.count), jagged.values.dtype)
-        filled[:] = self._fill
-        filled[~missing] = jagged.values.reshape(rows - np.count_nonzero(missing), self.count)
-        return replace(jagged, levels=[], values=filled)
+
+    def read(self, frame: Frame) -> Value:
+        source, fill = self._source, self._fill
+        is_plain = not source.lists and source.depth == self.count == 1
+        rows = source.read_plain(frame) if is_plain else source.read(frame)
+        with naming(source.feature):
+            if fill is None:
+                rows = operations.refuse_nulls(
+                    rows, "the value is missing. Give the layout a default="
+                )
+            if is_plain:
+                return rows if fill is None else operation("fill_nulls", [rows], rows.type, fill)
+            for level, count in enumerate(self._counts):
+                rows = checks.expect_counts(rows, level, count, self._remedy, but_nulls=not level)
+            if fill is None:
+                return rows
+            whole = fill if len(fill) == self.count else pa.repeat(fill[0], self.count)
+            return operations.fill_lists(flattened(rows), whole, also_empty=False)
 
 
 @dataclass

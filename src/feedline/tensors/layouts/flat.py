@@ -10,9 +10,12 @@ from feedline import _native
 from feedline.core.descriptions import description
 from feedline.core.errors import SpecError
 from feedline.core.needs import Need
-from feedline.tensors.collate import dtypes
+from feedline.program.frame import Frame
+from feedline.program.operations import flattened
+from feedline.program.values import Value
+from feedline.tensors.collate import checks, dtypes
+from feedline.tensors.collate.checks import naming
 from feedline.tensors.collate.column_reader import ColumnReader
-from feedline.tensors.collate.jagged import Jagged
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.layouts.base import ColumnPath, DType, Layout, PositiveSize, path_of
 from feedline.tensors.layouts.stacked import Stacked
@@ -71,8 +74,8 @@ class _Maker:
         plan.add_output(f"{name}.values", self)
         for output in self._lengths:
             plan.declare(output)
-        slot = plan.add_input(name, self._read, None if layout.width else source.shortcut)
         item = (layout.width or 1) * source.dtype.itemsize
+        slot = plan.add_slot(name, self._read, depth, item)
         self._gathers = [_native.JaggedGather(slot, depth, item, False)]
         if layout.weights:
             kinds = ["numbers", "integers", "floats"]
@@ -82,21 +85,24 @@ class _Maker:
             )
             plan.declare(f"{name}.weights")
             self._gathers.append(
-                _native.JaggedGather(plan.add_input(name, self._read_weights), 1, 4, False)
+                _native.JaggedGather(plan.add_slot(name, self._read_weights, 1, 4), 1, 4, False)
             )
 
-    def _read(self, batch: pa.RecordBatch) -> Jagged:
-        jagged = self._source.read(batch)
+    def _read(self, frame: Frame) -> Value:
+        source, lists = self._source, self._source.read(frame)
         if self._width is None:
-            return jagged
-        if len(jagged.levels) > 1:
-            jagged.expect_counts(len(jagged.levels) - 1, self._width, "Give the right width=")
-        return jagged.flattened().strided([self._width])
+            return lists
+        with naming(source.feature):
+            if source.depth > 1:
+                remedy = "Give the right width="
+                lists = checks.expect_counts(lists, source.depth - 1, self._width, remedy)
+            return checks.strided(flattened(lists), 0, [self._width])
 
-    def _read_weights(self, batch: pa.RecordBatch) -> Jagged:
-        weights = self._weights.read(batch).flattened()
-        weights.expect_lists_of(self._read(batch).flattened(), 1)
-        return weights
+    def _read_weights(self, frame: Frame) -> Value:
+        items = self._read(frame) if self._width else flattened(self._read(frame))
+        weights = flattened(self._weights.read(frame))
+        with naming(self._weights.feature):
+            return checks.expect_lists_of(weights, items, self._source.feature, 1)
 
     def gathers(self) -> Sequence[Gather]:
         return self._gathers

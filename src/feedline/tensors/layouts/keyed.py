@@ -1,7 +1,7 @@
 """The ids of many features in one array, key after key."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Annotated
 
@@ -11,9 +11,14 @@ import pyarrow as pa
 from feedline import _native
 from feedline.core.descriptions import OR_JUST_ONE, description, suggest
 from feedline.core.needs import Need
+from feedline.program import operations
+from feedline.program.frame import Frame
+from feedline.program.operations import flattened
+from feedline.program.values import Value, constant
+from feedline.tensors.collate import checks
 from feedline.tensors.collate.capacity import Overflow, capacity_of
+from feedline.tensors.collate.checks import naming
 from feedline.tensors.collate.column_reader import ColumnReader
-from feedline.tensors.collate.jagged import Jagged
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import KeyedArray
 from feedline.tensors.layouts.base import ColumnPath, ColumnsByKey, Layout, Size, by_key, path_of
@@ -65,24 +70,23 @@ class Keyed(Layout):
         plan.add_output(name, _Maker(self, name, plan))
 
 
-def _read_ids(ids: ColumnReader, batch: pa.RecordBatch) -> Jagged:
-    return ids.read(batch).flattened()
+def _read_ids(ids: ColumnReader, frame: Frame) -> Value:
+    return flattened(ids.read(frame))
 
 
-def _read_step_lengths(ids: ColumnReader, batch: pa.RecordBatch) -> Jagged:
-    jagged = ids.read(batch)
-    if len(jagged.levels) == 1:
-        return replace(jagged, values=np.ones(len(jagged.values), np.int64))
-    steps = replace(jagged, levels=jagged.levels[1:]).flattened()
-    return replace(jagged, levels=jagged.levels[:1], values=np.diff(steps.levels[0]))
+def _read_step_lengths(ids: ColumnReader, frame: Frame) -> Value:
+    def length(steps: Value) -> Value:
+        return operations.counts(flattened(steps)) if ids.depth > 1 else constant(1)
+
+    return operations.each(ids.read(frame), length)
 
 
-def _read_weighted(ids: ColumnReader, weights: ColumnReader, batch: pa.RecordBatch) -> list[Jagged]:
-    found = [ids.read(batch), weights.read(batch)]
-    if ids.depth != weights.depth:
-        found = [jagged.flattened() for jagged in found]
-    found[1].expect_lists_of(found[0], len(found[0].levels))
-    return [jagged.flattened() for jagged in found]
+def _read_weights(ids: ColumnReader, weights: ColumnReader, frame: Frame) -> Value:
+    found, depth = [weights.read(frame), ids.read(frame)], ids.depth
+    if weights.depth != depth:
+        found, depth = list(map(flattened, found)), 1
+    with naming(weights.feature):
+        return flattened(checks.expect_lists_of(found[0], found[1], ids.feature, depth))
 
 
 class _Maker:
@@ -96,18 +100,15 @@ class _Maker:
             ids = ColumnReader.of_kinds(
                 plan.schema, path_of(column), "int64", ["integers", "bools"], remedy
             )
+            read = _read_step_lengths if layout.step_lengths else _read_ids
+            slots.append(plan.add_slot(name, partial(read, ids), 1, 8))
+            weight_slots.append(None)
             if key in layout._weights:
                 path, kinds = path_of(layout._weights[key]), ["numbers", "integers", "floats"]
                 weights = ColumnReader.of_kinds(
                     plan.schema, path, "float32", kinds, "Parse it first"
                 )
-                slots.append(plan.add_inputs(name, partial(_read_weighted, ids, weights), 2))
-                weight_slots.append(slots[-1] + 1)
-            else:
-                read = _read_step_lengths if layout.step_lengths else _read_ids
-                shortcut = ids.shortcut if ids.depth == 1 and not layout.step_lengths else None
-                slots.append(plan.add_input(name, partial(read, ids), shortcut))
-                weight_slots.append(None)
+                weight_slots[-1] = plan.add_slot(name, partial(_read_weights, ids, weights), 1, 4)
         self._gather = _native.KeyedGather(slots, weight_slots)
 
     def gathers(self) -> Sequence[Gather]:

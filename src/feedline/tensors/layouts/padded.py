@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
 import numpy as np
-import pyarrow as pa
 from pydantic import AfterValidator, Field
 
 from feedline import _native
 from feedline.core.descriptions import OR_JUST_ONE, description
 from feedline.core.errors import SpecError
 from feedline.core.needs import Need
-from feedline.tensors.collate import dtypes
+from feedline.program import operations
+from feedline.program.frame import Frame
+from feedline.program.values import Value
+from feedline.tensors.collate import checks, dtypes
+from feedline.tensors.collate.checks import naming
 from feedline.tensors.collate.column_reader import ColumnReader
-from feedline.tensors.collate.jagged import Jagged
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.layouts.base import (
     MOST_DIMENSIONS,
@@ -88,16 +90,17 @@ class _Maker:
         item_counts = [math.prod(self._item)] if spare == 1 else self._item[:spare]
         self._counts = [None, *layout.shape[:split], *item_counts]
 
-        pad = np.zeros(1, source.dtype)
         if isinstance(layout.pad, tuple):
             raise SpecError(f"pad must be one value; got {layout.pad!r}")
+        pad = bytes(source.dtype.itemsize)
         if layout.pad is not None:
-            pad, self._pad_owner = dtypes.literal("pad", layout.pad, source.dtype)
-        unchecked = layout.allow_missing and not self._item and not any(self._counts)
+            self._pad_owner = dtypes.literal("pad", layout.pad, source.dtype)
+            pad = dtypes.item_of(self._pad_owner)
+        pad *= math.prod(self._item)
         self._gather = _native.PaddedGather(
-            plan.add_input(name, self._read, source.shortcut if unchecked else None),
+            plan.add_slot(name, self._read, len(self._extents), len(pad)),
             self._extents,
-            pad.tobytes() * math.prod(self._item),
+            pad,
             keep_last=layout.keep == "last",
             pad_left=layout.pad_side == "left",
             masked=layout.mask is not None,
@@ -105,19 +108,19 @@ class _Maker:
             name=name,
         )
 
-    def _read(self, batch: pa.RecordBatch) -> Jagged:
-        jagged = self._source.read(batch)
-        if jagged.missing is not None and not self._layout.allow_missing:
-            jagged.refuse(
-                0, jagged.missing, lambda _: "the list is missing. Give allow_missing=True"
-            )
-        for level, count in enumerate(self._counts):
-            if count is not None:
-                jagged.expect_counts(level, count, "Put None in shape= to pad that dimension")
-        if len(jagged.levels) == len(self._extents):
-            return jagged.strided(self._item)
-        values = jagged.values.reshape(-1, *self._item)
-        return replace(jagged, levels=jagged.levels[: len(self._extents)], values=values)
+    def _read(self, frame: Frame) -> Value:
+        lists, depth = self._source.read(frame), self._source.depth
+        with naming(self._source.feature):
+            if not self._layout.allow_missing:
+                lists = operations.refuse_nulls(
+                    lists, "the list is missing. Give allow_missing=True"
+                )
+            for level, count in enumerate(self._counts):
+                if count is not None:
+                    remedy = "Put None in shape= to pad that dimension"
+                    lists = checks.expect_counts(lists, level, count, remedy)
+            is_cut = depth > len(self._extents)
+            return lists if is_cut else checks.strided(lists, depth - 1, self._item)
 
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,10 +14,14 @@ from feedline import _native
 from feedline.core.descriptions import description
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
-from feedline.tensors.collate import dtypes, partitions
+from feedline.program import operations
+from feedline.program.frame import Frame
+from feedline.program.operations import flattened
+from feedline.program.values import Value
+from feedline.tensors.collate import checks, dtypes, partitions
 from feedline.tensors.collate.capacity import Overflow, capacity_of
+from feedline.tensors.collate.checks import naming
 from feedline.tensors.collate.column_reader import ColumnReader
-from feedline.tensors.collate.jagged import Jagged
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import RaggedArray
 from feedline.tensors.layouts.base import ColumnPath, DType, Layout, Size, path_of
@@ -91,9 +96,8 @@ class _Maker:
         if layout.flatten and any(kind != "uniform" for kind, _ in cuts):
             raise SpecError("with flatten=True, only uniform partitions can cut the rows")
         self._depth = 1 if layout.flatten else source.depth
-        plain = not layout.partitions and self._depth == source.depth
-        slot = plan.add_input(name, self._read, source.shortcut if plain else None)
         width = self._item_size * source.dtype.itemsize
+        slot = plan.add_slot(name, self._read, self._depth + len(cuts), width)
         self._gather = _native.JaggedGather(slot, self._depth + len(cuts), width, False)
 
     def _sibling(self, plan: OutputPlan, name: str) -> ColumnReader:
@@ -108,15 +112,20 @@ class _Maker:
             )
         return sibling
 
-    def _read(self, batch: pa.RecordBatch) -> Jagged:
-        jagged, level = self._source.read(batch), self._depth - 1
-        jagged = (jagged.flattened() if self._flatten else jagged).strided(self._item)
-        for kind, by in reversed(self._cuts):
-            if isinstance(by, ColumnReader):
-                jagged = partitions.cut(jagged, level, kind, by.read(batch))
-            else:
-                jagged = partitions.cut_evenly(jagged, level, by)
-        return jagged
+    def _read(self, frame: Frame) -> Value:
+        lists, level = self._source.read(frame), self._depth - 1
+        with naming(name := self._source.feature):
+            lists = checks.strided(flattened(lists) if self._flatten else lists, level, self._item)
+            for kind, by in reversed(self._cuts):
+                if isinstance(by, ColumnReader):
+                    with naming(by.feature):
+                        partition = checks.expect_lists_of(by.read(frame), lists, name, level)
+                    lists = partitions.cut(lists, level, kind, partition, by.feature)
+                else:
+                    reason = f"expected a multiple of {by} entries, found {{0}}"
+                    cut = partial(operations.cut_evenly, size=by, reason=reason)
+                    lists = checks.at_level(lists, level, cut)
+        return lists
 
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]

@@ -1,7 +1,8 @@
 """Values with their coordinates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -12,10 +13,13 @@ from feedline import _native
 from feedline.core.descriptions import OR_JUST_ONE, description
 from feedline.core.errors import SpecError
 from feedline.core.needs import Need
-from feedline.tensors.collate import dtypes
+from feedline.program import operations
+from feedline.program.frame import Frame
+from feedline.program.values import Value, operation
+from feedline.tensors.collate import checks, dtypes
 from feedline.tensors.collate.capacity import Overflow, capacity_of
+from feedline.tensors.collate.checks import naming
 from feedline.tensors.collate.column_reader import ColumnReader
-from feedline.tensors.collate.jagged import Jagged
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import SparseArray
 from feedline.tensors.layouts.base import ColumnPath, DType, Layout, Size, path_of
@@ -91,7 +95,7 @@ class _VarLenMaker:
             )
         self._name, self._dtype = name, source.dtype
         self._capacity = capacity_of(name, layout.capacity, layout.overflow)
-        slot = plan.add_input(name, source.read, source.shortcut)
+        slot = plan.add_slot(name, source.read, depth, source.dtype.itemsize)
         self._gather = _native.JaggedGather(slot, depth, source.dtype.itemsize, coordinates=True)
 
     def gathers(self) -> Sequence[Gather]:
@@ -121,40 +125,41 @@ class _SparseMaker:
         for source in (self._source, *self._indices):
             if source.depth != 1:
                 raise SpecError(f"{source.feature!r} has lists of lists, which Sparse can't take")
-        slot = plan.add_inputs(name, self._read, 2)
-        self._gathers = [
-            _native.JaggedGather(slot, 1, self._source.dtype.itemsize, coordinates=False),
-            _native.JaggedGather(slot + 1, 1, 8 * (1 + len(layout.shape)), coordinates=False),
-        ]
+        self._gathers = []
+        for place, width in enumerate([self._source.dtype.itemsize, *[8] * len(layout.shape)]):
+            slot = plan.add_slot(name, partial(self._read, place), 1, width)
+            self._gathers.append(_native.JaggedGather(slot, 1, width, coordinates=False))
 
-    def _read(self, batch: pa.RecordBatch) -> list[Jagged]:
-        jagged = self._source.read(batch)
-        axes = [np.repeat(np.arange(batch.num_rows), np.diff(jagged.levels[0]))]
+    def _read(self, place: int, frame: Frame) -> Value:
+        """The values at place 0, and then each axis."""
+        columns = [self._source.read(frame)]
         for source, size in zip(self._indices, self._layout.shape, strict=True):
-            index = source.read(batch)
-            index.expect_lists_of(jagged, 1)
-            _check_bounds(index, size)
-            axes.append(index.values)
-        values, indices = jagged.values, np.stack(axes, axis=1)
-        if not self._layout.already_sorted:
-            order = np.lexsort(axes[::-1])
-            values, indices = values[order], indices[order]
-        return [replace(jagged, values=values), replace(jagged, values=indices)]
+            with naming(source.feature):
+                axis = checks.expect_lists_of(
+                    source.read(frame), columns[0], self._source.feature, 1
+                )
+                columns.append(operations.each(axis, partial(_within_bounds, size)))
+        if self._layout.already_sorted:
+            return columns[place]
+        order = operation("sorting", columns[1:], pa.large_list(pa.int64()))
+        return operations.elements(columns[place], order)
 
     def gathers(self) -> Sequence[Gather]:
         return self._gathers
 
     def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
-        (items, splits, _), (coordinates, _, _) = parts
-        shape = np.array([rows, *self._layout.shape], np.int64)
-        indices = coordinates.view(np.int64).reshape(-1, len(shape))
-        indices[:, 0] = np.repeat(np.arange(rows), np.diff(splits.view(np.int64)))
+        (items, splits, _), *axes = parts
+        owners = np.repeat(np.arange(rows), np.diff(splits.view(np.int64)))
+        indices = np.stack([owners, *(axis[0].view(np.int64) for axis in axes)], axis=1)
         values = dtypes.finished(items, self._source.dtype, (-1,))
+        shape = np.array([rows, *self._layout.shape], np.int64)
         outputs[self._name] = SparseArray(indices, values, shape)
 
 
-def _check_bounds(index: Jagged, size: int) -> None:
-    values = index.values
-    index.refuse(1, values < 0, lambda i: f"the index {values[i]} is negative")
-    if size >= 0:
-        index.refuse(1, values >= size, lambda i: f"the index {values[i]} is not below {size}")
+def _within_bounds(size: int, index: Value) -> Value:
+    negative = operations.test("less", index, 0)
+    index = operations.refuse(index, negative, "the index {0} is negative", index)
+    if size < 0:
+        return index
+    beyond = operations.test("greater_equal", index, size)
+    return operations.refuse(index, beyond, f"the index {{0}} is not below {size}", index)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,12 @@ import pyarrow as pa
 from feedline import _native
 from feedline.core.descriptions import description, suggest
 from feedline.core.needs import Need
+from feedline.program import operations
+from feedline.program.compiling import ArrayFunction
+from feedline.program.frame import Frame
+from feedline.program.values import Value
 from feedline.tensors.collate import dtypes
 from feedline.tensors.collate.column_reader import ColumnReader
-from feedline.tensors.collate.jagged import Jagged
 from feedline.tensors.collate.plan import Gather, Gathered, OutputPlan, Outputs
 from feedline.tensors.containers.arrays import StackedArray
 from feedline.tensors.layouts.base import ColumnPath, ColumnsByKey, Layout, Size, by_key, path_of
@@ -57,6 +61,7 @@ class _LearnedRows:
         self._source, self._default = source, default
         self._rows: FixedRows | None = None
         self._lock = threading.Lock()
+        self._lengths = ArrayFunction(lambda frame: operations.counts(source.read(frame)))
 
     @property
     def count(self) -> int:
@@ -68,7 +73,7 @@ class _LearnedRows:
 
     def learn(self, batch: pa.RecordBatch) -> None:
         if self._rows is None:
-            lengths = np.diff(self._source.read(batch).levels[0])
+            lengths = np.asarray(self._lengths(batch))
             if lengths.any():
                 self.settle(int(lengths[lengths > 0][0]))
 
@@ -76,14 +81,13 @@ class _LearnedRows:
         with self._lock:
             self._rows = self._rows or FixedRows(self._source, [width], self._default, _REMEDY)
 
-    def read(self, batch: pa.RecordBatch) -> Jagged:
-        jagged = self._source.read(batch)
-        if not batch.num_rows:
-            return Jagged(jagged.feature, [], jagged.values)
-        self.learn(batch)
-        self.settle()
+    def read(self, frame: Frame) -> Value:
         assert self._rows is not None
-        return self._rows.fix(jagged)
+        return self._rows.read(frame)
+
+
+def _width(rows: FixedRows | _LearnedRows) -> int:
+    return 4 * rows.count
 
 
 class _Maker:
@@ -103,14 +107,14 @@ class _Maker:
             if shape == [None]:
                 self._columns.append(learned := _LearnedRows(source, default))
                 plan.inputs.learners.append(learned)
-                self._slots.append(plan.add_input(name, learned.read))
             else:
                 known = [size for size in shape if size is not None]
-                self._columns.append(fixed := FixedRows(source, known, default, _REMEDY))
-                self._slots.append(plan.add_input(name, fixed.read, fixed.shortcut))
+                self._columns.append(FixedRows(source, known, default, _REMEDY))
+            rows = self._columns[-1]
+            self._slots.append(plan.add_slot(name, rows.read, 0, partial(_width, rows)))
 
     def gathers(self) -> Sequence[Gather]:
-        widths = [4 * column.count for column in self._columns]
+        widths = list(map(_width, self._columns))
         return [_native.BlockGather(self._slots, widths, side_by_side=True)]
 
     def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:

@@ -10,52 +10,12 @@
 namespace feedline {
 namespace {
 
-// A piece, and the Python objects whose memory it points into.
-struct HeldPiece {
-  Piece piece;
-  nb::list owners;
-
-  HeldPiece(int64_t rows, size_t slots) : piece{rows, std::vector<Input>(slots), {}} {}
-  HeldPiece(const HeldPiece&) = delete;
-};
-
-// Returns the slots that the shortcuts declined.
-std::vector<size_t> take(HeldPiece& held, nb::capsule batch,
-                         const std::vector<const Shortcut*>& shortcuts) {
-  const auto* array = static_cast<ArrowArray*>(PyCapsule_GetPointer(batch.ptr(), "arrow_array"));
-  if (!array) throw nb::python_error();
-  held.owners.append(batch);
-  nb::gil_scoped_release released;
-  std::vector<size_t> declined;
-  for (const Shortcut* shortcut : shortcuts) {
-    if (!take_shortcut(*shortcut, *array, held.piece)) declined.push_back(shortcut->slot);
-  }
-  return declined;
-}
-
-// `owners` must keep the splits and items alive.
-void put(HeldPiece& held, size_t slot, const std::vector<Flat<int64_t>>& levels,
-         Flat<uint8_t> items, size_t width, nb::object owners) {
-  Input input{{}, items.data(), width};
-  size_t count = held.piece.rows;
-  for (const auto& splits : levels) {
-    if (splits.size() != count + 1) throw std::invalid_argument("splits don't fit their level");
-    input.levels.push_back({splits.data()});
-    count = splits(count);
-  }
-  if (items.size() != count * width) throw std::invalid_argument("items don't fit their splits");
-  held.owners.append(owners);
-  held.piece.inputs.at(slot) = std::move(input);
-}
-
 using Rows = std::variant<std::pair<int64_t, int64_t>, Flat<int64_t>>;
 
 // For each batch: its rows and, for each gather, a list of its buffers followed by its sizes.
-nb::list gather(const std::vector<const HeldPiece*>& held, const Rows& rows, int64_t batch_size,
-                bool pad, const std::vector<Gather>& gathers) {
-  std::vector<const Piece*> pieces;
-  for (const HeldPiece* each : held) pieces.push_back(&each->piece);
-  Selection selection(std::move(pieces), batch_size, pad);
+nb::list gather(std::vector<const Piece*> pieces, const Rows& rows, const std::vector<size_t>& ends,
+                size_t least_rows, const std::vector<Gather>& gathers) {
+  Selection selection(std::move(pieces), ends, least_rows);
   std::vector<std::vector<Part>> results;
   {
     nb::gil_scoped_release released;
@@ -102,30 +62,12 @@ nb::object bytes_objects(Flat<int64_t> views) {
   return array;
 }
 
-std::optional<std::string> to_string(const std::optional<nb::bytes>& bytes) {
-  if (!bytes) return std::nullopt;
-  return std::string(bytes->c_str(), bytes->size());
-}
-
 Binding binding([](nb::module_& module) {
   using namespace nb::literals;
   nb::exception<TooLarge>(module, "TooLarge");
-  nb::class_<Shortcut>(module, "Shortcut")
-      .def(
-          "__init__",
-          [](Shortcut* self, size_t slot, int64_t column, std::vector<bool> large_lists,
-             NumberType stored, NumberType wanted, std::optional<int64_t> count,
-             std::optional<nb::bytes> fill) {
-            new (self) Shortcut{slot, column, large_lists, stored, wanted, count, to_string(fill)};
-          },
-          "slot"_a, "column"_a, "large_lists"_a, "stored"_a, "wanted"_a, "count"_a.none(),
-          "fill"_a.none());
-  nb::class_<HeldPiece>(module, "Piece")
-      .def(nb::init<int64_t, size_t>())
-      .def("__len__", [](const HeldPiece& self) { return self.piece.rows; })
-      .def("take", take)
-      .def("put", put, "slot"_a, "levels"_a.noconvert(), "items"_a.noconvert(), "width"_a,
-           "owners"_a);
+  nb::class_<Piece>(module, "Piece")
+      .def_ro("check_seconds", &Piece::check_seconds)
+      .def("__len__", [](const Piece& self) { return self.rows; });
 
   using Slots = std::vector<size_t>;
   nb::class_<BlockGather>(module, "BlockGather")
@@ -141,13 +83,12 @@ Binding binding([](nb::module_& module) {
           [](PaddedGather* self, size_t slot, std::vector<std::optional<int64_t>> extents,
              nb::bytes pad, bool keep_last, bool pad_left, bool masked, double most_bytes,
              std::string name) {
-            new (self) PaddedGather{slot,     extents, *to_string(pad), keep_last,
-                                    pad_left, masked,  most_bytes,      name};
+            new (self) PaddedGather{slot,       extents,  {pad.c_str(), pad.size()},
+                                    keep_last,  pad_left, masked,
+                                    most_bytes, name};
           },
           "slot"_a, "extents"_a, "pad"_a, "keep_last"_a, "pad_left"_a, "masked"_a, "most_bytes"_a,
           "name"_a);
-  module.def("empty_capsule", [] { return new_arrow_array().second; });
-  module.def("address_of", [](nb::capsule array) { return uintptr_t(array.data("arrow_array")); });
   module.def("gather", gather);
   module.def("bytes_objects", bytes_objects);
 });

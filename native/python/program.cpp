@@ -1,0 +1,196 @@
+#include "program/program.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "collate/piece.h"
+#include "features/word_counter.h"
+#include "python/bindings.h"
+
+namespace feedline {
+namespace {
+
+// The capsules of a schema and of an array, as `__arrow_c_array__` gives them.
+using Capsules = std::pair<nb::capsule, nb::capsule>;
+
+ArrowType type_of(const nb::capsule& schema) {
+  return ArrowType(*static_cast<const ArrowSchema*>(schema.data("arrow_schema")));
+}
+
+ArrowArray* array_of(const nb::capsule& array) {
+  return static_cast<ArrowArray*>(array.data("arrow_array"));
+}
+
+Column column_of(const Capsules& capsules) {
+  const Shared<ArrowArray> array = owned_array(array_of(capsules.second));
+  return import_column(type_of(capsules.first), array, 0, array->length);
+}
+
+nb::capsule capsule_of(const Column& column, const ArrowType& type) {
+  auto [array, capsule] = new_arrow_array();
+  export_column(type, column, array);
+  return std::move(capsule);
+}
+
+Setting setting_of(nb::handle given) {
+  if (given.is_none()) return {};
+  if (PyLong_Check(given.ptr())) return int64_t{PyLong_AsLongLong(given.ptr())};
+  if (PyFloat_Check(given.ptr())) return nb::cast<double>(given);
+  if (nb::bytes text; nb::try_cast(given, text)) return std::string(text.c_str(), text.size());
+  if (nb::isinstance<WordIndex>(given)) return nb::cast<std::shared_ptr<WordIndex>>(given);
+  if (nb::isinstance<Column>(given)) return nb::cast<Column>(given);
+  return nb::cast<std::shared_ptr<ArrowType>>(given);
+}
+
+// A program, and what is made of its results: an Arrow batch, or a piece to gather from.
+struct Compiled {
+  using Slot = std::pair<size_t, size_t>;  // The depth and the width of a piece's input.
+
+  size_t add(const std::string& name, std::vector<size_t> inputs, nb::list given,
+             std::vector<size_t> way_up, std::optional<size_t> guard, size_t guard_height,
+             bool is_check) {
+    std::vector<Setting> settings;
+    for (nb::handle setting : given) settings.push_back(setting_of(setting));
+    if (PyErr_Occurred()) throw nb::python_error();
+    const auto action = name == "read"          ? Instruction::kRead
+                        : name == "row_numbers" ? Instruction::kRowNumbers
+                        : name == "python"      ? Instruction::kOutside
+                                                : Instruction::kOperation;
+    const auto* operation = action == Instruction::kOperation ? &Operations::named(name) : nullptr;
+    return program.add({action, operation, std::move(inputs), std::move(settings),
+                        std::move(way_up), guard, guard_height, is_check});
+  }
+
+  void finish(std::vector<size_t> results, std::optional<size_t> positions,
+              std::variant<std::vector<ArrowType>, std::vector<Slot>> forms, bool is_piece) {
+    outputs = std::move(results), kept = positions, gives_piece = is_piece;
+    for (size_t output : outputs) program.keep(output);
+    if (kept) program.keep(*kept);
+    if (forms.index() == 0) types = std::get<0>(forms);
+    if (forms.index() == 1) slots = std::get<1>(forms);
+  }
+
+  Program program;
+  std::vector<size_t> outputs;
+  std::optional<size_t> kept;  // The positions of the rows that are left, if not all are.
+  bool gives_piece = false;
+  std::vector<ArrowType> types;
+  std::vector<Slot> slots;
+};
+
+struct CompiledRun {
+  CompiledRun(const Compiled& compiled, const std::vector<std::shared_ptr<ArrowBatch>>& batches,
+              int64_t rows, int64_t output_rows)
+      : compiled(compiled),
+        run(compiled.program, {batches.begin(), batches.end()}, rows),
+        output_rows(output_rows) {}
+
+  // Returns (instruction, row, reason) for a failure, the number of an instruction that is left to
+  // the caller, or else a list of the result and of the kept positions.
+  nb::object advance() {
+    std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<Piece>> made;
+    Buffer positions;
+    try {
+      nb::gil_scoped_release released;
+      run.advance();
+      if (run.is_done()) made = finish(positions);
+    } catch (const Failure& failure) {
+      const nb::bytes reason(failure.reason.data(), failure.reason.size());
+      return nb::make_tuple(failure.instruction, failure.row, reason);
+    }
+    if (!run.is_done()) return nb::int_(run.next());
+    nb::list result;
+    result.append(made);
+    compiled.kept ? result.append(to_numpy<int64_t>(std::move(positions)))
+                  : result.append(nb::none());
+    return std::move(result);
+  }
+
+  std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<Piece>> finish(Buffer& positions) {
+    std::vector<Column> columns;
+    for (size_t output : compiled.outputs) columns.push_back(run.result(output));
+    if (compiled.kept) {
+      const Column kept = unpicked(run.result(*compiled.kept));
+      output_rows = kept.expect(Storage::kInt64).size;
+      positions.append_short(kept.data.get(), kept.size * sizeof(int64_t));
+    }
+    run.release_results();
+    if (!compiled.gives_piece) {
+      return std::make_shared<ArrowBatch>(output_rows, compiled.types, columns);
+    }
+    auto piece = std::make_shared<Piece>(Piece{output_rows, {}, run.check_seconds()});
+    for (size_t slot = 0; slot < columns.size(); ++slot) {
+      const auto [depth, width] = compiled.slots.at(slot);
+      piece->inputs.emplace_back(columns[slot], output_rows, depth, width);
+    }
+    return piece;
+  }
+
+  nb::list inputs(const std::vector<ArrowType>& types, bool guarded) const {
+    const std::vector<Column> columns = run.inputs(guarded);
+    nb::list capsules;
+    for (size_t i = 0; i < columns.size(); ++i)
+      capsules.append(capsule_of(columns[i], types.at(i)));
+    return capsules;
+  }
+
+  const Compiled& compiled;
+  Run run;
+  int64_t output_rows;
+};
+
+void bind_columns(nb::module_& module) {
+  nb::class_<ArrowType>(module, "ArrowType")
+      .def("__init__",
+           [](ArrowType* self, nb::capsule schema) { new (self) ArrowType(type_of(schema)); });
+  nb::class_<Column>(module, "Column").def("__init__", [](Column* self, const Capsules& array) {
+    new (self) Column(unpicked(column_of(array)));
+  });
+  nb::class_<ArrowBatch>(module, "ArrowBatch")
+      .def("__init__",
+           [](ArrowBatch* self, nb::capsule array) { new (self) ArrowBatch(array_of(array)); })
+      .def_ro("rows", &ArrowBatch::rows)
+      .def("share", [](const ArrowBatch& self) {
+        auto [array, capsule] = new_arrow_array();
+        return self.share(array), capsule;
+      });
+}
+
+void bind_words(nb::module_& module) {
+  nb::class_<WordIndex>(module, "WordIndex")
+      .def(nb::init<Column>(), nb::call_guard<nb::gil_scoped_release>())
+      .def_prop_ro("first_repeat", &WordIndex::first_repeat);
+  nb::class_<WordCounter>(module, "WordCounter")
+      .def(nb::init<int64_t>())
+      .def_prop_ro("error", &WordCounter::error)
+      .def("add", &WordCounter::add, nb::call_guard<nb::gil_scoped_release>())
+      .def("ranked", [](WordCounter& self, const ArrowType& type) {
+        return capsule_of(unlocked([&] { return self.ranked(); }), type);
+      });
+}
+
+const Binding binding([](nb::module_& module) {
+  using namespace nb::literals;
+  bind_columns(module);
+  bind_words(module);
+  module.def("operation_names", Operations::names);
+  nb::class_<Compiled>(module, "Program")
+      .def(nb::init<>())
+      .def("add", &Compiled::add, "name"_a, "inputs"_a, "settings"_a, "way_up"_a, "guard"_a.none(),
+           "guard_height"_a, "is_check"_a)
+      .def("finish", &Compiled::finish, "results"_a, "kept"_a.none(), "forms"_a, "is_piece"_a);
+  nb::class_<CompiledRun>(module, "Run")
+      .def(nb::init<const Compiled&, const std::vector<std::shared_ptr<ArrowBatch>>&, int64_t,
+                    int64_t>(),
+           nb::keep_alive<1, 2>())
+      .def("advance", &CompiledRun::advance)
+      .def("inputs", &CompiledRun::inputs)
+      .def("give", [](CompiledRun& self, const Column& result) { self.run.give(result); })
+      .def("row_of", [](const CompiledRun& self, int64_t row) { return self.run.row_of(row); });
+});
+
+}  // namespace
+}  // namespace feedline

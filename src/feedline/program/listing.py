@@ -1,0 +1,48 @@
+"""A program as text."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.program.compiling import Instruction, Program
+from feedline.program.values import PythonOperation
+
+HOLDS_THE_LOCK = "[Python: holds the lock]"
+
+
+def listed(program: Program[Any]) -> Iterator[str]:
+    """A line for each operation, under what it is for. `%3` is the result of operation 3."""
+    numbered = enumerate(program.instructions)
+    for subject, some in itertools.groupby(numbered, lambda pair: pair[1].value.scope.subject):
+        if subject:
+            yield f"{subject}:"
+        yield from (f"{'  ' * bool(subject)}%{number} = {_line(one)}" for number, one in some)
+
+
+def _line(instruction: Instruction) -> str:
+    value, name = instruction.value, instruction.value.operation
+    settings = value.settings[-1:] if name == "read" else value.settings
+    arguments = [*(f"%{input}" for input in instruction.inputs), *map(_shown, settings)]
+    type = str(value.type).replace("large_", "").replace("item: ", "")
+    call = f"({', '.join(arguments)}) -> {type}"
+    return (
+        f"{name.name}{call}  {HOLDS_THE_LOCK}" if isinstance(name, PythonOperation) else name + call
+    )
+
+
+def _shown(setting: Any) -> str:
+    if isinstance(setting, pa.Array):
+        is_short = len(setting) < 4 and not pa.types.is_nested(setting.type)
+        return f"[{', '.join(map(_scalar, setting))}]" if is_short else f"<{len(setting)} values>"
+    if isinstance(setting, bytes):
+        text = setting.decode(errors="replace")
+        return repr(text) if len(text) < 40 else f"{text[:24]!r}..."
+    return str(setting) if isinstance(setting, int | float | None | pa.DataType) else "<words>"
+
+
+def _scalar(scalar: pa.Scalar) -> str:
+    """Python's times hold fewer than Arrow's, so a time shows as its integer."""
+    is_time = scalar.is_valid and pa.types.is_temporal(scalar.type)
+    return repr(scalar.value if is_time else scalar.as_py())[:40]
