@@ -1,6 +1,6 @@
 """Ten million words as a vocabulary and as a joined table: `large_tables.py fit|serve|join`.
 
-Prints the seconds and the process's peak memory, as one JSON object. `serve` loads what `fit` saved.
+Prints the seconds and the process's peak memory, as JSON. `serve` loads what `fit` saved.
 """
 
 import json

@@ -173,7 +173,7 @@ def one_of(value: Value, choices: tuple[Operand, ...]) -> Value:
 
 
 def choose(condition: Operand, chosen: Operand, otherwise: Operand) -> Value:
-    return choosing("if_else", [as_column(condition)], chosen, otherwise)
+    return choosing("if_else", [as_column(operands.truth(condition))], chosen, otherwise)
 
 
 def choosing(name: str, conditions: list[Value], first: Operand, second: Operand) -> Value:

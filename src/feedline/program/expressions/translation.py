@@ -170,7 +170,7 @@ class Translation:
     def _choice(self, test: Value, chosen: ast.expr, otherwise: ast.expr) -> Operand:
         if kind(test) == "list":
             sides = self._operand(chosen), self._operand(otherwise)
-            return self._apply(operators.choose, self._apply(truth, test), *sides)
+            return self._apply(operators.choose, test, *sides)
         test = truth(test)
         sides = self._guarded(chosen, test), self._guarded(otherwise, operators.invert(test))
         if all(kind(side) in ("list", "null") for side in sides):
