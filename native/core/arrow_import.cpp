@@ -116,11 +116,13 @@ Column import_column(const ArrowType& type, const Shared<ArrowArray>& array, int
   switch (type.storage) {
     case Storage::kList:
       return slice.lists(column.valid);
-    case Storage::kStruct:
+    case Storage::kStruct: {
+      std::vector<Column> fields;
       for (size_t i = 0; i < type.children.size(); ++i) {
-        column.children.push_back(slice.child(i, slice.first, count));
+        fields.push_back(slice.child(i, slice.first, count));
       }
-      return column;
+      return struct_column(count, std::move(fields), column.valid);
+    }
     case Storage::kText: {
       const Shared<int64_t> starts = slice.offsets(false);
       return texts_column(count, slice.buffer<char>(type.width ? 2 : 1, 0), starts,

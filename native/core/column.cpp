@@ -7,6 +7,13 @@
 
 namespace feedline {
 
+Children::Children(Column only) : first_(std::make_shared<Column>(std::move(only))), size_(1) {}
+
+Children::Children(std::vector<Column> fields) : size_(fields.size()) {
+  const auto owner = std::make_shared<std::vector<Column>>(std::move(fields));
+  first_ = {owner, owner->data()};
+}
+
 int64_t Column::owner_of(int64_t element) const {
   const int64_t* at = values<int64_t>();
   if (!at) return element / std::max<int64_t>(width, 1);
@@ -42,9 +49,7 @@ Column lists_column(int64_t size, Shared<int64_t> splits, Column child, Shared<u
 }
 
 Column even_lists_column(int64_t size, int64_t length, Column child) {
-  Column lists{Storage::kList, size, length, {}, {}, {}, {}, {}};
-  lists.children.push_back(std::move(child));
-  return lists;
+  return {Storage::kList, size, length, {}, {}, {}, {}, std::move(child)};
 }
 
 Column struct_column(int64_t size, std::vector<Column> fields, Shared<uint8_t> valid) {
@@ -57,7 +62,7 @@ Column holding(Column lists, Column values) {
   if (lists.expect(Storage::kList).splits()[lists.size] != values.size) {
     throw std::invalid_argument("values don't fit their lists");
   }
-  lists.children[0] = std::move(values);
+  lists.children = std::move(values);
   return lists;
 }
 

@@ -36,7 +36,7 @@ using Shared = std::shared_ptr<const T>;
 
 template <class T>
 std::shared_ptr<T> shared(Buffer buffer) {
-  buffer.room(0);
+  if (!buffer.data()) buffer.room(0);
   auto owner = std::make_shared<Buffer>(std::move(buffer));
   T* data = owner->data<T>();
   return {std::move(owner), data};
@@ -69,6 +69,25 @@ struct Validity {
   bool operator[](int64_t i) const { return !flags || flags[i]; }
 };
 
+struct Column;
+
+// Shared, so that a copy of a column costs the same however deep it is.
+class Children {
+ public:
+  Children() = default;
+  Children(Column only);
+  Children(std::vector<Column> fields);
+
+  size_t size() const { return size_; }
+  const Column* begin() const { return first_.get(); }
+  const Column* end() const;
+  const Column& at(size_t index) const;
+
+ private:
+  Shared<Column> first_;
+  size_t size_ = 0;
+};
+
 struct Column {
   Storage storage = Storage::kInt64;
   int64_t size = 0;
@@ -77,7 +96,7 @@ struct Column {
   Shared<void> data;      // Values; or int64 splits, picks, or starts of texts.
   Shared<int64_t> stops;  // Texts may overlap and lie in any order, so cutting them copies nothing.
   Shared<char> bytes;
-  std::vector<Column> children;
+  Children children;
 
   template <class T>
   const T* values() const {
@@ -96,6 +115,13 @@ struct Column {
   // Throws unless it has that storage, which a sound program ensures.
   const Column& expect(Storage expected) const;
 };
+
+inline const Column* Children::end() const { return begin() + size_; }
+
+inline const Column& Children::at(size_t index) const {
+  if (index >= size_) throw std::invalid_argument("an operation got the wrong type of column");
+  return begin()[index];
+}
 
 template <class T>
 constexpr Storage storage_of() {

@@ -128,7 +128,9 @@ Column take(const Column& column, const int64_t* picks, int64_t count) {
   Column taken{column.storage, count, column.width, {}, {}, {}, column.bytes, {}};
   taken.set_validity(std::move(valid));
   if (column.storage == Storage::kStruct) {
-    for (const Column& field : column.children) taken.children.push_back(take(field, picks, count));
+    std::vector<Column> fields;
+    for (const Column& field : column.children) fields.push_back(take(field, picks, count));
+    taken.children = std::move(fields);
   } else if (column.storage == Storage::kText) {
     taken.data = items(column.data.get(), sizeof(int64_t));
     taken.stops = std::static_pointer_cast<const int64_t>(items(column.stops.get(), 8));
@@ -142,9 +144,7 @@ Column picked(Column column, Shared<int64_t> picks, int64_t count) {
   if (column.storage == Storage::kPicked || column.size > count) {
     return take(column, picks.get(), count);
   }
-  Column lazy{Storage::kPicked, count, 0, {}, std::move(picks), {}, {}, {}};
-  lazy.children.push_back(std::move(column));
-  return lazy;
+  return {Storage::kPicked, count, 0, {}, std::move(picks), {}, {}, std::move(column)};
 }
 
 Column unpicked(Column column) {
@@ -208,9 +208,11 @@ Column concatenated(const Column& given_first, const Column& given_second) {
   }
   Column joined{first.storage, size, first.width, {}, {}, {}, {}, {}};
   joined.set_validity(valid);
+  std::vector<Column> fields;
   for (size_t i = 0; i < first.children.size(); ++i) {
-    joined.children.push_back(concatenated(first.children[i], second.children.at(i)));
+    fields.push_back(concatenated(first.children.at(i), second.children.at(i)));
   }
+  if (!fields.empty()) joined.children = std::move(fields);
   if (first.width != second.width) throw std::invalid_argument("values differ in width");
   joined.data = join_bytes(first.data.get(), first.size * first.width, second.data.get(),
                            second.size * second.width);

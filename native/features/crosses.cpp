@@ -17,7 +17,8 @@ std::string with_commas(double number) {
 struct Combinations {
   // The first setting is the most that a row may have.
   explicit Combinations(const Call& call) {
-    std::vector<Indirect> inputs(call.inputs.begin(), call.inputs.end());
+    std::vector<Indirect> inputs;
+    for (const Column& input : call.inputs) inputs.emplace_back(input);
     bool one_each = true;
     for (const Indirect& input : inputs)
       one_each &= input.column.expect(Storage::kList).is_one_each();
@@ -44,7 +45,7 @@ struct Combinations {
         }
       }
       const Column values = unpicked(inputs[part].column.child());
-      parts[part] = {Storage::kPicked, total, 0, {}, picks, {}, {}, {values}};
+      parts[part] = {Storage::kPicked, total, 0, {}, picks, {}, {}, values};
     }
   }
 

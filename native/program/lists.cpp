@@ -57,6 +57,22 @@ Column drop_nulls(const Call& call) {
   return selected(call[0], flags.values<uint8_t>(), call.integer(0));
 }
 
+// Each value as a list of one, and each null as a null list.
+Column as_lists(const Call& call) {
+  return call[0].valid ? selected(wrap(call), call[0].valid.get(), true) : wrap(call);
+}
+
+// (lists; message).
+Column refuse_null_values(const Call& call) {
+  const Indirect values(call.lists(0).child());
+  const int64_t count = values.column.valid ? call[0].child().size : 0;
+  auto is_null = [&](int64_t i) { return !values.column.valid.get()[values[i]]; };
+  if (const int64_t at = first_bad(count, {}, is_null); at >= 0) {
+    throw BadRow{call[0].owner_of(at), call.text(0)};
+  }
+  return call[0];
+}
+
 // (lists, equally long lists of conditions): the values whose conditions are true.
 Column select(const Call& call) {
   const Column flags = unpicked(holding(call.lists(0), call.lists(1).child()).child());
@@ -275,7 +291,7 @@ Column sorting(const Call& call) {
 Column nest(const Call& call) {
   Column lists = opened(call[0]);
   const int64_t count = lists.child().size;
-  lists.children[0] = call[1].size == count ? call[1] : repeated(call[1], count);
+  lists.children = call[1].size == count ? call[1] : repeated(call[1], count);
   return lists;
 }
 
@@ -291,6 +307,8 @@ const Operations operations{
     {"sorting", sorting},
     {"nest", nest, Inputs::kWhole},
     {"wrap", wrap},
+    {"as_lists", as_lists},
+    {"refuse_null_values", refuse_null_values},
     {"flatten", flatten},
     {"lengths", lengths},
     {"drop_nulls", drop_nulls},

@@ -1,6 +1,7 @@
 // An operation: a function from columns to a column, known by its name.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <variant>
 
@@ -20,15 +21,17 @@ struct BadRow {
   std::string reason;
 };
 
+using Columns = std::vector<std::reference_wrapper<const Column>>;
+
 struct Call {
-  std::vector<Column>& inputs;
+  const Columns& inputs;
   const std::vector<Setting>& settings;
   int64_t size;  // The rows of the inputs, and of the result.
 
   const Column& operator[](size_t input) const { return inputs.at(input); }
-  const Column& lists(size_t input) const { return inputs.at(input).expect(Storage::kList); }
-  const Column& texts(size_t input) const { return inputs.at(input).expect(Storage::kText); }
-  const Column& flags(size_t input) const { return inputs.at(input).expect(Storage::kBool); }
+  const Column& lists(size_t input) const { return (*this)[input].expect(Storage::kList); }
+  const Column& texts(size_t input) const { return (*this)[input].expect(Storage::kText); }
+  const Column& flags(size_t input) const { return (*this)[input].expect(Storage::kBool); }
 
   template <class T>
   const T& setting(size_t index) const {

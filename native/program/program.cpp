@@ -13,7 +13,7 @@ void each_use(const Instruction& instruction, Visit visit) {
   if (instruction.guard) visit(*instruction.guard);
 }
 
-int64_t common_size(const std::vector<Column>& inputs) {
+int64_t common_size(const Columns& inputs) {
   int64_t size = 1;
   for (const Column& input : inputs) {
     if (input.size != 1 && size != 1 && input.size != size) {
@@ -25,7 +25,7 @@ int64_t common_size(const std::vector<Column>& inputs) {
 }
 
 // An input whose picks all the others share, apart from single rows.
-const Column* shared_picks(const std::vector<Column>& inputs) {
+const Column* shared_picks(const Columns& inputs) {
   const Column* found = nullptr;
   for (const Column& input : inputs) {
     if (input.size == 1) continue;
@@ -38,26 +38,34 @@ const Column* shared_picks(const std::vector<Column>& inputs) {
   return found;
 }
 
-Column apply(const Instruction& instruction, std::vector<Column> inputs) {
+Columns viewed(const std::vector<Column>& columns) { return {columns.begin(), columns.end()}; }
+
+Column applied(const Instruction& instruction, const Columns& inputs) {
   const Operation& operation = *instruction.operation;
   if (operation.inputs == Inputs::kWhole) return operation.run({inputs, instruction.settings, 0});
   if (const Column* picks = shared_picks(inputs)) {
-    std::vector<Column> dictionaries;
+    Columns dictionaries;
     for (const Column& input : inputs)
       dictionaries.push_back(input.size == 1 ? input : input.child());
     try {
-      return picked(apply(instruction, std::move(dictionaries)),
+      return picked(applied(instruction, dictionaries),
                     std::static_pointer_cast<const int64_t>(picks->data), picks->size);
-    } catch (const BadRow&) {  // Perhaps one that nothing picks.
-      for (Column& input : inputs) input = unpicked(std::move(input));
+    } catch (const BadRow&) {  // Perhaps one that nothing picks. The rows tell.
     }
   }
   const int64_t size = common_size(inputs);
-  for (Column& input : inputs) {
-    if (operation.inputs == Inputs::kEqual) input = repeated(std::move(input), size);
-    if (operation.inputs == Inputs::kOneOrAll) input = unpicked(std::move(input));
+  auto suits = [&](const Column& input) {
+    return input.storage != Storage::kPicked &&
+           (input.size == size || operation.inputs != Inputs::kEqual);
+  };
+  if (operation.inputs == Inputs::kIndirect || std::all_of(inputs.begin(), inputs.end(), suits)) {
+    return operation.run({inputs, instruction.settings, size});
   }
-  return operation.run({inputs, instruction.settings, size});
+  std::vector<Column> copies;
+  for (const Column& input : inputs) {
+    copies.push_back(operation.inputs == Inputs::kEqual ? repeated(input, size) : unpicked(input));
+  }
+  return operation.run({viewed(copies), instruction.settings, size});
 }
 
 }  // namespace
@@ -71,11 +79,8 @@ size_t Program::add(Instruction instruction) {
   return number;
 }
 
-Run::Run(const Program& program, std::vector<Shared<ArrowBatch>> batches, int64_t rows)
-    : program_(program),
-      batches_(std::move(batches)),
-      rows_(rows),
-      results_(program.instructions_.size()) {}
+Run::Run(const Program& program, int64_t rows)
+    : program_(program), rows_(rows), results_(program.instructions_.size()) {}
 
 void Run::advance() {
   using Clock = std::chrono::steady_clock;
@@ -97,32 +102,31 @@ void Run::advance() {
   time(false);
 }
 
-Column Run::compute(const Instruction& instruction) const {
+Column Run::compute(const Instruction& instruction) {
   if (instruction.action == Instruction::kRowNumbers) {
     return each_row<int64_t>(rows_, {}, [](int64_t row) { return row; });
   }
-  std::vector<Column> given;
+  given_.clear();
   if (instruction.action == Instruction::kRead) {
-    const Call call{given, instruction.settings, 0};
-    const ArrowBatch& batch = *batches_.at(call.integer(0));
+    const Call call{given_, instruction.settings, 0};
+    const ArrowBatch& batch = *batches.at(call.integer(0));
     return import_column(*call.setting<Shared<ArrowType>>(2), batch.columns.at(call.integer(1)),
                          batch.offset, batch.rows);
   }
-  given.reserve(instruction.inputs.size());
-  for (size_t input : instruction.inputs) given.push_back(results_[input]);
+  for (size_t input : instruction.inputs) given_.push_back(results_[input]);
   try {
-    return apply(instruction, std::move(given));
+    return applied(instruction, given_);
   } catch (const BadRow&) {
     if (!instruction.guard) throw;
   }
-  return apply(instruction, inputs(true));
+  return applied(instruction, viewed(inputs(true)));
 }
 
 std::vector<Column> Run::inputs(bool guarded) const {
   const Instruction& instruction = program_.instructions_.at(next_);
   std::vector<Column> inputs;
   for (size_t input : instruction.inputs) inputs.push_back(results_[input]);
-  const int64_t size = common_size(inputs);
+  const int64_t size = common_size(viewed(inputs));
   for (Column& input : inputs) input = repeated(std::move(input), size);
   if (!guarded || !instruction.guard) return inputs;
 

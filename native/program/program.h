@@ -46,7 +46,9 @@ struct Failure {
 // One pass of a program over some batches. Any of them may have a single row that stands for all.
 class Run {
  public:
-  Run(const Program& program, std::vector<Shared<ArrowBatch>> batches, int64_t rows);
+  Run(const Program& program, int64_t rows);
+
+  std::vector<Shared<ArrowBatch>> batches;
 
   // Goes on to the next instruction that is `kOutside`, or to the end. Throws `Failure`.
   void advance();
@@ -64,12 +66,12 @@ class Run {
   int64_t row_of(int64_t row, size_t height = SIZE_MAX) const;
 
  private:
-  Column compute(const Instruction& instruction) const;
+  Column compute(const Instruction& instruction);
 
   const Program& program_;
-  std::vector<Shared<ArrowBatch>> batches_;
   int64_t rows_;
   std::vector<Column> results_;
+  Columns given_;
   size_t next_ = 0;
   double check_seconds_ = 0;
 };

@@ -73,8 +73,8 @@ Column fill_nulls(const Call& call) {
 
 // The same for several values. A null's turn depends on its row, so a dictionary won't do.
 Column fill_in_turn(const Call& call) {
-  std::vector<Column> inputs{unpicked(call[0])};
-  return fill_nulls({inputs, call.settings, inputs[0].size});
+  const Column column = unpicked(call[0]);
+  return fill_nulls({{column}, call.settings, column.size});
 }
 
 Column if_else(const Call& call) {

@@ -5,6 +5,9 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/shared_ptr.h>
 
+#include <chrono>
+#include <functional>
+
 #include "core/arrow_type.h"
 #include "core/buffer.h"
 
@@ -49,6 +52,24 @@ struct DraftBatch {
     if (array.release) array.release(&array);
   }
   std::shared_ptr<ArrowBatch> finish() { return std::make_shared<ArrowBatch>(&array); }
+};
+
+// A record of a `LazyBatch` has a fault.
+struct Unsound : std::exception {};
+
+// A batch that is decoded by whoever first needs it, as a part of a longer native call.
+struct LazyBatch {
+  std::shared_ptr<ArrowBatch> get() {
+    if (batch) return batch;
+    const auto started = std::chrono::steady_clock::now();
+    batch = decode();
+    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+    return batch;
+  }
+
+  std::function<std::shared_ptr<ArrowBatch>()> decode;
+  std::shared_ptr<ArrowBatch> batch = nullptr;
+  double seconds = 0;
 };
 
 // Each binding file defines one of these at namespace scope to add its part of the module.

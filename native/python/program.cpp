@@ -82,10 +82,13 @@ struct Compiled {
 };
 
 struct CompiledRun {
-  CompiledRun(const Compiled& compiled, const std::vector<std::shared_ptr<ArrowBatch>>& batches,
-              int64_t rows, int64_t output_rows)
+  using Batches =
+      std::vector<std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<LazyBatch>>>;
+
+  CompiledRun(const Compiled& compiled, Batches batches, int64_t rows, int64_t output_rows)
       : compiled(compiled),
-        run(compiled.program, {batches.begin(), batches.end()}, rows),
+        batches(std::move(batches)),
+        run(compiled.program, rows),
         output_rows(output_rows) {}
 
   // Returns (instruction, row, reason) for a failure, the number of an instruction that is left to
@@ -95,6 +98,10 @@ struct CompiledRun {
     Buffer positions;
     try {
       nb::gil_scoped_release released;
+      while (run.batches.size() < batches.size()) {
+        const auto& next = batches[run.batches.size()];
+        run.batches.push_back(next.index() ? std::get<1>(next)->get() : std::get<0>(next));
+      }
       run.advance();
       if (run.is_done()) made = finish(positions);
     } catch (const Failure& failure) {
@@ -138,11 +145,19 @@ struct CompiledRun {
   }
 
   const Compiled& compiled;
+  Batches batches;
   Run run;
   int64_t output_rows;
 };
 
 void bind_columns(nb::module_& module) {
+  nb::exception<Unsound>(module, "Unsound");
+  nb::class_<LazyBatch>(module, "LazyBatch")
+      .def_ro("seconds", &LazyBatch::seconds)
+      .def("share", [](LazyBatch& self) {
+        auto [array, capsule] = new_arrow_array();
+        return unlocked([&] { return self.get(); })->share(array), capsule;
+      });
   nb::class_<ArrowType>(module, "ArrowType")
       .def("__init__",
            [](ArrowType* self, nb::capsule schema) { new (self) ArrowType(type_of(schema)); });
@@ -183,8 +198,7 @@ const Binding binding([](nb::module_& module) {
            "guard_height"_a, "is_check"_a)
       .def("finish", &Compiled::finish, "results"_a, "kept"_a.none(), "forms"_a, "is_piece"_a);
   nb::class_<CompiledRun>(module, "Run")
-      .def(nb::init<const Compiled&, const std::vector<std::shared_ptr<ArrowBatch>>&, int64_t,
-                    int64_t>(),
+      .def(nb::init<const Compiled&, CompiledRun::Batches, int64_t, int64_t>(),
            nb::keep_alive<1, 2>())
       .def("advance", &CompiledRun::advance)
       .def("inputs", &CompiledRun::inputs)

@@ -54,10 +54,27 @@ nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, boo
   return nb::make_tuple(batch, faults);
 }
 
+// Takes whole frames, whose checksums it verifies.
+LazyBatch decode_later(const ExampleDecoder& decoder, const RecordArrays& arrays) {
+  return {[&decoder, arrays] {
+    const auto& [data, starts, stops] = arrays;
+    if (!damaged_frames(records_of(arrays)).empty()) throw Unsound();
+    std::vector<int64_t> firsts(starts.size()), ends(starts.size());
+    for (size_t i = 0; i < firsts.size(); ++i) {
+      firsts[i] = starts(i) + kFrameHead, ends[i] = stops(i) - kFrameTail;
+    }
+    DraftBatch draft;
+    const Records records(bytes_of(data), firsts.data(), ends.data(), firsts.size());
+    if (!decoder.decode(records, &draft.array).empty()) throw Unsound();
+    return draft.finish();
+  }};
+}
+
 void bind_frames(nb::module_& module) {
   module.def("pooled_bytes", [](size_t size) { return to_numpy<uint8_t>(Buffer(size)); });
   module.def("scan_frames", [](const Flat<uint8_t>& data, size_t most, size_t byte_limit) {
-    FrameScan scan = unlocked([&] { return scan_frames(bytes_of(data), most, byte_limit); });
+    // It only hops from head to head, which takes less time than to get the lock back.
+    FrameScan scan = scan_frames(bytes_of(data), most, byte_limit);
     return nb::make_tuple(to_numpy<int64_t>(std::move(scan.offsets)), scan.damaged_head,
                           scan.next_length);
   });
@@ -82,7 +99,8 @@ void bind_examples(nb::module_& module) {
            [](ExampleDecoder* self, const FeatureTuples& wanted, bool features, bool lists) {
              new (self) ExampleDecoder(features_of(wanted), features, lists);
            })
-      .def("decode", decode);
+      .def("decode", decode)
+      .def("decode_later", decode_later, nb::keep_alive<0, 1>());
   module.def("survey_examples", [](const RecordArrays& records, size_t most_keys) {
     nb::list found;
     auto survey = [&] { return survey_examples(records_of(records), most_keys); };

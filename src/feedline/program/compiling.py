@@ -135,7 +135,7 @@ class BatchProgram(Program[AnyBatch]):
         if not self.instructions:
             return to_arrow(batches[0]).select(self._handed_on), None
         native, kept = self._run(batches, rows, rows)
-        made = NativeBatch(self._made_schema, native)
+        made = NativeBatch(self._made_schema, native, native.rows)
         if not self._handed_on:
             return made, kept
         old = to_arrow(batches[0]).select(self._handed_on)
@@ -156,7 +156,7 @@ class SummaryProgram(Program[list[AnyBatch]]):
         self._native.finish(self.outputs, None, list(map(native_type, self._schema.types)), False)
 
     def __call__(self, batches: Sequence[AnyBatch], rows: int) -> tuple[list[AnyBatch], None]:
-        return [NativeBatch(self._schema, self._run(batches, rows, 1)[0])], None
+        return [NativeBatch(self._schema, self._run(batches, rows, 1)[0], 1)], None
 
 
 class ArrayFunction:

@@ -52,6 +52,10 @@ def refuse_nulls(column: Value, reason: str) -> Value:
     return operation("refuse_nulls", [column], column.type, reason)
 
 
+def refuse_null_values(lists: Value, reason: str) -> Value:
+    return operation("refuse_null_values", [lists], lists.type, reason)
+
+
 def take(table: pa.Array, positions: Value) -> Value:
     return operation("take", [positions], table.type, table)
 
@@ -98,7 +102,11 @@ def wrap(column: Value) -> Value:
 
 def as_lists(column: Value) -> Value:
     """Lists as they are. Another value counts as a list of one, and its null as a null list."""
-    return column if is_list(column.type) else drop_nulls(wrap(column), null_if_emptied=True)
+    return (
+        column
+        if is_list(column.type)
+        else operation("as_lists", [column], pa.large_list(column.type))
+    )
 
 
 def in_one_list(column: Value) -> Value:

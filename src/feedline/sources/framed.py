@@ -90,6 +90,9 @@ class FramedFormat(Format):
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return merged_grains(file, grains, piece_bytes)
 
+    def notices_changes(self, file: File) -> bool:
+        return file.store.is_local
+
     def inflation(self, file: File) -> float:
         with self.open(file) as content:
             return content.inflation()

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -28,6 +28,21 @@ Readers can be pickled.
 """
 
 SAMPLED_FILES = 256
+
+
+@dataclass(frozen=True)
+class Hasty(Generic[T]):
+    """A task that has a quicker way too, in which all records are taken for sound.
+
+    That way leaves checksums and decoding to whoever first uses the columns, so that they are a
+    part of one native call. That raises `Unsound` if a record has a fault.
+    """
+
+    careful: Callable[[], T]
+    quick: Callable[[], T]
+
+    def __call__(self) -> T:
+        return self.careful()
 
 
 @dataclass(frozen=True)
@@ -114,6 +129,10 @@ class Format:
         if self.counted:
             blocks = self.blocks(file, self.measure(file), piece_bytes)
         return [Span.whole(block, piece_bytes) for block in blocks]
+
+    def notices_changes(self, file: File) -> bool:
+        """Whether each read of a piece shows by itself that the file is still the same."""
+        return False
 
     def inflation(self, file: File) -> float:
         """About how many bytes a stored byte of an uncounted file stands for."""

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline import _native
 from feedline.core.arrow.batches import take
 from feedline.core.arrow.lists import Int64s
 from feedline.core.arrow.native_batches import AnyBatch, to_arrow
@@ -61,7 +62,8 @@ class Rows:
 
     def holding(self, batch: AnyBatch) -> "Rows":
         """The same rows with other columns."""
-        return dataclasses.replace(self, held=batch)
+        places = self.file, self.records, self.offsets, self.elements, self.exact
+        return Rows(batch, *places, self.faults, self.end, self.doubts)
 
     def take(self, rows: Int64s) -> "Rows":
         return self.derived(take(self.batch, rows), rows)
@@ -74,8 +76,8 @@ class Rows:
         return dataclasses.replace(
             self,
             held=batch,
-            records=self.records[parents],
-            offsets=None if self.offsets is None else self.offsets[parents],
+            records=_native.picked(self.records, parents),
+            offsets=None if self.offsets is None else _native.picked(self.offsets, parents),
             elements=None if self.elements is None else self.elements[parents],
         )
 

@@ -32,9 +32,7 @@ class Content:
         """Why the content ended early, once that end has been reached."""
         self._size = file.size
         self._stored: Any = Stored(file)
-        head = self._stored.read(64)
-        self._stored.seek(0)
-        inflater = None if is_plain(head) else inflater_for(head)
+        inflater = None if is_plain(file.head) else inflater_for(file.head)
         self.compressed = inflater is not None
         if self.compressed:
             self._stored = io.BufferedReader(self._stored, _READ_AHEAD)

@@ -15,6 +15,7 @@ from typing import IO, Any, TypeVar
 import pyarrow as pa
 from pyarrow import fs
 
+from feedline import _native
 from feedline.core.errors import DataError, StorageError
 from feedline.runtime import checkpoint
 from feedline.storage.stamps import Stamp, stamp_of
@@ -83,6 +84,7 @@ class File:
     """The folders between the path that the user gave and `name`, each with its slash."""
     _first_seen: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
     """By machine."""
+    _head: list[bytes] = field(default_factory=list, init=False, repr=False)
 
     @property
     def url(self) -> str:
@@ -91,6 +93,13 @@ class File:
     @property
     def folder(self) -> str:
         return self.name.rpartition("/")[0]
+
+    @property
+    def head(self) -> bytes:
+        """Its first bytes, which are read once."""
+        if not self._head:
+            self._head.append(self.read(0, 64))
+        return self._head[0]
 
     def read(self, start: int, count: int) -> bytes:
         """Up to `count` stored bytes."""
@@ -102,23 +111,26 @@ class File:
         """Opens it once, with no retry, and checks that it is still the file that was listed."""
         handle = self.store.filesystem.open_input_file(self.path)
         try:
-            if (size := handle.size()) != self.size:
-                raise self.changed(f"it had {self.size} bytes and now has {size}")
-            if self._is_replaced(handle):
-                raise self.changed("it has been replaced or written to since it was listed")
+            is_mute = self._first_seen.get(self._host) == Stamp()  # Its file system tells nothing.
+            filesystem, size = self.store.filesystem, handle.size()
+            self.expect(size, Stamp() if is_mute else stamp_of(filesystem, self.path, handle))
         except BaseException:
             handle.close()
             raise
         return handle
 
-    def _is_replaced(self, handle: pa.NativeFile) -> bool:
-        host = platform.node() if self.store.is_local else self.store.host
-        if self._first_seen.get(host) == Stamp():  # Its file system tells nothing.
-            return False
-        stamp = stamp_of(self.store.filesystem, self.path, handle)
-        if host == self.store.host and stamp.is_other_than_listed(self.modified):
-            return True
-        return stamp.is_other_than(self._first_seen.setdefault(host, stamp))
+    def expect(self, size: int, stamp: Stamp) -> None:
+        """Raises unless these are signs of the file that was listed."""
+        if size != self.size:
+            raise self.changed(f"it had {self.size} bytes and now has {size}")
+        host = self._host
+        is_newer = host == self.store.host and stamp.is_other_than_listed(self.modified)
+        if is_newer or stamp.is_other_than(self._first_seen.setdefault(host, stamp)):
+            raise self.changed("it has been replaced or written to since it was listed")
+
+    @property
+    def _host(self) -> str:
+        return platform.node() if self.store.is_local else self.store.host
 
     def check_unchanged(self) -> None:
         """Shows that the bytes read so far are all from one version of the file."""
@@ -149,6 +161,7 @@ class Stored(io.RawIOBase):
         self._file = file
         self._position = 0
         self._handle: pa.NativeFile | None = None
+        self._local = _native.LocalFile(os.fsencode(file.path)) if file.store.is_local else None
 
     def readable(self) -> bool:
         return True
@@ -169,6 +182,19 @@ class Stored(io.RawIOBase):
         return filled
 
     def _fill(self, out: memoryview) -> int:
+        count = self._fill_locally(self._local, out) if self._local else self._fill_remotely(out)
+        self._position += count
+        return count
+
+    def _fill_locally(self, local: _native.LocalFile, out: memoryview) -> int:
+        """In one turn without the interpreter's lock, where Arrow's calls would take eight."""
+        count, size, modified, *tags = local.read(self._position, out)
+        self._file.expect(size, Stamp(modified, tags=tuple(tags)))
+        if not count:
+            raise OSError(f"got no bytes at offset {self._position} of {size}")
+        return count
+
+    def _fill_remotely(self, out: memoryview) -> int:
         with self._file.store.turn():
             handle, self._handle = self._handle or self._file.open(), None
             handle.seek(self._position)
@@ -177,12 +203,12 @@ class Stored(io.RawIOBase):
                 self._file.open().close()  # Says so if the file has shrunk.
                 raise OSError(f"got no bytes at offset {self._position} of {self._file.size}")
         self._handle = handle
-        self._position += count
         return count
 
     def close(self) -> None:
         if self._handle:
             self._handle.close()
+        self._local = None
         super().close()
 
 

@@ -1,12 +1,14 @@
 """A source with its steps, and the two compiled for the columns that are wanted."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
 
+from feedline import _native
 from feedline.core.caching import Recent
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError
@@ -22,6 +24,7 @@ from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
 from feedline.sources import Rows, Span
 from feedline.sources.conform import conformed_strictly, unified
+from feedline.sources.protocol import Hasty
 
 Finish = Callable[[Rows], Any] | Ending[Any]
 Task = Callable[[], Piece[Any]]
@@ -122,7 +125,10 @@ class Chain:
                 tasks = _then(tasks, partial(self.through, context, None, slice(done, stop)))
                 key = (stop, context.training, context.short_names, span.key)
                 tasks, done = step.replay(key, tasks), stop
-        return _then(tasks, partial(self.through, context, finish, slice(done, None)))
+        rest = slice(done, None)
+        stages = self.stages(rest, finish if isinstance(finish, Ending) else None)
+        starts_natively = bool(stages) and isinstance(stages[0], CompiledSteps)
+        return _then(tasks, partial(self.through, context, finish, rest), starts_natively)
 
     def through(
         self, context: Context, finish: Finish | None, steps: slice, piece: Piece[Any]
@@ -137,8 +143,16 @@ class Chain:
         return self._stages.get((steps, ending), lambda: stages_of(self.steps[steps], ending))
 
 
-def _then(tasks: Iterator[Task], function: Callable[[Piece[Any]], Piece[Any]]) -> Iterator[Task]:
-    return (partial(lambda task: function(task()), task) for task in tasks)
+def _then(
+    tasks: Iterator[Task], function: Callable[[Piece[Any]], Piece[Any]], hastily: bool = False
+) -> Iterator[Task]:
+    def run(task: Task) -> Piece[Any]:
+        if hastily and isinstance(task, Hasty):
+            with suppress(_native.Unsound):
+                return function(task.quick())
+        return function(task())
+
+    return (partial(run, task) for task in tasks)
 
 
 @dataclass(frozen=True)

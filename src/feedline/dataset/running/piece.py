@@ -2,10 +2,11 @@
 
 import dataclasses
 import time
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from zlib_ng import zlib_ng
 
 from feedline.core.errors import DataError, Error
 from feedline.sources import Mark, Rows
@@ -19,7 +20,8 @@ class Finished(NamedTuple):
 
     rows: Rows
     value: Any
-    check_seconds: float
+    seconds: Mapping[str, float]
+    """The parts of its time that belong to other stages."""
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,23 @@ class Piece(Generic[T]):
             if rows.path and not isinstance(error, Error):
                 error.add_note(f"While on {rows.path}, from record {rows.records[0]} on")
             raise
-        spent = self.seconds.get(stage, 0) + time.perf_counter() - started
+        left, value, others = value if isinstance(value, Finished) else (value, value, {})
+        seconds = dict(self.seconds)
+        own = time.perf_counter() - started - sum(others.values())
+        for name, spent in (*others.items(), (stage, own)):
+            seconds[name] = seconds.get(name, 0) + spent
         count, before_fault, kept = self.count, self.before_fault, self.kept
-        left, value, checks = value if isinstance(value, Finished) else (value, value, 0.0)
         if isinstance(left, Rows):
             count, before_fault = len(left), left.before_fault()
-            kept = 0 if count == self.decoded else zlib.crc32(left.records.data)
+            kept = 0 if count == self.decoded else _checksum(left.records.tobytes())
             value = value if count else None
-        seconds = {**self.seconds, stage: spent - checks}
-        seconds["check"] = seconds.get("check", 0) + checks
-        return dataclasses.replace(
-            self, value=value, count=count, seconds=seconds, before_fault=before_fault, kept=kept
-        )
+        faults, end, doubts = self.faults, self.end, self.doubts
+        return Piece(value, count, self.decoded, faults, end, seconds, before_fault, kept, doubts)
+
+
+def _checksum(data: bytes) -> int:
+    """In parts, because for more than 5 KiB at once zlib gives up the interpreter's lock."""
+    checksum = 0
+    for start in range(0, len(data), 5120):
+        checksum = zlib_ng.crc32(data[start : start + 5120], checksum)
+    return checksum

@@ -14,6 +14,7 @@ from feedline.dataset.running.piece import Piece
 from feedline.dataset.tolerance import Tolerance
 from feedline.sources import Block, File, Format, Projection, Rows, Span
 from feedline.sources.conform import conformed
+from feedline.sources.protocol import Hasty
 from feedline.storage import partitions
 
 # A row's id is its file's number above this many bits, and its record's number below.
@@ -55,8 +56,13 @@ class Reading:
             self._check_size(span.block)
             started = time.perf_counter()
             for decode in self._reader(span):
-                file.check_unchanged()
-                yield partial(self._piece, decode, time.perf_counter() - started)
+                if not self._format.notices_changes(file):
+                    file.check_unchanged()
+                task = partial(self._piece, time.perf_counter() - started)
+                if isinstance(decode, Hasty):
+                    yield Hasty(partial(task, decode.careful), partial(task, decode.quick))
+                else:
+                    yield partial(task, decode)
                 started = time.perf_counter()
         except DataError as error:
             file.check_unchanged()  # A file that has changed is not damaged, so it isn't skipped.
@@ -73,7 +79,7 @@ class Reading:
                 record=block.first,
             )
 
-    def _piece(self, decode: Callable[[], Rows], read_seconds: float) -> Piece[Rows]:
+    def _piece(self, read_seconds: float, decode: Callable[[], Rows]) -> Piece[Rows]:
         started = time.perf_counter()
         rows = self._completed(decode())
         return Piece.of(rows, {"read": read_seconds, "decode": time.perf_counter() - started})

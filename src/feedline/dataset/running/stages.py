@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from feedline.core.arrow.batches import no_columns
+from feedline.core.arrow.native_batches import decoding_seconds
 from feedline.core.caching import Recent
 from feedline.dataset.running.piece import Finished
 from feedline.dataset.step import Context, Step
@@ -45,16 +45,15 @@ class CompiledSteps:
 
         return self._programs.get((draws, schema), compile)
 
-    def __call__(self, rows: Rows, context: Context) -> Rows | Finished:
+    def __call__(self, rows: Rows, context: Context) -> Finished:
         drawn = [step.draws(rows, context) for step in self.steps]
         program = self.program(rows.held.schema, [flags is not None for flags in drawn])
         further = (pa.record_batch({"": flags}) for flags in drawn if flags is not None)
         made, kept = program([rows.held, *further], len(rows))
+        spent = {"decode": decoding_seconds(rows.held), "check": program.check_seconds(made)}
         if kept is not None and len(kept) < len(rows):
-            rows = rows.derived(no_columns(len(kept)), kept)
-        return (
-            Finished(rows, made, program.check_seconds(made)) if self.ending else rows.holding(made)
-        )
+            rows = rows.derived(rows.held, kept)
+        return Finished(rows, made if self.ending else rows.holding(made), spent)
 
 
 Stage = Step | CompiledSteps

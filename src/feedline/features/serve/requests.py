@@ -62,7 +62,7 @@ class Side:
     def _natively(self, values: list[Any], rows: int, bare: bool) -> NativeBatch | None:
         if not (read := _native.read_request(values, rows, bare, self._letters)):
             return None
-        return NativeBatch(self._schemas(read[1]), read[0])
+        return NativeBatch(self._schemas(read[1]), read[0], rows)
 
     def _schema(self, letters: bytes) -> pa.Schema:
         return pa.schema(zip(self._names, map(_spelled, letters.decode().split()), strict=True))

@@ -16,7 +16,7 @@ from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
 from feedline.schema import LOOSE_KEY
 from feedline.sources.protocol import Projection, unseen_column
-from feedline.sources.records.records import Decoder, Kind, Records
+from feedline.sources.records.records import Decoder, FrameDecoder, Kind, Records
 from feedline.sources.records.wire_features import (
     LIST,
     SCALAR,
@@ -134,7 +134,7 @@ def for_absent(name: str, need: Need, others: Iterable[pa.Field], sequences: boo
     return dataclasses.replace(need, steps=all(are_lists) and (sequences or any(are_lists)))
 
 
-class ExampleDecoder:
+class ExampleDecoder(FrameDecoder):
     """Decodes the features of a schema in their wire types. A struct holds feature lists.
 
     With `all_features` or `all_lists`, a record that has others is at fault.
@@ -155,16 +155,24 @@ class ExampleDecoder:
 
     def __call__(self, records: Records, trial: bool = False) -> tuple[AnyBatch, list[DataError]]:
         """A `trial` ends at the first record that the schema doesn't describe in full."""
+        self._check_size(records)
+        native, faults = self._native.decode(records.native, trial)
+        flat = NativeBatch(self._flat, native, native.rows)
+        batch = self._nested(flat.imported) if self._structs else flat
+        return batch, [self._explain(*fault) for fault in faults]
+
+    def later(self, frames: Records) -> AnyBatch:
+        self._check_size(frames)
+        flat = NativeBatch(self._flat, self._native.decode_later(frames.native), len(frames))
+        return self._nested(flat.imported) if self._structs else flat
+
+    def _check_size(self, records: Records) -> None:
         if len(records) * len(self._features) > max(_MOST_CELLS, len(records.data)):
             raise SpecError(
                 f"{len(self._features):,} features that are mostly absent would take gigabytes in "
                 f"{len(records):,} records. Select fewer columns, or decode fewer records at once, "
                 "as with a smaller window="
             )
-        native, faults = self._native.decode(records.native, trial)
-        flat = NativeBatch(self._flat, native)
-        batch = self._nested(flat.imported) if self._structs else flat
-        return batch, [self._explain(*fault) for fault in faults]
 
     def _nested(self, flat: pa.RecordBatch) -> pa.RecordBatch:
         columns, fields = iter(flat.columns), iter(flat.schema)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from feedline import _native
 from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.core.arrow.native_batches import AnyBatch, to_arrow
@@ -19,7 +20,7 @@ from feedline.core.needs import Need
 from feedline.runtime import ordered_map
 from feedline.sources.blocks import Mark, Span
 from feedline.sources.doubts import Doubts, unrelated_by_name
-from feedline.sources.protocol import Format, Projection, SpanReader, spread
+from feedline.sources.protocol import Format, Hasty, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.storage.content import Bytes
 from feedline.storage.files import File
@@ -84,6 +85,13 @@ Decoder = Callable[[Records], tuple[AnyBatch, list[DataError]]]
 """Gives a row for each sound record, and an error, with its position, for each other one."""
 
 
+class FrameDecoder:
+    """A `Decoder` that can also put off its work on TFRecord's frames, as `Hasty` describes."""
+
+    def later(self, frames: Records) -> AnyBatch:
+        raise NotImplementedError
+
+
 class Kind:
     """What the records are: Examples, ranking lists or plain bytes."""
 
@@ -112,7 +120,10 @@ class Kind:
 
 
 Payloads = Callable[[], tuple[Records, Rows]]
-"""Verifies a piece. Gives its sound records, and rows without columns that say where they lie."""
+"""Verifies a piece. Gives its sound records, and rows without columns that say where they lie.
+
+If it is `Hasty`, its quick way gives TFRecord's frames unverified.
+"""
 
 
 class RecordFormat(Format):
@@ -181,17 +192,28 @@ class RecordFormat(Format):
         return self.kind.adapt(name, inferred, need)
 
     def reader(self, projection: Projection) -> SpanReader:
-        return partial(self._read, self.kind.decoder(projection), projection)
+        return partial(self._read, self.kind.decoder(projection), projection, set())
 
     def _read(
-        self, decoder: Decoder, projection: Projection, span: Span
+        self, decoder: Decoder, projection: Projection, checked: set[str], span: Span
     ) -> Iterator[Callable[[], Rows]]:
-        return (partial(self._decode, decoder, projection, each) for each in self.payloads(span))
+        """`checked` has the files whose records have been seen to be of the right kind."""
+        for payloads in self.payloads(span):
+            careful = partial(self._decode, decoder, projection, checked, payloads)
+            may_wait = projection.raw_column is None and span.block.file.url in checked
+            if may_wait and isinstance(payloads, Hasty) and isinstance(decoder, FrameDecoder):
+                yield Hasty(careful, partial(_undecoded, decoder, payloads.quick))
+            else:
+                yield careful
 
-    def _decode(self, decoder: Decoder, projection: Projection, payloads: Payloads) -> Rows:
+    def _decode(
+        self, decoder: Decoder, projection: Projection, checked: set[str], payloads: Payloads
+    ) -> Rows:
         records, rows = payloads()
-        if projection.schema or projection.as_found or projection.known is not None:
+        reads = projection.schema or projection.as_found or projection.known is not None
+        if reads and len(records) and rows.file.url not in checked:
             self.kind.check(records, rows.file.url)
+            checked.add(rows.file.url)
         batch, faults = decoder(records)
         records, rows = sound(records, rows, faults)
         if projection.raw_column is not None:
@@ -201,11 +223,16 @@ class RecordFormat(Format):
         return dataclasses.replace(rows, held=batch)
 
 
+def _undecoded(decoder: FrameDecoder, framed: Payloads) -> Rows:
+    frames, rows = framed()
+    return rows.holding(decoder.later(frames))
+
+
 def placed(
     file: File, first: int, count: int, offsets: Int64s | None = None, end: Mark | None = None
 ) -> Rows:
     """Consecutive records that are yet to be decoded."""
-    return Rows(no_columns(count), file, np.arange(first, first + count), offsets, end=end)
+    return Rows(no_columns(count), file, _native.counting(first, count), offsets, end=end)
 
 
 def sound(records: Records, rows: Rows, faults: Sequence[DataError]) -> tuple[Records, Rows]:

@@ -7,6 +7,7 @@ from feedline import _native
 from feedline.core.errors import DataError
 from feedline.sources.blocks import Span
 from feedline.sources.framed import Chunk, FoundRecords, FramedFormat
+from feedline.sources.protocol import Hasty
 from feedline.sources.records.records import Kind, Payloads, RecordFormat, Records, placed, sound
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import is_tfrecord
@@ -37,14 +38,22 @@ class TFRecord(RecordFormat, FramedFormat):
         return FoundRecords(bounds, damage if damaged else None, next_length)
 
     def payloads(self, span: Span) -> Iterator[Payloads]:
-        return (partial(_verified, span.block.file, chunk) for chunk in self.chunks(span))
+        for chunk in self.chunks(span):
+            framed = partial(_framed, span.block.file, chunk)
+            yield Hasty(partial(_verified, framed), framed)
 
 
-def _verified(file: File, chunk: Chunk) -> tuple[Records, Rows]:
+def _framed(file: File, chunk: Chunk) -> tuple[Records, Rows]:
     frames = Records.packed(chunk.data, chunk.bounds)
+    offsets = _native.shifted(frames.starts, chunk.offset)
+    return frames, placed(file, chunk.first, len(chunk), offsets, chunk.end)
+
+
+def _verified(framed: Payloads) -> tuple[Records, Rows]:
+    frames, rows = framed()
     faults = [
         DataError("the record is damaged: its checksum is wrong", record=record)
         for record in _native.damaged_frames(frames.native)
     ]
-    rows = placed(file, chunk.first, len(chunk), chunk.offset + frames.starts, chunk.end)
-    return sound(Records(chunk.data, frames.starts + _HEAD, frames.stops - _TAIL), rows, faults)
+    starts, stops = _native.shifted(frames.starts, _HEAD), _native.shifted(frames.stops, -_TAIL)
+    return sound(Records(frames.data, starts, stops), rows, faults)

@@ -115,9 +115,8 @@ class ColumnReader:
             for level in range(len(self.lists), self.depth):
                 column = at_level(column, level, as_lists)
             reason = "found a null among a list's values. Fill or drop it in an earlier step"
-            return innermost(
-                column, lambda items: self._converted(operations.refuse_nulls(items, reason))
-            )
+            refuse = partial(operations.refuse_null_values, reason=reason)
+            return innermost(at_level(column, self.depth - 1, refuse), self._converted)
 
     def read_plain(self, frame: Frame) -> Value:
         """A value for each row, of a column that has no lists."""
