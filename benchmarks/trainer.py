@@ -18,7 +18,7 @@ from workloads import FLOATS, IDS, files
 import feedline as fl
 from feedline.features import Cross, Id, Number
 
-STEP_SECONDS, STEPS, BATCH = 0.005, 1000, 2048
+STEP_SECONDS, STEPS, BATCH = 0.005, 400, 2048
 SAMPLES_A_SECOND = 997
 
 
@@ -38,31 +38,25 @@ def torch_work(repeats):
 
 
 def trainer_share(kind):
-    """The same steps are timed alone and fed, in turns."""
+    """The processor time of the steps over the clock's, which a noisy host changes alike."""
     work = {"python": python_work, "torch": torch_work}[kind]
 
-    def seconds(batches, repeats):
-        started = time.perf_counter()
-        for _ in itertools.islice(batches, STEPS // 5):
+    def steps(batches, repeats):
+        started, running = time.perf_counter(), 0
+        for _ in itertools.islice(batches, STEPS):
+            running -= time.thread_time()
             work(repeats)
-        return time.perf_counter() - started
+            running += time.thread_time()
+        return running, running / (time.perf_counter() - started)
 
     work(1)
-    repeats = round(100 * STEP_SECONDS * (STEPS // 5) / seconds(itertools.count(), 100))
+    repeats = round(1000 * STEP_SECONDS * STEPS / steps(itertools.count(), 1000)[0])
     backend = "torch" if kind == "torch" else "numpy"
     settings = {"shuffle": True, "epochs": None, "backend": backend}
     with contenders.loader(files("clicks_raw_x8"), "clicks_raw", BATCH, **settings) as loader:
         batches = iter(loader)
-        seconds(batches, repeats)
-        shares = []
-        for _ in range(5):
-            fed = seconds(batches, repeats)
-            time.sleep(0.3)  # The Loader catches up, and then rests.
-            shares.append(seconds(itertools.count(), repeats) / fed)
-    return {
-        "share": round(sorted(shares)[2], 3),
-        "range": [round(f(shares), 3) for f in (min, max)],
-    }
+        low, median, high = sorted([steps(batches, repeats)[1] for _ in range(4)][1:])
+    return {"share": round(median, 3), "range": [round(low, 3), round(high, 3)]}
 
 
 def load_with_crosses():

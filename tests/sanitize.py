@@ -17,6 +17,10 @@ TESTS = {
         "sources/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
         *(f"tensors/test_{name}.py" for name in ("cases", "collator", "layouts", "types")),
         "loader/test_order.py",
+        "loader/test_program.py",
+        "program",
+        "features/test_fitting.py",
+        "features/test_serving.py::test_a_request_gives_the_training_batch",
         "stats/test_sketches.py",
     ],
     "thread": [

@@ -63,7 +63,9 @@ def test_verify_lists_every_damaged_place(tmp_path):
     assert (skipping.out, skipping.err[:27]) == ("25\n", "warning: skipped data at 3 ")
 
 
-@pytest.mark.parametrize("command", ["head", "schema", "count", "verify", "index", "bench"])
+@pytest.mark.parametrize(
+    "command", ["head", "schema", "count", "verify", "index", "explain", "bench"]
+)
 def test_an_error_is_one_line(tmp_path, command):
     status, out, err = run(command, tmp_path / "nothing")
     assert (status, out, err.count("\n")) == (1, "", 1)

@@ -28,14 +28,21 @@ class WordSlots {
 
   explicit WordSlots(int64_t words = 0) {
     if (words >= UINT32_MAX / 2) throw std::length_error("there are 2^31 words or more");
-    size_t size = 16;
-    while (size < size_t(words + words / 2)) size *= 2;
-    slots_.resize(size);
+    while (size_ < size_t(words + words / 2)) size_ *= 2;
+    memory_.resize(size_ * sizeof(Slot));
+    slots_ = static_cast<Slot*>(std::memset(memory_.data(), 0, memory_.size()));
   }
-  bool has_room_for(int64_t words) const { return size_t(words + words / 2) <= slots_.size(); }
+  bool is_large() const { return size_ > 1 << 14; }
+  bool has_room_for(int64_t words) const { return size_t(words + words / 2) <= size_; }
 
   // Starts to fetch what `find` will need.
-  void expect(uint64_t hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
+  void expect(uint64_t hash) const { __builtin_prefetch(&slots_[hash & (size_ - 1)]); }
+
+  // The position in a hash's first slot, which is most likely that of its word, or `kAbsent`.
+  int64_t guess(uint64_t hash) const {
+    const Slot slot = slots_[hash & (size_ - 1)];
+    return slot.tag == hash >> 32 ? int64_t{slot.number} - 1 : kAbsent;
+  }
 
   template <class IsAt>
   int64_t find(uint64_t hash, IsAt is_at) const {
@@ -52,28 +59,39 @@ class WordSlots {
 
  private:
   struct Slot {
-    uint32_t tag = 0, number = 0;
+    uint32_t tag, number;
   };
 
   template <class IsAt>
   size_t place(uint64_t hash, IsAt is_at) const {
     for (size_t at = hash;; ++at) {
-      const Slot slot = slots_[at &= slots_.size() - 1];
+      const Slot slot = slots_[at &= size_ - 1];
       if (!slot.number || (slot.tag == hash >> 32 && is_at(slot.number - 1))) return at;
     }
   }
 
-  std::vector<Slot> slots_;
+  size_t size_ = 16;
+  Buffer memory_;
+  Slot* slots_;
 };
 
-// Calls `visit(i, fingerprint)` for each text, once its slot is on its way into the cache.
-template <class Words, class Visit>
-void each_with_hash(const WordSlots& slots, Words words, int64_t count, Visit visit) {
+// Calls `visit(i, fingerprint)` for each text, once its slot is on its way into the cache. Each
+// of `expect` gives the address of one thing more to fetch for the word at a position.
+template <class Words, class Visit, class... Expect>
+void each_with_hash(const WordSlots& slots, Words words, int64_t count, Visit visit,
+                    Expect... expect) {
   constexpr int64_t kRun = 32;
   uint64_t hashes[kRun];
   for (int64_t first = 0; first < count; first += kRun) {
     const int64_t size = std::min(kRun, count - first);
     for (int64_t i = 0; i < size; ++i) slots.expect(hashes[i] = fingerprint64(words[first + i]));
+    [[maybe_unused]] auto fetch = [&](auto part) {
+      for (int64_t i = 0; slots.is_large() && i < size; ++i) {
+        __builtin_prefetch(part(std::max<int64_t>(slots.guess(hashes[i]), 0)));
+        asm volatile("");  // GCC would drop the loop, as having no effect.
+      }
+    };
+    (fetch(expect), ...);
     for (int64_t i = 0; i < size; ++i) visit(first + i, hashes[i]);
   }
 }
@@ -94,9 +112,13 @@ class WordIndex {
   template <class Visit>
   void find_each(Texts wanted, int64_t count, Visit visit) const {
     const Texts held = words_.texts();
-    each_with_hash(slots_, wanted, count, [&](int64_t i, uint64_t hash) {
-      visit(i, slots_.find(hash, [&](int64_t j) { return same_text(held[j], wanted[i]); }), hash);
-    });
+    each_with_hash(
+        slots_, wanted, count,
+        [&](int64_t i, uint64_t hash) {
+          visit(i, slots_.find(hash, [&](int64_t j) { return same_text(held[j], wanted[i]); }),
+                hash);
+        },
+        [&](int64_t at) { return held.starts + at; }, [&](int64_t at) { return held[at].data(); });
   }
 
   int64_t size() const { return words_.size; }

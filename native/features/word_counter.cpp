@@ -68,6 +68,28 @@ Column tally(const Call& call) {
                                                                   : 2)});
 }
 
+// Most words are put in order by their counts and first bytes, without a miss of the cache.
+struct Ranked {
+  uint64_t head;
+  uint32_t count, at;
+};
+
+// By count and then by head, a byte at a time from the least.
+void sort_descending(std::vector<Ranked>& order) {
+  std::vector<Ranked> sorted(order.size());
+  for (int byte = 0; byte < 12 && !order.empty(); ++byte) {
+    auto digit = [=](const Ranked& one) {
+      return 255 - reinterpret_cast<const uint8_t*>(&one)[byte];
+    };
+    size_t starts[257] = {};
+    for (const Ranked& one : order) ++starts[digit(one) + 1];
+    if (starts[digit(order[0]) + 1] == order.size()) continue;
+    std::partial_sum(starts, starts + 257, starts);
+    for (const Ranked& one : order) sorted[starts[digit(one)]++] = one;
+    order.swap(sorted);
+  }
+}
+
 const Operations operations{{"tally", tally, Inputs::kWhole}};
 
 }  // namespace
@@ -77,19 +99,25 @@ void WordCounter::add(const Column& words, const Column& counts) {
   const int64_t* given = counts.expect(Storage::kInt64).values<int64_t>();
   if (counts.size != words.size) throw std::invalid_argument("each word needs a count");
   entries_.reserve(size_ + words.size + 1);
+  bytes_.reserve(1);
   if (size_ == 0) entries_[0].start = 0;
-  each_with_hash(slots_, texts, words.size, [&](int64_t i, uint64_t hash) {
-    const std::string_view text = texts[i];
-    const int64_t at = slots_.add(hash, size_, [&](int64_t j) { return same_text(word(j), text); });
-    if (at < size_) return void(entries_[at].count += given[i]);
-    const int64_t start = entries_[at].start;
-    bytes_.reserve(start + text.size() + 1);
-    std::copy(text.begin(), text.end(), &bytes_[start]);
-    entries_[at].count = given[i];
-    entries_[++size_].start = start + text.size();
-    if (size_ > capacity_) trim();
-    if (!slots_.has_room_for(size_ + 1)) index(size_ + 1);
-  });
+  each_with_hash(
+      slots_, texts, words.size,
+      [&](int64_t i, uint64_t hash) {
+        const std::string_view text = texts[i];
+        const int64_t at =
+            slots_.add(hash, size_, [&](int64_t j) { return same_text(word(j), text); });
+        if (at < size_) return void(entries_[at].count += given[i]);
+        const int64_t start = entries_[at].start;
+        bytes_.reserve(start + text.size() + 1);
+        std::copy(text.begin(), text.end(), &bytes_[start]);
+        entries_[at].count = given[i];
+        entries_[++size_].start = start + text.size();
+        if (size_ > capacity_) trim();
+        if (!slots_.has_room_for(size_ + 1)) index(size_ + 1);
+      },
+      [&](int64_t at) { return &entries_[at]; },
+      [&](int64_t at) { return &bytes_[entries_[at].start]; });
 }
 
 void WordCounter::index(int64_t room) {
@@ -128,11 +156,6 @@ void WordCounter::trim() {
 }
 
 Column WordCounter::ranked() {
-  // Most comparisons are settled by a word's first bytes, without a miss of the cache.
-  struct Ranked {
-    uint64_t head;
-    uint32_t count, at;
-  };
   slots_ = WordSlots();
   std::vector<Ranked> order(size_);
   for (int64_t at = 0; at < size_; ++at) {
@@ -141,26 +164,36 @@ Column WordCounter::ranked() {
     const int64_t count = std::min<int64_t>(entries_[at].count, UINT32_MAX);
     order[at] = {__builtin_bswap64(head), uint32_t(count), uint32_t(at)};
   }
-  std::sort(order.begin(), order.end(), [&](const Ranked& a, const Ranked& b) {
-    if (a.count != b.count) return a.count > b.count;
-    if (a.head != b.head && a.count != UINT32_MAX) return a.head > b.head;
-    return std::pair(entries_[a.at].count, word(a.at)) >
-           std::pair(entries_[b.at].count, word(b.at));
-  });
-  auto bytes = allocate<char>(size_ ? entries_[size_].start : 0);
-  auto starts = allocate<int64_t>(size_ + 1), counts = allocate<int64_t>(size_);
-  int64_t end = *starts = 0;
-  for (int64_t i = 0; i < size_; ++i) {
-    constexpr int64_t kAhead = 8;
-    if (i + 2 * kAhead < size_) __builtin_prefetch(&entries_[order[i + 2 * kAhead].at]);
-    if (i + kAhead < size_) __builtin_prefetch(word(order[i + kAhead].at).data());
-    const std::string_view text = word(order[i].at);
-    std::copy(text.begin(), text.end(), bytes.get() + end);
-    starts.get()[i + 1] = end += text.size();
-    counts.get()[i] = entries_[order[i].at].count;
+  sort_descending(order);
+  for (auto first = order.begin(); first != order.end();) {
+    const auto end = std::find_if(first, order.end(), [&](const Ranked& other) {
+      return other.count != first->count ||
+             (other.head != first->head && other.count != UINT32_MAX);
+    });
+    std::sort(std::exchange(first, end), end, [&](const Ranked& a, const Ranked& b) {
+      return std::pair(entries_[a.at].count, word(a.at)) >
+             std::pair(entries_[b.at].count, word(b.at));
+    });
   }
-  const int64_t size = std::exchange(size_, 0);
-  bytes_.clear(), entries_.clear(), paid_ = {};
+
+  // Each part is let go of before the next is made, since there may be a gigabyte of them.
+  constexpr int64_t kAhead = 16;
+  const int64_t size = std::exchange(size_, 0), total = size ? entries_[size].start : 0;
+  auto starts = allocate<int64_t>(size + 1), counts = allocate<int64_t>(size);
+  *starts = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    if (i + kAhead < size) __builtin_prefetch(&entries_[order[i + kAhead].at]);
+    order[i].head = entries_[order[i].at].start;
+    counts.get()[i] = entries_[order[i].at].count;
+    starts.get()[i + 1] = starts.get()[i] + word(order[i].at).size();
+  }
+  entries_.clear(), paid_ = {};
+  auto bytes = allocate<char>(total);
+  for (int64_t i = 0, *at = starts.get(); i < size; ++i) {
+    if (i + kAhead < size) __builtin_prefetch(&bytes_[order[i + kAhead].head]);
+    std::copy_n(&bytes_[order[i].head], at[i + 1] - at[i], bytes.get() + at[i]);
+  }
+  bytes_.clear();
   return struct_column(size, {texts_column(size, bytes, starts, {starts, starts.get() + 1}),
                               numbers_column(size, counts)});
 }

@@ -7,9 +7,11 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 
 #include "core/arrow_type.h"
 #include "core/buffer.h"
+#include "records/frames.h"
 
 namespace feedline {
 
@@ -52,6 +54,15 @@ struct DraftBatch {
     if (array.release) array.release(&array);
   }
   std::shared_ptr<ArrowBatch> finish() { return std::make_shared<ArrowBatch>(&array); }
+};
+
+// Finds frames in bytes that are yet to be read, as a part of the call that reads them.
+struct FrameSearch {
+  Flat<uint8_t> data;
+  size_t most, byte_limit;
+  std::optional<FrameScan> found = {};
+
+  void run() { found = scan_frames({data.data(), data.data() + data.size()}, most, byte_limit); }
 };
 
 // A record of a `LazyBatch` has a fault.

@@ -125,6 +125,11 @@ struct CompiledRun {
       positions.append_short(kept.data.get(), kept.size * sizeof(int64_t));
     }
     run.release_results();
+    run.batches.clear();
+    for (const auto& batch : batches) {
+      // Nothing reads it after a piece has been made, and it takes a while to free its columns.
+      if (batch.index() && compiled.gives_piece) std::get<1>(batch)->batch = nullptr;
+    }
     if (!compiled.gives_piece) {
       return std::make_shared<ArrowBatch>(output_rows, compiled.types, columns);
     }

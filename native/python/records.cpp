@@ -72,11 +72,19 @@ LazyBatch decode_later(const ExampleDecoder& decoder, const RecordArrays& arrays
 
 void bind_frames(nb::module_& module) {
   module.def("pooled_bytes", [](size_t size) { return to_numpy<uint8_t>(Buffer(size)); });
-  module.def("scan_frames", [](const Flat<uint8_t>& data, size_t most, size_t byte_limit) {
-    // It only hops from head to head, which takes less time than to get the lock back.
-    FrameScan scan = scan_frames(bytes_of(data), most, byte_limit);
+  auto found = [](FrameSearch& search) {
+    if (!search.found) unlocked([&] { search.run(); });
+    FrameScan scan = *std::exchange(search.found, std::nullopt);
     return nb::make_tuple(to_numpy<int64_t>(std::move(scan.offsets)), scan.damaged_head,
                           scan.next_length);
+  };
+  nb::class_<FrameSearch>(module, "FrameSearch")
+      .def(nb::init<Flat<uint8_t>, size_t, size_t>())
+      .def("found", found);
+  module.def("scan_frames", [=](Flat<uint8_t> data, size_t most, size_t byte_limit) {
+    FrameSearch search{data, most, byte_limit};
+    if (most == 1) search.run();  // Not worth the wait for the interpreter's lock.
+    return found(search);
   });
   module.def("damaged_frames", [](const RecordArrays& frames) {
     return unlocked([&] { return damaged_frames(records_of(frames)); });

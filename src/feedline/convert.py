@@ -9,6 +9,9 @@ import pyarrow as pa
 
 from feedline.core.arrow.joining import as_batch
 from feedline.core.arrow.lists import decoded_type, is_list, unnest
+from feedline.core.choices import (
+    BackendName,
+)
 from feedline.core.errors import SpecError
 from feedline.core.needs import FEATURE_LIST
 from feedline.sources import decode_examples, decode_sequence_examples
@@ -24,7 +27,10 @@ _LISTS = "<feature lists>"
 
 
 def to_tensors(
-    record_batch: pa.RecordBatch | pa.Table, tensors: Tensors = None, *, backend: str = "numpy"
+    record_batch: pa.RecordBatch | pa.Table,
+    tensors: Tensors = None,
+    *,
+    backend: BackendName = "numpy",
 ) -> Batch:
     """All the rows as one batch. With no `tensors`, each column gets the layout of its type.
 
@@ -40,7 +46,7 @@ def to_tensors(
 
 
 def parse_examples(
-    records: SerializedRecords, tensors: Tensors, *, backend: str = "numpy"
+    records: SerializedRecords, tensors: Tensors, *, backend: BackendName = "numpy"
 ) -> Batch:
     """Serialized Examples as one batch. Only the features that the layouts read are decoded."""
     if tensors is None:
@@ -52,7 +58,11 @@ def parse_examples(
 
 
 def parse_sequence_examples(
-    records: SerializedRecords, context: Tensors, sequence: Tensors, *, backend: str = "numpy"
+    records: SerializedRecords,
+    context: Tensors,
+    sequence: Tensors,
+    *,
+    backend: BackendName = "numpy",
 ) -> Batch:
     """Serialized SequenceExamples as one batch. `sequence` lays out the feature lists."""
     records = _rereadable(records)

@@ -13,6 +13,7 @@ from feedline.cli.bench import bench
 from feedline.cli.convert import convert
 from feedline.cli.count import count
 from feedline.cli.demo import demo
+from feedline.cli.explain import explain
 from feedline.cli.fit import fit
 from feedline.cli.head import head
 from feedline.cli.index import index
@@ -33,6 +34,7 @@ COMMANDS = (
     fit,
     stats,
     validate,
+    explain,
     bench,
 )
 

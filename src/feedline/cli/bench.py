@@ -42,13 +42,16 @@ def bench(
     options = {"batch_size": batch_size, "shuffle": shuffle, "backend": backend, "threads": threads}
     chosen: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     started = time.perf_counter()
-    if pipeline := given.pipeline(**chosen):
-        loader = pipeline.loader()
-    else:
-        data = given.dataset()
-        chosen.setdefault("batch_size", 4096)
-        loader = Loader(data, tensors=_layouts(data.schema), **chosen)
+    loader = loader_for(given, **chosen)
     measure(loader, seconds, time.perf_counter() - started)
+
+
+def loader_for(given: NamedData, **chosen: Any) -> Loader:
+    """The pipeline's, or else one of all the columns."""
+    if pipeline := given.pipeline(**chosen):
+        return pipeline.loader()
+    data = given.dataset()
+    return Loader(data, tensors=_layouts(data.schema), **{"batch_size": 4096, **chosen})
 
 
 def measure(loader: Loader, most_seconds: float, setup_seconds: float) -> None:

@@ -1,11 +1,12 @@
 """`feedline convert`"""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
 from feedline.cli import console
 from feedline.cli.options import NamedData, Ray, Threads, executor_for, reads
+from feedline.core.choices import WrittenFormat
 
 
 @reads
@@ -27,7 +28,7 @@ def convert(
     with console.progress("Converting"):
         paths = data.write(
             output,
-            format=to,
+            format=cast(WrittenFormat, to),
             compression=compression,
             record="raw" if keeps_records else None,
             file_size=file_size,

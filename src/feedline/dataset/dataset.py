@@ -6,11 +6,17 @@ import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 import pyarrow as pa
 
 from feedline.core.arrow.batches import empty_batch
+from feedline.core.arrow.joining import as_batch
+from feedline.core.choices import (
+    HashAlgorithm,
+    RecordKind,
+    WrittenFormat,
+)
 from feedline.core.descriptions import byte_size, names, one_of, optional_name, whole_number
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
@@ -103,9 +109,17 @@ class Dataset:
             raise SpecError(f"transform needs Features; got {features!r}. For a function, use map")
         return self._then(features._step())
 
+    @overload
+    def split(
+        self, by: Names, fractions: Mapping[str, float], *, seed: int = 0
+    ) -> "dict[str, Dataset]": ...
+    @overload
+    def split(
+        self, by: Names, fractions: Sequence[float], *, seed: int = 0
+    ) -> "tuple[Dataset, ...]": ...
     def split(
         self, by: Names, fractions: Sequence[float] | Mapping[str, float], *, seed: int = 0
-    ) -> Any:
+    ) -> "dict[str, Dataset] | tuple[Dataset, ...]":
         """Disjoint datasets, as a tuple, or as a dict for named fractions.
 
         Rows with equal values of `by` go to the same part, whichever file they are in.
@@ -142,10 +156,12 @@ class Dataset:
         """Adds the columns of the table's one row with the same key, or nulls if it has none."""
         if not (keys := names("on", on)):
             raise SpecError("join needs at least one column to match")
-        return self._then(Join(arrow_table(table), keys))
+        batch = as_batch(arrow_table(table))
+        pa.default_memory_pool().release_unused()  # The chunks that it was joined from.
+        return self._then(Join(batch, keys))
 
     def redact(
-        self, columns: Names, *, algorithm: str = "sha256", key: str | bytes | None = None
+        self, columns: Names, *, algorithm: HashAlgorithm = "sha256", key: str | bytes | None = None
     ) -> "Dataset":
         """Replaces each value by its digest in hexadecimal: `md5`, `sha256` or `sha512`.
 
@@ -196,9 +212,9 @@ class Dataset:
         self,
         folder: str | os.PathLike[str],
         *,
-        format: str,
+        format: WrittenFormat,
         compression: str | None = None,
-        record: str | None = None,
+        record: RecordKind | None = None,
         file_size: int | str = "256MiB",
         overwrite: bool = False,
         filesystem: Any = None,

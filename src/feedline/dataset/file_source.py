@@ -39,6 +39,7 @@ class FileSource:
     outer_keys: partitions.OuterKeys = partitions.OuterKeys()  # noqa: RUF009
     spare: Sequence[File] = ()
     """Files to take the schema from if pruning has left none."""
+    pruned_files: int = 0
 
     @cached_property
     def format(self) -> Format:
@@ -65,6 +66,14 @@ class FileSource:
     @property
     def _evidence(self) -> Sequence[File]:
         return self.with_content or self.spare
+
+    @property
+    def stored_names(self) -> list[str]:
+        """The files' columns, unless they disagree about one."""
+        try:
+            return list(self._offered(Wanted.only(None)).names)
+        except DataError:
+            return []
 
     def partition_keys(self, wanted: Wanted) -> pa.Schema:
         """The keys that are columns. Only an outer key that is wanted has any file opened."""
@@ -96,9 +105,10 @@ class FileSource:
 
     def pruned(self, keep: Sequence[bool]) -> "FileSource":
         files = [file for file, kept in zip(self.files, keep, strict=True) if kept]
-        return (
-            self if all(keep) else dataclasses.replace(self, files=files, spare=self._evidence[:1])
-        )
+        if all(keep):
+            return self
+        pruned = self.pruned_files + len(keep) - len(files)
+        return dataclasses.replace(self, files=files, spare=self._evidence[:1], pruned_files=pruned)
 
     def blocks(
         self,

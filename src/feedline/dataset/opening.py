@@ -4,11 +4,17 @@ import dataclasses
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from feedline.core.choices import (
+    FormatName,
+    MixStop,
+    OnError,
+    RecordKind,
+)
 from feedline.core.descriptions import byte_size, names, one_of, whole_number
 from feedline.core.errors import SpecError
 from feedline.dataset.dataset import Dataset, arrow_table
@@ -29,16 +35,16 @@ from feedline.storage.listing import Paths, list_files, texts
 def read(
     paths: Paths,
     *,
-    format: str | None = None,
-    record: str | None = None,
+    format: FormatName | None = None,
+    record: RecordKind | None = None,
     schema: SchemaLike | None = None,
     columns: str | Iterable[str] | None = None,
     scalars: bool = True,
-    on_error: str = "raise",
+    on_error: OnError = "raise",
     max_errors: int | None = 100,
     row_id: str | None = None,
     raw_column: str | None = None,
-    partitioning: str | None = "hive",
+    partitioning: Literal["hive"] | None = "hive",
     filesystem: Any = None,
     csv: Csv | Mapping[str, Any] | None = None,
     sequence_column: str | None = None,
@@ -79,7 +85,7 @@ def read_tfds(
     split: str | Sequence[str],
     *,
     columns: str | Iterable[str] | None = None,
-    on_error: str = "raise",
+    on_error: OnError = "raise",
     max_errors: int | None = 100,
     row_id: str | None = None,
     filesystem: Any = None,
@@ -105,7 +111,7 @@ def from_arrow(data: Any) -> Dataset:
 
 
 def mix(
-    datasets: Sequence[Dataset], weights: Sequence[float] | None = None, *, stop: str = "all"
+    datasets: Sequence[Dataset], weights: Sequence[float] | None = None, *, stop: MixStop = "all"
 ) -> Dataset:
     """Datasets with the same columns, from which a Loader draws each row by weight.
 
@@ -113,7 +119,7 @@ def mix(
     longest. With `"first"` the weights hold throughout, and it ends when one dataset runs out.
     Outside a Loader, the datasets follow one another.
     """
-    one_of("stop", stop, ["all", "first"])
+    one_of("stop", stop, get_args(MixStop))
     if not (
         isinstance(datasets, Sequence)
         and datasets

@@ -3,7 +3,11 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
+from feedline.core.choices import (
+    OnError,
+)
 from feedline.core.descriptions import one_of, whole_number
 from feedline.core.errors import DataError, DataWarning, relocated
 
@@ -14,7 +18,7 @@ class Tolerance:
     max_errors: int | None = 100
 
     def __post_init__(self) -> None:
-        one_of("on_error", self.on_error, ["raise", "skip_record", "skip_file"])
+        one_of("on_error", self.on_error, get_args(OnError))
         if self.max_errors is not None:
             whole_number("max_errors", self.max_errors, 0)
 

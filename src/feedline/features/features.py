@@ -10,6 +10,9 @@ import pyarrow as pa
 
 from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.caching import Recent
+from feedline.core.choices import (
+    BackendName,
+)
 from feedline.core.descriptions import file_path, names, of_type, one_of, suggest
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, from_arrow
@@ -77,7 +80,7 @@ class Features(Mapping[str, Feature], Transformer):
         other._compile(learned, mode)
         return other
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Feature:
         """The feature of that name, with what was fitted filled in."""
         if name not in self._described.nodes:
             raise KeyError(f"no feature {suggest(name, self)}")
@@ -121,7 +124,7 @@ class Features(Mapping[str, Feature], Transformer):
 
     def fit(
         self,
-        data: Any,
+        data: Dataset | pa.Table,
         *,
         extend: bool = False,
         threads: int | None = None,
@@ -189,7 +192,7 @@ class Features(Mapping[str, Feature], Transformer):
         items: Mapping[str, Any] | pa.RecordBatch,
         *,
         tensors: Tensors = None,
-        backend: str = "numpy",
+        backend: BackendName = "numpy",
         tile: serving.Tile = True,
     ) -> Batch:
         """The batch that training would have had for one user and each of the candidates.

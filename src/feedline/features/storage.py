@@ -40,10 +40,10 @@ def fingerprint(content: Mapping[str, Any]) -> str:
 
 def save(folder: Path, content: Mapping[str, Any]) -> None:
     """The document is replaced last, so a reader finds either the old features or the new."""
-    files: dict[str, bytes] = {}
+    files: dict[str, bytes | memoryview] = {}
     names: dict[int, str] = {}
 
-    def filed(value: Any, pattern: str, write: Callable[[], bytes]) -> str:
+    def filed(value: Any, pattern: str, write: Callable[[], bytes | memoryview]) -> str:
         if id(value) not in names:
             names[id(value)] = pattern.format(_digest(data := write()))
             files[names[id(value)]] = data
@@ -98,8 +98,7 @@ def load(folder: Path, functions: Functions) -> dict[str, Any]:
         match value:
             case {"$words": str(name), "rare": int(rare), "missing": int(missing)}:
                 if name not in tables:
-                    table = pq.ParquetFile(pa.BufferReader(read(name))).read()
-                    tables[name] = Words(table, rare, missing)
+                    tables[name] = Words(_table(read(name)), rare, missing)
                 return tables[name]
             case {"$tokenizer": str(name)}:
                 return TokenizerFile(read(name))
@@ -152,11 +151,20 @@ def _document(folder: Path) -> dict[str, Any]:
     return document
 
 
-def _digest(data: bytes) -> str:
+def _digest(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _parquet(table: pa.Table) -> bytes:
+def _table(data: bytes) -> pa.Table:
+    """In one chunk. Each copy is let go of before the next is made, as they may be large."""
+    table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    del data
+    table = table.combine_chunks()
+    pa.default_memory_pool().release_unused()
+    return table
+
+
+def _parquet(table: pa.Table) -> memoryview:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
-    return bytes(sink.getvalue())
+    pq.write_table(table, sink, use_dictionary=False)
+    return memoryview(sink.getvalue())

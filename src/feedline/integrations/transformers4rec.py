@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import pyarrow as pa
 
 from feedline.core.arrow.lists import decoded_type, is_list
+from feedline.core.choices import BackendName
 from feedline.core.descriptions import names, suggest
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, read
@@ -32,7 +33,7 @@ class _Sized:
         return self.data.count()
 
 
-class SchemaLoader(Loader):
+class SchemaLoader(Loader[Any]):
     """Yields `(inputs, targets)`. Targets are None, a tensor or a dict, for 0, 1 or several."""
 
     @classmethod
@@ -53,7 +54,7 @@ class SchemaLoader(Loader):
         shuffle_buffer_size: int | None = None,
         global_rank: int | None = None,
         global_size: int | None = None,
-        backend: str = "torch",
+        backend: BackendName = "torch",
         **settings: Any,
     ) -> Self:
         """Loads the columns tagged `categorical`, `continuous` and `target`, or those named.

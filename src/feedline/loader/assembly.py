@@ -108,6 +108,9 @@ class Assembler:
                 outputs[ROW_MASK] = np.arange(full) < stop - start
         return [self._backend.convert(outputs) for outputs in assembled]
 
+    def explained(self) -> str:
+        return f"gather {', '.join(self.outputs) or 'nothing'}"
+
     def hand_over(self, batch: Any) -> Any:
         return self._backend.hand_over(batch)
 

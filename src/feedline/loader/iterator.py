@@ -97,7 +97,7 @@ class Iteration:
         )
         later = map(progress.fresh, range(progress.epoch + 1, last + 1))
         states = itertools.chain([progress.start], later)
-        with Pool(threads) as pool:
+        with Pool(threads, yielding=True) as pool:
             stop.add_done_callback(lambda _: pool.stop())
             made = iter(self.prefetcher.start(pool, states, self.context))
             state = progress.start

@@ -3,15 +3,24 @@
 import contextlib
 import itertools
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, Self
+from typing import Any, Generic, Literal, Self, TypedDict, Unpack, get_args, overload
 
+from typing_extensions import TypeVar
+
+from feedline.core.choices import (
+    BackendName,
+    FolderOrder,
+    Shard,
+    Tail,
+)
 from feedline.core.descriptions import byte_size, one_of, whole_number
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset
 from feedline.dataset.running.chain import compile_all
+from feedline.dataset.running.explaining import explained
 from feedline.dataset.step import Context
 from feedline.loader.assembly import (
     ROW_MASK,
@@ -35,14 +44,43 @@ from feedline.loader.resume.identity import RowIdentity
 from feedline.loader.resume.progress import Progress
 from feedline.loader.resume.restoring import restore
 from feedline.loader.resume.state import Cursor, Saved, State
+from feedline.program.listing import HOLDS_THE_LOCK
 from feedline.runtime import Executor
 from feedline.runtime.executor import checked_executor
 from feedline.runtime.pool import thread_count
 from feedline.tensors import backends
+from feedline.tensors.containers.batch import Batch
 from feedline.tensors.layouts import Tensors
 
+Element = TypeVar("Element", default=Any)
 
-class Loader:
+
+class LoaderOptions(TypedDict, total=False):
+    """The Loader's arguments that leave the type of what it yields as it is."""
+
+    global_batch_size: int | None
+    tensors: Tensors
+    device: Any
+    shuffle: bool
+    seed: int
+    epochs: int | None
+    tail: Tail | None
+    rank: int | None
+    world_size: int | None
+    shard: Shard
+    agree: Any
+    order: FolderOrder
+    window: int | str
+    open_blocks: int
+    threads: int | None
+    prefetch: int | None
+    training: bool
+    negatives: Negatives | Mapping[str, Any] | None
+    executor: Executor | None
+    repeat_first_batch: bool
+
+
+class Loader(Generic[Element]):
     """Batches of a Dataset: every row once an epoch, in equal steps on all ranks, and resumable.
 
     The batches depend on the files, the settings, the seed, the epoch and the rank, and never on
@@ -53,6 +91,37 @@ class Loader:
     [[1, 2], [3]]
     """
 
+    @overload
+    def __init__(
+        self: "Loader[Batch]",
+        data: Dataset,
+        batch_size: int | None = None,
+        *,
+        labels: None = None,
+        backend: BackendName = "numpy",
+        **options: Unpack[LoaderOptions],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Loader[tuple[Batch, Any]]",
+        data: Dataset,
+        batch_size: int | None = None,
+        *,
+        labels: str | Sequence[str] | Mapping[str, str],
+        backend: BackendName = "numpy",
+        **options: Unpack[LoaderOptions],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Loader[Any]",
+        data: Dataset,
+        batch_size: int | None = None,
+        *,
+        labels: Labels = None,
+        backend: BackendName | Literal["arrow"] = "numpy",
+        postprocess: Any = (),
+        **options: Unpack[LoaderOptions],
+    ) -> None: ...
     def __init__(
         self,
         data: Dataset,
@@ -61,23 +130,23 @@ class Loader:
         global_batch_size: int | None = None,
         tensors: Tensors = None,
         labels: Labels = None,
-        backend: str = "numpy",
+        backend: BackendName | Literal["arrow"] = "numpy",
         device: Any = None,
         shuffle: bool = False,
         seed: int = 0,
         epochs: int | None = 1,
-        tail: str | None = None,
+        tail: Tail | None = None,
         rank: int | None = None,
         world_size: int | None = None,
-        shard: str = "auto",
+        shard: Shard = "auto",
         agree: Any = None,
-        order: str = "name",
+        order: FolderOrder = "name",
         window: int | str = "64MiB",
         open_blocks: int = 16,
         threads: int | None = None,
         prefetch: int | None = None,
         training: bool = False,
-        negatives: Any = None,
+        negatives: Negatives | Mapping[str, Any] | None = None,
         postprocess: Any = (),
         executor: Executor | None = None,
         repeat_first_batch: bool = False,
@@ -99,9 +168,7 @@ class Loader:
         self._settings = RowIdentity(data, self._order, training)
         ranks = Ranks.find(rank, world_size, agree, backend)
         size = _size_for_a_rank(batch_size, global_batch_size, ranks.world)
-        tail = one_of(
-            "tail", tail or ("keep" if ranks.world == 1 else "drop"), ["keep", "drop", "pad"]
-        )
+        tail = one_of("tail", tail or ("keep" if ranks.world == 1 else "drop"), get_args(Tail))
         prefetch = None if prefetch is None else whole_number("prefetch", prefetch)
 
         self._finisher = Finisher(postprocess, labels)
@@ -161,7 +228,7 @@ class Loader:
         """The rows of one rank's batch."""
         return self._lockstep.batch_size
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Element]:
         """A new iterator, from the loaded state or else from the start of the current epoch."""
         refuse_dataloader_worker()
         self._lockstep.check_possible()
@@ -221,6 +288,31 @@ class Loader:
     def report(self) -> dict[str, Any]:
         """This rank's rows read, delivered and dropped, places skipped, and seconds by stage."""
         return self._report.to_dict()
+
+    def explain(self) -> str:
+        """What is read and pruned, and each operation on the way from there to the tensors.
+
+        `%3` is the result of operation 3. Whatever holds the interpreter's lock is marked.
+
+        >>> from feedline import from_arrow
+        >>> print(Loader(from_arrow({"x": [1], "y": [2]}), 8, tensors=["x"]).explain())
+        read 1 memory file(s)
+          columns: x
+          not read: y
+        program of 2 operation(s)
+          output 'x':
+            %0 = read('x') -> int64
+            %1 = refuse_nulls(%0, 'the value is missing. Gi'...) -> int64
+        gather x, in batches of 8
+        """
+        assembler, lines = self._prefetcher.assembler, list[str]()
+        for branch, chain in zip(self._dataset._branches, self._prefetcher.chains, strict=True):
+            lines += explained(branch, chain, assembler.finish, self._training)
+        shuffled = "shuffled " * self._order.shuffle
+        lines.append(f"{assembler.explained()}, in {shuffled}batches of {self.batch_size}")
+        if self._finisher.changes_batches:
+            lines.append(f"postprocess  {HOLDS_THE_LOCK}")
+        return "\n".join(lines)
 
     def to_tf_dataset(self) -> Any:
         """A `tf.data.Dataset` for `model.fit`, each pass over which is one `iter()`."""

@@ -14,8 +14,11 @@ HOLDS_THE_LOCK = "[Python: holds the lock]"
 
 def listed(program: Program[Any]) -> Iterator[str]:
     """A line for each operation, under what it is for. `%3` is the result of operation 3."""
+    subjects = [instruction.value.scope.subject for instruction in program.instructions]
+    for number in reversed(range(len(subjects) - 1)):  # A column is read for what comes next.
+        subjects[number] = subjects[number] or subjects[number + 1]
     numbered = enumerate(program.instructions)
-    for subject, some in itertools.groupby(numbered, lambda pair: pair[1].value.scope.subject):
+    for subject, some in itertools.groupby(numbered, lambda pair: subjects[pair[0]]):
         if subject:
             yield f"{subject}:"
         yield from (f"{'  ' * bool(subject)}%{number} = {_line(one)}" for number, one in some)

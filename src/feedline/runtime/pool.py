@@ -5,12 +5,14 @@ import heapq
 import itertools
 import os
 import queue
+import sys
 import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -21,6 +23,7 @@ from feedline.runtime.executor import Job, Stream
 T = TypeVar("T")
 
 _MOST_THREADS = 4096
+_NICENESS = 5
 _FIRST = (-1, 0)
 # A read may never return, and no thread can be interrupted in one.
 _PATIENCE_SECONDS = 2.0
@@ -68,7 +71,9 @@ def thread_count(threads: int | None) -> int:
 class Pool:
     """The local `Executor`."""
 
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, *, yielding: bool = False) -> None:
+        """With `yielding`, the caller's thread goes first where there are too few cores for all."""
+        self._yielding = yielding
         self.parallelism = thread_count(threads)
         self._tasks: list[tuple[tuple[int, int], int, Callable[[], None] | None]] = []
         self._task_added = _Bell()
@@ -184,6 +189,9 @@ class Pool:
         def run() -> None:
             _own.closed, _own.bell = self._closed, _Bell()
             self._closed.add_done_callback(_own.bell.ring)
+            if self._yielding and sys.platform == "linux":  # Elsewhere the whole process would.
+                with suppress(OSError):
+                    os.nice(_NICENESS)
             body()
 
         thread = threading.Thread(target=run, name="feedline", daemon=True)

@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline.sources import plan_1
 from feedline.storage.files import File
 
 PIECE_BYTES = 4 << 20
-PIECE_ROWS = 65_536
-# An index has a grain for about this many bytes: a little under a quarter of the default piece.
-GRAIN_BYTES = 1_000_000
 
 
 class Grains(NamedTuple):
@@ -46,19 +44,9 @@ class Block:
     def cuts(self, piece_bytes: int) -> list[int]:
         """The record that starts each piece, and the one after the last."""
         assert self.rows is not None
-        stop = self.first + self.rows
-        pieces = max(math.ceil(self.size / piece_bytes), 1)
         if self.grains is None:
-            step = min(math.ceil(self.rows / pieces), PIECE_ROWS)
-            return [*range(self.first, stop, max(step, 1)), stop]
-        cuts, start, size = [self.first], self.first, 0
-        for rows, grain_size in zip(self.grains.rows, self.grains.sizes, strict=True):
-            if size and (size + grain_size > piece_bytes or start + rows - cuts[-1] > PIECE_ROWS):
-                cuts.append(start)
-                size = 0
-            cuts += Block(self.file, start, rows, grain_size).cuts(piece_bytes)[1:-1]
-            start, size = start + rows, size + grain_size
-        return [*cuts, stop]
+            return plan_1.even_cuts(self.first, self.rows, self.size, piece_bytes)
+        return plan_1.cuts_by_grains(self.first, self.grains.rows, self.grains.sizes, piece_bytes)
 
 
 def one_block_a_grain(file: File, grains: Grains) -> list[Block]:
@@ -77,13 +65,11 @@ def merged_grains(file: File, grains: Grains, piece_bytes: int) -> list[Block]:
             [Block(file, 0, sum(grains.rows), sum(grains.sizes), 0, grains)] if grains.rows else []
         )
     blocks: list[Block] = []
-    first = offset = rows = size = 0
-    for grain_rows, grain_size in zip(grains.rows, grains.sizes, strict=True):
-        if rows and (size + grain_size > piece_bytes or rows + grain_rows > PIECE_ROWS):
-            blocks.append(Block(file, first, rows, size, offset))
-            first, offset, rows, size = first + rows, offset + size, 0, 0
-        rows, size = rows + grain_rows, size + grain_size
-    return [*blocks, Block(file, first, rows, size, offset)] if rows else blocks
+    first = offset = 0
+    for rows, size in plan_1.merged_grains(grains.rows, grains.sizes, piece_bytes):
+        blocks.append(Block(file, first, rows, size, offset))
+        first, offset = first + rows, offset + size
+    return blocks
 
 
 class Mark(NamedTuple):

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
+from feedline.core.choices import RecordKind
 from feedline.core.descriptions import one_of
 from feedline.core.errors import DataError, SpecError
 from feedline.sources.csv import Csv, Delimited, is_delimited
@@ -19,7 +21,7 @@ from feedline.sources.signatures import TEXT, FileKind, kind_of_file
 from feedline.storage.content import Content
 from feedline.storage.files import File
 
-RECORDS = ("example", "sequence_example", "example_list", "raw")
+RECORDS = get_args(RecordKind)
 
 
 @dataclass(frozen=True)

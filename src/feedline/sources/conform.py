@@ -21,7 +21,7 @@ def conformed(rows: Rows, schema: pa.Schema, declared: bool = False) -> Rows:
 
     Only a `declared` schema may round floats, parse text or leave out a struct's fields.
     """
-    if rows.held.schema.equals(schema):
+    if rows.held.schema is schema or rows.held.schema.equals(schema):
         return rows
     batch = rows.batch
     held = dict(zip(batch.schema.names, batch.columns, strict=True))

@@ -4,18 +4,12 @@ import itertools
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError
-from feedline.sources.blocks import (
-    GRAIN_BYTES,
-    PIECE_ROWS,
-    Block,
-    Grains,
-    Mark,
-    Span,
-    merged_grains,
-)
+from feedline.sources.blocks import Block, Grains, Mark, Span, merged_grains
+from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
 from feedline.sources.protocol import Format
 from feedline.storage.content import Bytes, Content
 from feedline.storage.files import File
@@ -26,7 +20,7 @@ MAX_RECORD_SIZE = 1 << 30
 _SLACK = 1 << 15
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Chunk:
     """Whole records, as they are framed in the file."""
 
@@ -41,8 +35,7 @@ class Chunk:
         return len(self.bounds) - 1
 
 
-@dataclass(frozen=True)
-class FoundRecords:
+class FoundRecords(NamedTuple):
     """What a format found at the start of some bytes."""
 
     bounds: Int64s
@@ -70,6 +63,12 @@ class FramedFormat(Format):
         `final` says that the file ends with `data`.
         """
         raise NotImplementedError
+
+    def read_and_scan(
+        self, file: File, content: Content, size: int, most: int, byte_limit: int
+    ) -> FoundRecords:
+        content.grow(size)
+        return self.scan(file, content.data, most, byte_limit, False)
 
     def measure(self, file: File) -> Grains:
         """Damage counts as one last record, so that whoever is given that one meets it too."""
@@ -120,8 +119,8 @@ class _Cursor:
                 return
             if piece >= span.first_piece:
                 ended = self._content.at_end() and not self._content.damage
-                end = None if ended else Mark(piece + 1, self._record, self._content.offset)
-                yield Chunk(chunk.data, chunk.bounds, chunk.first, chunk.offset, end)
+                chunk.end = None if ended else Mark(piece + 1, self._record, self._content.offset)
+                yield chunk
 
     def by_count(self, span: Span) -> Iterator[Chunk]:
         block, cuts = span.block, span.cuts
@@ -149,10 +148,9 @@ class _Cursor:
     def take(self, most: int, byte_limit: int, expected_size: int) -> Chunk | None:
         """The next records, or None at the end. Raises if damage comes before the first."""
         content = self._content
-        content.grow(expected_size)
+        scan = self._format.read_and_scan(self._file, content, expected_size, most, byte_limit)
         final = False
         while True:
-            scan = self._format.scan(self._file, content.data, most, byte_limit, final)
             count, size = len(scan.bounds) - 1, int(scan.bounds[-1])
             too_large = scan.next_size > self._format.max_record_size
             if count == most or size >= byte_limit or scan.damage or too_large or final:
@@ -163,6 +161,7 @@ class _Cursor:
                 if content.damage:
                     break
                 final = True
+            scan = self._format.scan(self._file, content.data, most, byte_limit, final)
         if not count:
             self._check_end(scan)
             return None

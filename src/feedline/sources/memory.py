@@ -13,7 +13,8 @@ from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.digests import digest_of
 from feedline.core.arrow.joining import one_array
 from feedline.core.arrow.types import roomy
-from feedline.sources.blocks import PIECE_ROWS, Block, Grains, Span
+from feedline.sources.blocks import Block, Grains, Span
+from feedline.sources.plan_1 import PIECE_ROWS
 from feedline.sources.protocol import Format, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.sources.tables import pieces_of

@@ -46,17 +46,32 @@ class Content:
 
     def grow(self, size: int) -> bool:
         """Makes `data` `size` bytes long, or as long as the content allows. Says if it grew."""
-        checkpoint()
         held = len(self.data)
+        if (grown := self._room(size)) is not None:
+            fill = self._fill_inflated if self.compressed else self._stored.readinto
+            self.data = grown[: held + fill(grown[held:])]
+        return len(self.data) > held
+
+    def grow_and_search(self, size: int, most: int, byte_limit: int) -> _native.FrameSearch:
+        """As `grow`, and finds TFRecord's frames. For a local file that is one native call."""
+        if self.compressed or (grown := self._room(size)) is None:
+            self.grow(size)
+            return _native.FrameSearch(self.data, most, byte_limit)
+        search = _native.FrameSearch(grown, most, byte_limit)
+        self._stored.readinto(grown[len(self.data) :], search)
+        self.data = grown
+        return search
+
+    def _room(self, size: int) -> Bytes | None:
+        """A buffer that starts with `data`, unless there is no more to read."""
+        checkpoint()
         if not self.compressed:
             size = min(size, self._size - self.offset)
-        if size <= held:
-            return False
+        if size <= len(self.data):
+            return None
         grown = _native.pooled_bytes(size)  # Fresh pages cost more to touch than to fill.
-        grown.data[:held] = self.data.data
-        fill = self._fill_inflated if self.compressed else self._stored.readinto
-        self.data = grown[: held + fill(grown[held:])]
-        return len(self.data) > held
+        grown.data[: len(self.data)] = self.data.data
+        return grown
 
     def advance(self, count: int) -> None:
         """Moves the window on, also past what it holds."""

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import IO, Any, TypeVar
 
 import pyarrow as pa
@@ -36,7 +36,7 @@ class Store:
     host: str = field(default_factory=platform.node, compare=False)
     """Where the files were listed. Another machine may have copies of its own at local paths."""
 
-    @property
+    @cached_property
     def is_local(self) -> bool:
         return bool(self.filesystem.type_name == "local")
 
@@ -123,7 +123,8 @@ class File:
         """Raises unless these are signs of the file that was listed."""
         if size != self.size:
             raise self.changed(f"it had {self.size} bytes and now has {size}")
-        host = self._host
+        if stamp == self._first_seen.get(host := self._host):
+            return
         is_newer = host == self.store.host and stamp.is_other_than_listed(self.modified)
         if is_newer or stamp.is_other_than(self._first_seen.setdefault(host, stamp)):
             raise self.changed("it has been replaced or written to since it was listed")
@@ -173,23 +174,24 @@ class Stored(io.RawIOBase):
         self._position = offset + (0, self._position, self._file.size)[whence]
         return self._position
 
-    def readinto(self, buffer: Any) -> int:
-        """Fills the whole buffer, unless the file ends first."""
+    def readinto(self, buffer: Any, search: _native.FrameSearch | None = None) -> int:
+        """Fills the whole buffer, unless the file ends first. It may run a `search` after that."""
         out = memoryview(buffer)[: max(self._file.size - self._position, 0)]
+        fill = (
+            partial(self._fill_locally, self._local, search) if self._local else self._fill_remotely
+        )
         filled = 0
         while filled < len(out):
-            filled += self._file.store.retrying(self._file.path, partial(self._fill, out[filled:]))
+            count = self._file.store.retrying(self._file.path, partial(fill, out[filled:]))
+            filled, self._position = filled + count, self._position + count
         return filled
 
-    def _fill(self, out: memoryview) -> int:
-        count = self._fill_locally(self._local, out) if self._local else self._fill_remotely(out)
-        self._position += count
-        return count
-
-    def _fill_locally(self, local: _native.LocalFile, out: memoryview) -> int:
+    def _fill_locally(
+        self, local: _native.LocalFile, search: _native.FrameSearch | None, out: memoryview
+    ) -> int:
         """In one turn without the interpreter's lock, where Arrow's calls would take eight."""
-        count, size, modified, *tags = local.read(self._position, out)
-        self._file.expect(size, Stamp(modified, tags=tuple(tags)))
+        count, size, modified, inode, changed = local.read(self._position, out, search)
+        self._file.expect(size, Stamp(modified, 1, (inode, changed)))
         if not count:
             raise OSError(f"got no bytes at offset {self._position} of {size}")
         return count

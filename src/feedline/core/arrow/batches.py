@@ -1,5 +1,6 @@
 """Making record batches, also of no columns or no rows."""
 
+import functools
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -20,6 +21,7 @@ def take(batch: pa.RecordBatch, rows: Int64s) -> pa.RecordBatch:
         return batch_of([taken(column, rows) for column in batch.columns], batch.schema, len(rows))
 
 
+@functools.lru_cache(1024)
 def no_columns(rows: int) -> pa.RecordBatch:
     return _NO_COLUMNS.slice(0, rows)
 

@@ -201,5 +201,8 @@ def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:
 class _Conform(Step):
     target: pa.Schema
 
+    def schema(self, given: pa.Schema) -> pa.Schema:
+        return self.target
+
     def __call__(self, rows: Rows, context: Context) -> Rows:
         return rows.holding(conformed_strictly(rows.batch, self.target))

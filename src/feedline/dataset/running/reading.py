@@ -35,7 +35,7 @@ class Reading:
         self._reader = format.reader(projection)
         self._added = [field for field in added if field.name != projection.raw_column]
         self.tolerance = tolerance
-        self.schema = pa.schema([*projection.schema, *added])
+        self.schema = pa.schema([*projection.schema, *added]) if added else projection.schema
         self._verdicts: dict[File, DataError | None] = {}
         self._verifying: dict[File, threading.Lock] = {}
 

@@ -8,35 +8,40 @@ import pyarrow.compute as pc
 
 from feedline.core.arrow.batches import take
 from feedline.core.arrow.digests import digest_of
-from feedline.core.arrow.joining import as_batch
 from feedline.core.arrow.lists import innermost
 from feedline.core.arrow.showing import to_python
 from feedline.core.descriptions import suggest
-from feedline.core.errors import SpecError
+from feedline.core.errors import DataError, SpecError, relocated
 from feedline.core.needs import Wanted
 from feedline.dataset.step import Context, Deciding, Step
 from feedline.dataset.steps.keys import hashes, key_column
 from feedline.sources import Rows
 
+_HASHED_AT_ONCE = 1 << 18
+
 
 class Join(Step):
     """Adds the table's other columns, null where no key matches. A null key matches nothing."""
 
-    def __init__(self, table: pa.Table, on: tuple[str, ...]) -> None:
+    def __init__(self, table: pa.RecordBatch, on: tuple[str, ...]) -> None:
         for name in set(on) - set(table.schema.names):
             raise SpecError(f"the table to join has no column {suggest(name, table.schema.names)}")
-        batch = as_batch(table)
-        self._on = on
-        self._types = [batch[name].type for name in on]
-        self._keys = [key_column(batch, name) for name in on]
-        self._added = batch.drop_columns(list(on))
+        self._on, self._keys, self._added = on, table.select(on), table.drop_columns(list(on))
+        valid, hashed = np.empty(len(table), bool), np.empty(len(table), np.uint64)
+        for start in range(0, len(table) or 1, _HASHED_AT_ONCE):
+            part = slice(start, start + _HASHED_AT_ONCE)
+            try:
+                keys = [key_column(self._keys[part], name) for name in on]
+            except DataError as error:
+                raise relocated(error, record=start + (error.record or 0)) from None
+            valid[part] = np.logical_and.reduce([np.asarray(key.is_valid()) for key in keys])
+            hashed[part] = hashes(keys, 0)
         # Sorted once, so that a lookup costs nothing in proportion to the table.
-        valid = np.logical_and.reduce([np.asarray(key.is_valid()) for key in self._keys])
-        hashed = hashes(self._keys, 0)
-        self._rows = np.flatnonzero(valid)[np.argsort(hashed[valid])]
+        order = np.argsort(hashed)
+        self._rows = order if valid.all() else order[valid[order]]
         self._hashes = hashed[self._rows]
         for place in np.flatnonzero(self._hashes[1:] == self._hashes[:-1]):
-            key = {name: _shown(batch[name].slice(self._rows[place], 1)) for name in on}
+            key = {name: _shown(table[name].slice(self._rows[place], 1)) for name in on}
             raise SpecError(f"the table to join has several rows for {key}. Keep one row for a key")
 
     def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
@@ -77,13 +82,15 @@ class Join(Step):
         places = np.searchsorted(self._hashes, hashes(keys, 0)).clip(max=len(self._rows) - 1)
         candidates = self._rows[places]
         equal = np.ones(batch.num_rows, bool)
-        for name, ours, theirs, type in zip(self._on, keys, self._keys, self._types, strict=True):
+        found = take(self._keys, candidates)
+        for name, ours, type in zip(self._on, keys, found.schema.types, strict=True):
+            theirs = key_column(found, name)
             if ours.type != theirs.type or len({_unit(batch[name].type), _unit(type)} - {None}) > 1:
                 raise SpecError(
                     f"the key {name!r} is {batch[name].type} in the data and {type} in "
                     "the table to join. Cast one of them"
                 )
-            equal &= np.asarray(pc.equal(ours, theirs.take(candidates)).fill_null(False))
+            equal &= np.asarray(pc.equal(ours, theirs).fill_null(False))
             if [innermost(batch[name].type), innermost(type)].count(pa.uint64()) == 1:
                 equal &= np.asarray(ours.fill_null(0)) >= 0  # 2**64 - 1 has the bits of -1.
         return pa.array(candidates, mask=~equal)

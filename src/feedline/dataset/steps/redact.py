@@ -4,12 +4,16 @@ import dataclasses
 import hashlib
 import hmac
 from dataclasses import dataclass, field
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline.core.arrow.lists import decoded, is_list, unnest
 from feedline.core.arrow.showing import as_text
+from feedline.core.choices import (
+    HashAlgorithm,
+)
 from feedline.core.descriptions import one_of
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
@@ -32,7 +36,7 @@ class Redact(Step):
             raise SpecError("redact needs at least one column")
         if key is not None and not (isinstance(key, str | bytes) and key):
             raise SpecError("key must be text or bytes, and not empty")
-        algorithm = one_of("algorithm", str(algorithm).lower(), ["md5", "sha256", "sha512"])
+        algorithm = one_of("algorithm", str(algorithm).lower(), get_args(HashAlgorithm))
         return cls(
             columns,
             algorithm,

@@ -3,8 +3,11 @@
 import functools
 import itertools
 import operator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
+
+import pyarrow as pa
 
 from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.errors import SpecError
@@ -18,6 +21,7 @@ from feedline.features.step import reading
 from feedline.program.compiling import SummaryProgram
 from feedline.program.frame import Frame
 from feedline.runtime import Executor
+from feedline.runtime.pool import thread_count
 
 Subject = tuple[str, str]
 """What has one learner: a feature, or a vocabulary with a name."""
@@ -66,7 +70,7 @@ def learn(
     """The options of each feature."""
     nodes = [node for sharers in subjects.values() for node in sharers]
     learners = {subject: _learner(sharers[0]) for subject, sharers in subjects.items()}
-    readers = [(learners[subject], node) for subject in subjects for node in subjects[subject]]
+    places = {node.name: place for place, node in enumerate(nodes)}
     results = scan(
         data,
         Ending(functools.partial(_summaries, graph, nodes)),
@@ -75,15 +79,21 @@ def learn(
         threads=threads,
         executor=executor,
     )
-    with closing(results):
-        for summary in itertools.chain.from_iterable(results):
-            for (learner, node), column in zip(readers, to_arrow(summary).columns, strict=True):
-                _blaming(node, learner.add, node.feature, column)
-    learned: dict[str, dict[str, Any]] = {}
-    for subject, sharers in subjects.items():
-        options = _blaming(sharers[0], learners.pop(subject).result, sharers[0].feature)
-        learned |= {node.name: options for node in sharers}
-    return learned
+
+    def add(subject: Subject, summary: pa.RecordBatch) -> None:
+        for node in subjects[subject]:
+            _blaming(node, learners[subject].add, node.feature, summary.column(places[node.name]))
+
+    def result(subject: Subject) -> dict[str, Any]:
+        first = subjects[subject][0]
+        return dict(_blaming(first, learners.pop(subject).result, first.feature))
+
+    # Each learner sees the pieces in order, so threads change nothing.
+    with closing(results), ThreadPoolExecutor(thread_count(threads)) as pool:
+        for summary in map(to_arrow, itertools.chain.from_iterable(results)):
+            list(pool.map(add, subjects, itertools.repeat(summary)))
+        options = zip(subjects.values(), pool.map(result, subjects), strict=True)
+        return {node.name: learned for sharers, learned in options for node in sharers}
 
 
 def _summaries(graph: Graph, nodes: list[FeatureNode], frame: Frame) -> SummaryProgram:

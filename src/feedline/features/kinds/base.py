@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import pyarrow as pa
 from pydantic import AfterValidator, Field, StrictInt
@@ -53,6 +53,15 @@ class Feature(Cached):
                 self._defaults  # noqa: B018 (a wrong default shows now, not in the first batch)
             except DataError as error:
                 raise ValueError(f"default: {error.reason}") from None
+
+    if TYPE_CHECKING:  # What fitting fills in, for the kinds that have these options.
+
+        @property
+        def vocabulary(self) -> Any: ...
+        @property
+        def boundaries(self) -> Any: ...
+        @property
+        def normalize(self) -> Any: ...
 
     @property
     def num_embeddings(self) -> int:

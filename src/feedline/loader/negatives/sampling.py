@@ -15,6 +15,7 @@ from feedline.dataset.running.chain import Chain
 from feedline.features.batch_layout import divided, is_target, merged
 from feedline.loader.assembly import ROW_MASK, Assembler, BatchPlace
 from feedline.loader.negatives.negatives import Items, Negatives
+from feedline.program.listing import HOLDS_THE_LOCK
 from feedline.runtime import randomness
 from feedline.tensors import backends
 from feedline.tensors.collator import Collator
@@ -80,6 +81,10 @@ class SamplingAssembler(Assembler):
         evaluates = not training and negatives.eval_count is not None
         self._count = (negatives.eval_count if evaluates else negatives.count) or 0
         self._mask_rate = negatives.mask_rate if training else 0.0
+
+    def explained(self) -> str:
+        drawing = f"check the layouts, and draw {self._count} negatives  {HOLDS_THE_LOCK}"
+        return f"{drawing}\n{super().explained()}"
 
     def _prepared(self, batch: pa.RecordBatch) -> _Pieces:
         parts = batch, batch, batch.select(self._sampled), self._items.noted(batch)

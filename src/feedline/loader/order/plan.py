@@ -2,9 +2,7 @@
 
 import bisect
 import functools
-import heapq
 import itertools
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,16 +14,13 @@ import numpy as np
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.dataset.file_source import FileSource
 from feedline.loader.order.settings import Order
-from feedline.runtime import Executor, randomness
-from feedline.sources import Block, File, Mark, Span
+from feedline.runtime import Executor
+from feedline.sources import Block, File, Mark, Span, plan_1
 
 T = TypeVar("T")
 
 Marks = tuple[Mark | None, ...]
 """For each block of a group: where to go on reading, or None if it has ended."""
-
-# With this many files for each rank, whole files make shares that are even enough.
-_FILES_A_RANK = 16
 
 
 class BlockShare(NamedTuple):
@@ -95,7 +90,9 @@ class Planner:
     def by_rows(self, world: int) -> bool:
         if self.order.shard != "auto":
             return self.order.shard == "rows"
-        return self.source.format.counted or sum(map(len, self._periods)) < _FILES_A_RANK * world
+        return (
+            self.source.format.counted or sum(map(len, self._periods)) < plan_1.FILES_A_RANK * world
+        )
 
     def countable(self, world: int) -> bool:
         return self.source.format.counted or self.by_rows(world)
@@ -113,8 +110,10 @@ class Planner:
         if self.needs_all_counts(world):
             self._blocks()
 
-    def key(self, *parts: object) -> int:
-        return randomness.key(self.order.seed, self._number, *parts)
+    def ordered(self, count: int, *purpose: object) -> range | Int64s:
+        if not self.order.shuffle:
+            return range(count)
+        return plan_1.shuffled(count, self.order.seed, self._number, *purpose)
 
     def groups(self, epoch: int, period: int, world: int, share: int) -> list[Group]:
         if self.needs_all_counts(world):
@@ -127,19 +126,13 @@ class Planner:
                 BlockShare(block) for block in self._permuted(own, "share", epoch, period, share)
             ]
         width = self.order.open_blocks if self.order.shuffle else 1
-        count = math.ceil(len(parts) / width)
-        bounds = (len(parts) * group // max(count, 1) for group in range(count + 1))
-        # A group of few blocks takes more of each, so that its windows are as large as any.
-        return [
-            Group(parts[start:stop], width // (stop - start), self.order.piece_bytes)
-            for start, stop in itertools.pairwise(bounds)
-        ]
+        return [Group(*group, self.order.piece_bytes) for group in plan_1.grouped(parts, width)]
 
     def rows(self, epoch: int, world: int, first_period: int = 0) -> Int64s:
         """How many rows each rank has in the periods from `first_period` on."""
         blocks, starts = self._blocks()
         if self.by_rows(world):
-            return _dealt(int(starts[first_period]), int(starts[-1]), world)
+            return plan_1.dealt_rows(int(starts[first_period]), int(starts[-1]), world)
         rows = np.zeros(world, np.int64)
         for period in range(first_period, self.periods):
             for rank, files in enumerate(self._files(epoch, period, world)):
@@ -176,7 +169,7 @@ class Planner:
     def _rows_of(self, epoch: int, period: int, world: int, share: int) -> list[BlockShare]:
         blocks, firsts = self._line(epoch, period)
         before, after = self._blocks()[1][period : period + 2].tolist()
-        start, stop = splits_of(_dealt(before, after, world))[share : share + 2].tolist()
+        start, stop = splits_of(plan_1.dealt_rows(before, after, world))[share : share + 2].tolist()
         touched = range(bisect.bisect_right(firsts, start) - 1, bisect.bisect_left(firsts, stop))
         return [
             BlockShare(
@@ -187,27 +180,13 @@ class Planner:
         ]
 
     def _deal_files(self, epoch: int, period: int, world: int) -> list[list[int]]:
-        """Gives each file in turn to the rank that has the fewest bytes."""
-        files = self._periods[period]
+        sizes = [file.size for file in self._periods[period]]
         turn = sum(map(len, self._periods[:period]))  # So that small periods reach every rank.
-        loads = [(0, place) for place in range(world)]
-        dealt: list[list[int]] = [[] for _ in range(world)]
-        for file in self._permuted(range(len(files)), "files", epoch, period):
-            load, place = loads[0]
-            heapq.heapreplace(loads, (load + files[file].size, place))
-            dealt[(place + turn) % world].append(file)
-        return dealt
+        order = self._permuted(range(len(sizes)), "files", epoch, period)
+        return plan_1.dealt_files(order, sizes, world, turn)
 
     def _permuted(self, items: Sequence[T], *purpose: object) -> list[T]:
-        if not self.order.shuffle:
-            return list(items)
-        return [items[at] for at in randomness.permutation(len(items), self.key(*purpose)).tolist()]
-
-
-def _dealt(start: int, stop: int, world: int) -> Int64s:
-    """How many rows each rank gets if those from `start` to `stop` are dealt like cards."""
-    ranks = np.arange(world)
-    return (stop + world - 1 - ranks) // world - (start + world - 1 - ranks) // world
+        return [items[at] for at in self.ordered(len(items), *purpose)]
 
 
 def _periods(files: Sequence[File], order: str) -> list[list[File]]:

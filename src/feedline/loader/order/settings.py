@@ -1,8 +1,14 @@
 """The settings that decide the order of rows."""
 
 from dataclasses import dataclass
+from typing import get_args
 
+from feedline.core.choices import (
+    FolderOrder,
+    Shard,
+)
 from feedline.core.descriptions import one_of
+from feedline.sources import plan_1
 
 
 @dataclass(frozen=True)
@@ -15,14 +21,12 @@ class Order:
     open_blocks: int
 
     def __post_init__(self) -> None:
-        one_of("shard", self.shard, ["auto", "rows", "file"])
-        one_of("order", self.order, ["name", "newest_first", "oldest_first"])
+        one_of("shard", self.shard, get_args(Shard))
+        one_of("order", self.order, get_args(FolderOrder))
 
     @property
     def piece_bytes(self) -> int:
-        """Rows that are not mixed come in pieces of twice the size, which halves the Python."""
-        pieces = self.open_blocks if self.shuffle else (self.open_blocks + 1) // 2
-        return max(self.window // pieces, 1)
+        return plan_1.piece_bytes(self.window, self.open_blocks, self.shuffle)
 
     def pieces_ahead(self, parallelism: int) -> int:
         """A window's worth, with those that are being assembled. More if workers would be idle."""

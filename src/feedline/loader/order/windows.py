@@ -13,7 +13,7 @@ from feedline.dataset.running.piece import Piece
 from feedline.loader.order.plan import Group, Marks, Planner
 from feedline.loader.report import Report
 from feedline.loader.resume.state import Cursor, GroupPosition, Range
-from feedline.runtime import Executor, Job, in_step, randomness
+from feedline.runtime import Executor, Job, in_step
 from feedline.sources import Mark, Span
 
 
@@ -147,8 +147,8 @@ class Windows:
         if start < stop:
             entry = dataclasses.replace(current, start=GroupPosition(*here), marks=marks)
             cursor = Cursor((entry, *later), visit.cursor.next_period, skipped)
-            key = self.planner.key("window", self.epoch, current.period, current.share, *here)
-            order = randomness.permutation(rows, key) if shuffle else range(rows)
+            place_in_plan = self.epoch, current.period, current.share, *here
+            order = self.planner.ordered(rows, "window", *place_in_plan)
             place = WindowPlace(cursor, rows, kept, None if fatal else visit.marks)
             yield Window(
                 [piece.value for piece in pieces if piece.count], order, start, stop, place

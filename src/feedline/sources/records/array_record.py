@@ -13,7 +13,8 @@ import pyarrow as pa
 from feedline.core.arrow.batches import no_columns
 from feedline.core.errors import DataError, Error, StorageError
 from feedline.core.extras import require
-from feedline.sources.blocks import GRAIN_BYTES, PIECE_ROWS, Block, Grains, Span, merged_grains
+from feedline.sources.blocks import Block, Grains, Span, merged_grains
+from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
 from feedline.sources.records import riegeli
 from feedline.sources.records.array_record_library import MODULE, Library, library
 from feedline.sources.records.records import Payloads, RecordFormat, Records

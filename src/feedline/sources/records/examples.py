@@ -147,6 +147,8 @@ class ExampleDecoder(FrameDecoder):
         }
         self._features = [feature for field in schema for feature in _features_in(field)]
         self._flat = pa.schema(feature.to_field() for feature in self._features)
+        if self._flat.equals(schema, check_metadata=True):
+            self._flat = schema  # Then a piece's schema need not be compared, being the same.
         wanted = [feature.native for feature in self._features]
         self._native = _native.ExampleDecoder(wanted, all_features, all_lists)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from feedline import _native
+from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError
 from feedline.sources.blocks import Span
 from feedline.sources.framed import Chunk, FoundRecords, FramedFormat
@@ -30,17 +31,25 @@ class TFRecord(RecordFormat, FramedFormat):
     def scan(
         self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
     ) -> FoundRecords:
-        bounds, damaged, next_length = _native.scan_frames(data, most, byte_limit)
-        damage = (
-            "the checksum of the record's length is wrong, so no later record can be found. "
-            "The file is damaged, or is no TFRecord file"
-        )
-        return FoundRecords(bounds, damage if damaged else None, next_length)
+        return _found(*_native.scan_frames(data, most, byte_limit))
+
+    def read_and_scan(
+        self, file: File, content: Content, size: int, most: int, byte_limit: int
+    ) -> FoundRecords:
+        return _found(*content.grow_and_search(size, most, byte_limit).found())
 
     def payloads(self, span: Span) -> Iterator[Payloads]:
         for chunk in self.chunks(span):
             framed = partial(_framed, span.block.file, chunk)
             yield Hasty(partial(_verified, framed), framed)
+
+
+def _found(bounds: Int64s, is_damaged: bool, next_length: int) -> FoundRecords:
+    damage = (
+        "the checksum of the record's length is wrong, so no later record can be found. "
+        "The file is damaged, or is no TFRecord file"
+    )
+    return FoundRecords(bounds, damage if is_damaged else None, next_length)
 
 
 def _framed(file: File, chunk: Chunk) -> tuple[Records, Rows]:

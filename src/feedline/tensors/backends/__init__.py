@@ -1,12 +1,13 @@
 """NumPy outputs as a framework's tensors. Each framework is imported on use."""
 
 import importlib
-from typing import Any
+from typing import Any, get_args
 
+from feedline.core.choices import BackendName
 from feedline.core.descriptions import one_of
 from feedline.tensors.backends.base import Backend
 
-NAMES = ("numpy", "torch", "torchrec", "jax", "tensorflow")
+NAMES = get_args(BackendName)
 
 
 def load(name: str, device: Any = None) -> Backend:

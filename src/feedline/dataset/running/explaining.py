@@ -1,0 +1,27 @@
+"""What a chain reads and computes, as text."""
+
+from collections.abc import Iterator
+
+from feedline.dataset.running.chain import Branch, Chain, Finish
+from feedline.dataset.running.stages import CompiledSteps, Ending
+from feedline.dataset.steps.cache import Cache
+from feedline.program.listing import HOLDS_THE_LOCK, listed
+
+
+def explained(branch: Branch, chain: Chain, finish: Finish, training: bool) -> Iterator[str]:
+    source, schema = branch.source, chain.reading.schema
+    pruned = f", {source.pruned_files} pruned by their partitions" * bool(source.pruned_files)
+    yield f"read {len(source.files)} {source.format.name} file(s){pruned}"
+    yield f"  columns: {', '.join(schema.names) or 'none'}"
+    if unread := [name for name in source.stored_names if name not in schema.names]:
+        yield f"  not read: {', '.join(unread)}"
+    for stage in chain.stages(slice(0, None), finish if isinstance(finish, Ending) else None):
+        if isinstance(stage, CompiledSteps):
+            program = stage.program(schema, [training and step.varies for step in stage.steps])
+            yield f"program of {len(program.instructions)} operation(s)"
+            yield from (f"  {line}" for line in listed(program))
+        else:
+            name = type(stage).__name__.strip("_").lower()
+            yield name if isinstance(stage, Cache) else f"{name}  {HOLDS_THE_LOCK}"
+        for step in stage.steps if isinstance(stage, CompiledSteps) else [stage]:
+            schema = step.schema(schema)
