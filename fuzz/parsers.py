@@ -5,8 +5,6 @@ one. Each target sets up its files and returns the function to fuzz.
 """
 
 import contextlib
-import datetime
-import decimal
 import json
 import os
 import random
@@ -24,7 +22,6 @@ from documents import edited
 with atheris.instrument_imports(include=["feedline"]):
     import feedline as fl
     from feedline import features as ft
-    from feedline.program.expressions import Expression
     from feedline.sources import index as index_file
     from feedline.sources.ipc import metadata as ipc_metadata
     from feedline.sources.records import riegeli
@@ -41,18 +38,6 @@ ROWS = pa.table(
         "l": [[1, -(2**63)], [], None] * 20,
     }
 )
-
-
-def expressions():
-    others = {
-        "m": pa.array([[("k", 1)], [], None], pa.map_(pa.string(), pa.int32())),
-        "u": [{"a": 1, "t": [b"\xff"]}, {}, None],
-        "d": [datetime.datetime(2024, 1, 31), None, datetime.datetime(1, 1, 1)],
-        "p": [decimal.Decimal("1.50"), None, decimal.Decimal(0)],
-        "b": [True, False, None],
-    }
-    batch = pa.record_batch(ROWS[:3].to_pydict() | others)
-    return lambda data: Expression(data.decode(errors="replace"))(batch).validate(full=True)
 
 
 def stored(content):

@@ -143,6 +143,7 @@ SEEDS: dict[str, Seed] = {
     "ipc": ipc_file,
     "array_record": array_record_tail,
     "expressions": lambda rng: expression(rng).encode(),
+    "operations": lambda rng: rng.randbytes(200),
 } | dict.fromkeys(
     # These take their input as a list of edits to a sound document.
     ["state", "index", "features", "statistics", "schema", "pipeline"],

@@ -1,15 +1,15 @@
-// Delimited strings, maps in text, and decimals, each against a plain reference.
+// The operations that take texts apart, on any bytes, each against a plain reference.
 #include <string>
 
 #include "core/decimal.h"
-#include "features/delimited_values.h"
 #include "harness.h"
+#include "program/operation.h"
 
 namespace feedline {
 namespace {
 
-TextArray array_of(const TextBuffers& texts) {
-  return {texts.offsets.data<int64_t>(), texts.bytes.data<char>(), texts.size()};
+Column run(const char* name, const Columns& inputs, const std::vector<Setting>& settings = {}) {
+  return Operations::named(name).run({inputs, settings, inputs[0].get().size});
 }
 
 void check_decimals(Bytes input) {
@@ -20,6 +20,37 @@ void check_decimals(Bytes input) {
   }
 }
 
+void check_numbers(Texts texts, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    TextWriter one;
+    one.add(texts[i]);
+    const Column column = std::move(one).finish();
+    try {
+      const double found = run("parse_numbers", {column}).values<double>()[0];
+      const double expected = std::strtod(std::string(texts[i]).c_str(), nullptr);
+      assert(found == expected || (found != found && expected != expected));
+    } catch (const BadRow&) {
+    }
+  }
+}
+
+// Each row's values are looked up among its keys, of which the last equal one counts.
+void check_lookups(const Column& keys, const Column& values) {
+  const Column found = run("look_in", {keys, values}, {std::monostate()});
+  const Splits splits = keys.splits();
+  int64_t hits = 0;
+  for (int64_t row = 0; row < keys.size; ++row) {
+    for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
+      int64_t last = -1;
+      for (int64_t at = splits[row]; at < splits[row + 1]; ++at) {
+        if (keys.child().texts()[at] == values.child().texts()[i]) last = at;
+      }
+      assert(last < 0 || found.child().values<int64_t>()[hits++] == last - splits[row]);
+    }
+    assert(found.splits()[row + 1] == hits);
+  }
+}
+
 }  // namespace
 
 void fuzz(Bytes input) {
@@ -27,31 +58,25 @@ void fuzz(Bytes input) {
   const uint8_t choice = take_choice(input);
   const std::string separator = choice & 1 ? "," : ",,;", colon = choice & 2 ? ":" : "::";
   const Parted parted(input);
-  TextBuffers texts, parts, keys, values;
-  for (size_t i = 0; i < parted.starts.size(); ++i) texts.add(text(parted.records()[i]));
+  TextWriter writer;
+  for (size_t i = 0; i < parted.starts.size(); ++i) writer.add(text(parted.records()[i]));
+  const Column rows = std::move(writer).finish();
 
-  const Buffer split = split_texts(array_of(texts), separator, parts);
-  const Buffer halved = halve_texts(array_of(parts), colon, choice & 4, keys, values);
-  const int64_t* splits = split.data<int64_t>();
-  const TextArray key = array_of(keys), value = array_of(values);
-  std::vector<int64_t> maps;
-  for (int64_t row = 0; row < texts.size(); ++row) {
+  const Column parts = run("split", {rows}, {separator});
+  const Column halves = run("halve", {parts.child()}, {colon, int64_t(choice & 4)});
+  Column keys = halves.children.at(0), values = halves.children.at(1);
+  for (int64_t row = 0; row < rows.size; ++row) {
     std::string joined;
-    for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
-      joined.append(key[i]).append(halved.data()[i] ? colon : "").append(value[i]) += separator;
-      maps.push_back(row);
+    for (int64_t i = parts.splits()[row]; i < parts.splits()[row + 1]; ++i) {
+      joined.append(keys.texts()[i]).append(values.validity()[i] ? colon : "");
+      joined.append(values.texts()[i]) += separator;
     }
-    assert(joined == std::string(array_of(texts)[row]) + separator);
+    assert(joined == std::string(rows.texts()[row]) + separator);
   }
 
-  const Buffer found = find_keys(value, maps.data(), key, splits);
-  for (int64_t i = 0; i < value.size; ++i) {
-    int64_t last = -1;
-    for (int64_t at = splits[maps[i]]; at < splits[maps[i] + 1]; ++at) {
-      if (key[at] == value[i]) last = at;
-    }
-    assert(found.data<int64_t>()[i] == last);
-  }
+  values.valid = nullptr;
+  check_numbers(values.texts(), values.size);
+  check_lookups(holding(parts, keys), holding(parts, values));
 }
 
 }  // namespace feedline

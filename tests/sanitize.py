@@ -61,7 +61,8 @@ def restart_with(runtime):
     os.execv(sys.executable, [sys.executable, *sys.argv])
 
 
-def run_tests(folder, tests):
+def load_native(folder):
+    """Imports feedline with the native module that was built in this folder."""
     spec = importlib.util.spec_from_file_location("feedline._native", next(folder.glob("*.so")))
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
@@ -69,6 +70,10 @@ def run_tests(folder, tests):
     import feedline
 
     feedline._native = sys.modules[spec.name]
+
+
+def run_tests(folder, tests):
+    load_native(folder)
     # A sanitizer's report would be lost with the captured output.
     return pytest.main(["-q", "--capture=sys", *(f"tests/{test}" for test in tests), *sys.argv[2:]])
 

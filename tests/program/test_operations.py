@@ -68,32 +68,33 @@ def expected_of(case, columns, count):
             yield plain.Bad
 
 
-@pytest.mark.parametrize("case", plain.CASES, ids=lambda case: case.name)
-@pytest.mark.parametrize("nested", [False, True])
-def test_an_operation_equals_its_reference(case, nested):
+def compare_with_reference(case, nested, chance):
     def describe(frame):
         inputs = list(map(operations.values, frame.columns)) if nested else frame.columns
         made = operation(case.name, inputs, case.type, *case.settings)
         return giving(frame, operations.nest(frame.columns[0], made) if nested else made)
 
+    count = chance.choice([0, 2, 4, 6, 70])
+    sizes = [1 if count and not nested and chance.random() < 0.2 else count for _ in case.inputs]
+    drawn = [stored(kind, size, chance) for kind, size in zip(case.inputs, sizes, strict=True)]
+    columns, arrays = zip(*drawn, strict=True)
+    expected, each = list(expected_of(case, columns, count)), 1 + nested
+    if nested:
+        arrays = [pa.FixedSizeListArray.from_arrays(array, 2) for array in arrays]
+    if any(row is plain.Bad for row in expected):
+        with pytest.raises(fl.DataError) as caught:
+            run(describe, arrays, count // each)
+        assert caught.value.record == [row is plain.Bad for row in expected].index(True) // each
+    else:
+        found = run(describe, arrays, count // each)
+        assert_same([x for pair in found for x in pair] if nested else found, expected)
+
+
+@pytest.mark.parametrize("case", plain.CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_operation_equals_its_reference(case, nested):
     for seed in range(12):
-        chance = random.Random(seed)
-        count = chance.choice([0, 2, 4, 6, 70])
-        sizes = [
-            1 if count and not nested and chance.random() < 0.2 else count for _ in case.inputs
-        ]
-        drawn = [stored(kind, size, chance) for kind, size in zip(case.inputs, sizes, strict=True)]
-        columns, arrays = zip(*drawn, strict=True)
-        expected, each = list(expected_of(case, columns, count)), 1 + nested
-        if nested:
-            arrays = [pa.FixedSizeListArray.from_arrays(array, 2) for array in arrays]
-        if any(row is plain.Bad for row in expected):
-            with pytest.raises(fl.DataError) as caught:
-                run(describe, arrays, count // each)
-            assert caught.value.record == [row is plain.Bad for row in expected].index(True) // each
-        else:
-            found = run(describe, arrays, count // each)
-            assert_same([x for pair in found for x in pair] if nested else found, expected)
+        compare_with_reference(case, nested, random.Random(seed))
 
 
 def test_every_operation_has_a_reference():
