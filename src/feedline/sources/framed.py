@@ -11,6 +11,7 @@ from feedline.core.errors import DataError
 from feedline.sources.blocks import Block, Grains, Mark, Span, merged_grains
 from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
 from feedline.sources.protocol import Format
+from feedline.storage.compression import inflater_for
 from feedline.storage.content import Bytes, Content
 from feedline.storage.files import File
 
@@ -90,7 +91,8 @@ class FramedFormat(Format):
         return merged_grains(file, grains, piece_bytes)
 
     def notices_changes(self, file: File) -> bool:
-        return file.store.is_local
+        # Many pieces of a compressed file may come from one read.
+        return file.store.is_local and not inflater_for(file.head)
 
     def inflation(self, file: File) -> float:
         with self.open(file) as content:

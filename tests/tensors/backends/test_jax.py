@@ -52,9 +52,10 @@ def test_values_that_fit_are_narrowed():
 def test_a_sharding_splits_rows_and_repeats_what_has_none():
     program = """
 import jax, numpy as np, pytest, feedline as fl
+from feedline.tensors import backends
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 sharding = NamedSharding(Mesh(jax.devices(), ["data"]), PartitionSpec("data", None))
-backend = fl.backends.load("jax", sharding)
+backend = backends.load("jax", sharding)
 ragged = fl.RaggedArray(np.arange(3), (np.array([0, 1, 1, 2, 3]),))
 batch = backend.convert({"a": np.arange(4), "m": np.ones((4, 3)), "r": ragged})
 assert [shard.data.tolist() for shard in batch.a.addressable_shards] == [[0, 1], [2, 3]]

@@ -55,8 +55,9 @@ class Reading:
         try:
             self._check_size(span.block)
             started = time.perf_counter()
+            notices_changes = self._format.notices_changes(file)
             for decode in self._reader(span):
-                if not self._format.notices_changes(file):
+                if not notices_changes:
                     file.check_unchanged()
                 task = partial(self._piece, time.perf_counter() - started)
                 if isinstance(decode, Hasty):
