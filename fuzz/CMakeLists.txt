@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.18)
 project(feedline_fuzz LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 17)
-set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+# The runtime that atheris loads lacks these two checks.
+set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
 add_compile_options(-O1 -gline-tables-only -DFEEDLINE_SANITIZE -fsanitize=fuzzer-no-link ${sanitizers})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
