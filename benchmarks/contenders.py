@@ -140,7 +140,7 @@ def _tf_parser(tf, work):
     def production(records):
         found = tf.io.parse_example(records, wide_specs)
         lists = [found[name] for name in PRODUCTION_LISTS]
-        ones = tf.ones(len(PRODUCTION_IDS) * tf.size(records), tf.int64)
+        ones = tf.ones(len(PRODUCTION_IDS) * tf.size(records), tf.int32)
         return {
             "dense": tf.stack([found[name] for name in PRODUCTION_FLOATS], axis=1),
             "ids": tf.concat([*map(found.get, PRODUCTION_IDS), *(one.values for one in lists)], 0),
