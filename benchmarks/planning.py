@@ -47,8 +47,8 @@ def linked(format):
 
 def main(format):
     folder, opened, results = linked(format), set(), {}
-    open_file = files.File.open
-    files.File.open = lambda file: opened.add(file.path) or open_file(file)
+    expect = files.File.expect  # Each way of opening a file checks it so.
+    files.File.expect = lambda file, *signs: opened.add(file.path) or expect(file, *signs)
 
     def timed(name, function):
         started = time.perf_counter()
