@@ -152,12 +152,28 @@ def test_options_answer_those_questions(read):
         (["NA", "NO", ""], ["NA", "NO", None]),
         (["2024-02-29"], [datetime.date(2024, 2, 29)]),
         (["2024-02-29 10:00:00"], [datetime.datetime(2024, 2, 29, 10)]),
-        (["01/02/2024"], ["01/02/2024"]),
+        (["1.2.3", "10.0.0.1"], ["1.2.3", "10.0.0.1"]),
     ],
 )
 def test_inferred_types_change_no_value(read, texts, values):
     found = rows(read("n,x\n" + "".join(f"1,{text}\n" for text in texts)))["x"]
     assert [(value, type(value)) for value in found] == [(value, type(value)) for value in values]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *((text, "a date") for text in ["01/02/2024", "1/31/24 9:05 PM", "31.01.2024"]),
+        *((text, "a date") for text in ["2024/01/31", "31 Jan 2024", "January 31, 2024"]),
+        *((text, "a number") for text in ["$1,200.50", "-£3", "12,5 €", "5%"]),
+    ],
+)
+def test_dates_and_amounts_that_stay_text_are_pointed_out(read, text, cause):
+    content = f'n,x\n1,\n2,"{text}"\n'
+    with pytest.warns(fl.DataWarning, match=f"line 3 has .* in the column 'x', {cause}"):
+        assert rows(read(content))["x"] == [None, text]
+    with warnings.catch_warnings(action="error"):
+        assert rows(read(content, types={"x": "string"}))["x"] == [None, text]
 
 
 def test_declared_types(read, tmp_path):

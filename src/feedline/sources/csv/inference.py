@@ -20,6 +20,7 @@ from feedline.sources.csv.values import (
     decimal_mark,
     first_grouped,
     shows_thousands,
+    spelled_out,
     type_of,
     words_among_numbers,
 )
@@ -150,11 +151,8 @@ class _Column:
         if lenient and 0 < share < _SKIPPED_WORDS:
             values = values.filter(pc.invert(pc.is_in(values, words)))
         elif share:
-            reason = (
-                "among numbers, so that the column is text. Give its type, as in csv=fl.Csv(types="
-                f"{{{self.name!r}: 'string'}}), or name the words for null with null_values="
-            )
-            doubts.note([self._doubt("words", words[0], reason)])
+            remedy = "name the words for null with null_values="
+            doubts.note([self._is_text(words[0], "among numbers", remedy)])
             return pa.string()
         marks = marks_of(first.table, options)
         doubtful = "" if options.decimal else ".," if "," in marks and has_commas() else ","
@@ -165,7 +163,16 @@ class _Column:
         if type == pa.float64() and not options.decimal and shows_thousands(values):
             grouped = values[first_grouped(values, ".")]
             doubts.note([self._doubt(MARKS, grouped, may_group_digits("."))])
+        if type == pa.string() and (what := spelled_out(values)):
+            doubts.note([self._is_text(values[0], what, "save it like 2024-01-31 or 12.5")])
         return type
+
+    def _is_text(self, value: pa.Scalar, cause: str, remedy: str) -> Doubt:
+        reason = (
+            f"{cause}, so that the column is text. Give its type, as in "
+            f"csv=fl.Csv(types={{{self.name!r}: 'string'}}), or {remedy}"
+        )
+        return self._doubt("words", value, reason)
 
     def _doubt(self, topic: str, value: pa.Scalar, reason: str) -> Doubt:
         places = ((s, s.columns[self.name].index(value).as_py()) for s in self._samples)

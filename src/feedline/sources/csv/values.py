@@ -20,6 +20,20 @@ _LONG_INTEGER = r"[-+]?\d{16,}"
 _HEXADECIMAL = r"[0-9a-fA-F]{6,}"
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIMES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
+_DAY, _YEAR = r"[0-3]?\d", r"(19|20)\d\d"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
+_OTHER_DATES = (
+    rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
+    rf"{_DAY}/{_DAY}/\d\d",
+    rf"{_YEAR}[/.]{_DAY}[/.]{_DAY}",
+    rf"{_DAY}[- ]{_MONTH}[- ](19|20)?\d\d",
+    rf"{_MONTH} {_DAY},? {_YEAR}",
+)
+_UNIT, _AMOUNT = "([$%]|€|£|¥)", r"-?\d[\d.,]*"
+_SPELLINGS = {
+    "a date that is not in ISO 8601 form": rf"({'|'.join(_OTHER_DATES)})(,? \d\d?:.*)?",
+    "a number with a unit": rf"-?{_UNIT} ?{_AMOUNT}|{_AMOUNT} ?{_UNIT}",
+}
 
 
 def is_text(type: pa.DataType) -> bool:
@@ -82,6 +96,11 @@ def words_among_numbers(values: pa.Array, counts: pa.Array) -> tuple[pa.Array, f
         return values[:0], 0
     are_ids = pc.any(_matches(values, r"0\d+")).as_py()
     return (values[:0], 0) if are_ids else (values.filter(is_word), share)
+
+
+def spelled_out(values: pa.Array) -> str | None:
+    """What each of these texts is to a person, if that is a date or a number."""
+    return next((what for what, pattern in _SPELLINGS.items() if _all(values, pattern)), None)
 
 
 def type_of(values: pa.Array, marks: str, doubtful: str) -> pa.DataType:
