@@ -152,7 +152,7 @@ class _Column:
             values = values.filter(pc.invert(pc.is_in(values, words)))
         elif share:
             remedy = "name the words for null with null_values="
-            doubts.note([self._is_text(words[0], "among numbers", remedy)])
+            doubts.note([self._text_doubt(words[0], "among numbers", remedy)])
             return pa.string()
         marks = marks_of(first.table, options)
         doubtful = "" if options.decimal else ".," if "," in marks and has_commas() else ","
@@ -164,10 +164,10 @@ class _Column:
             grouped = values[first_grouped(values, ".")]
             doubts.note([self._doubt(MARKS, grouped, may_group_digits("."))])
         if type == pa.string() and (what := spelled_out(values)):
-            doubts.note([self._is_text(values[0], what, "save it like 2024-01-31 or 12.5")])
+            doubts.note([self._text_doubt(values[0], what, "save it like 2024-01-31 or 12.5")])
         return type
 
-    def _is_text(self, value: pa.Scalar, cause: str, remedy: str) -> Doubt:
+    def _text_doubt(self, value: pa.Scalar, cause: str, remedy: str) -> Doubt:
         reason = (
             f"{cause}, so that the column is text. Give its type, as in "
             f"csv=fl.Csv(types={{{self.name!r}: 'string'}}), or {remedy}"

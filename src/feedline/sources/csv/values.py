@@ -20,15 +20,16 @@ _LONG_INTEGER = r"[-+]?\d{16,}"
 _HEXADECIMAL = r"[0-9a-fA-F]{6,}"
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIMES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
-_DAY, _YEAR = r"[0-3]?\d", r"(19|20)\d\d"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
+_DAY_OR_MONTH, _YEAR = r"[0-3]?\d", r"(19|20)\d\d"
+_MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
 _OTHER_DATES = (
-    rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
-    rf"{_DAY}/{_DAY}/\d\d",
-    rf"{_YEAR}[/.]{_DAY}[/.]{_DAY}",
-    rf"{_DAY}[- ]{_MONTH}[- ](19|20)?\d\d",
-    rf"{_MONTH} {_DAY},? {_YEAR}",
+    rf"{_DAY_OR_MONTH}[-/.]{_DAY_OR_MONTH}[-/.]{_YEAR}",
+    rf"{_DAY_OR_MONTH}/{_DAY_OR_MONTH}/\d\d",
+    rf"{_YEAR}[/.]{_DAY_OR_MONTH}[/.]{_DAY_OR_MONTH}",
+    rf"{_DAY_OR_MONTH}[- ]{_MONTH_NAME}[- ](19|20)?\d\d",
+    rf"{_MONTH_NAME} {_DAY_OR_MONTH},? {_YEAR}",
 )
+# Values are matched as bytes, so a sign of several bytes can't stand in a class.
 _UNIT, _AMOUNT = "([$%]|€|£|¥)", r"-?\d[\d.,]*"
 _SPELLINGS = {
     "a date that is not in ISO 8601 form": rf"({'|'.join(_OTHER_DATES)})(,? \d\d?:.*)?",
