@@ -46,13 +46,20 @@ def is_bytes(type: pa.DataType) -> bool:
     return type in (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
+def _with_mark(pattern: str, mark: str) -> str:
+    return f"(?s:{pattern.replace('MARK', f'[{mark}]')})"
+
+
 def _matches(values: pa.Array, pattern: str, mark: str = ".") -> pa.Array:
-    return pc.match_substring_regex(values, f"^(?s:{pattern.replace('MARK', f'[{mark}]')})$")
+    return pc.match_substring_regex(values, f"^{_with_mark(pattern, mark)}$")
 
 
 def _all(values: pa.Array, pattern: str, mark: str = ".") -> bool:
-    """Most columns fail on their first values, which saves looking at the rest."""
-    return all(pc.all(_matches(some, pattern, mark)).as_py() for some in (values[:16], values))
+    """Most columns fail on their first values, which saves Arrow compiling the pattern anew."""
+    fits = re.compile(_with_mark(pattern, mark).encode()).fullmatch
+    if not all(fits(value.as_py()) for value in values[:16]):
+        return False
+    return bool(pc.all(_matches(values, pattern, mark)).as_py())
 
 
 def decimal_mark(values: pa.Array) -> str | None:
@@ -65,7 +72,7 @@ def decimal_mark(values: pa.Array) -> str | None:
 
 def proves_decimal_mark(rows: Iterable[Iterable[str]], mark: str) -> bool:
     """Whether any cell is a number in which the mark can't be one of thousands."""
-    fraction, grouped = (p.replace("MARK", f"[{mark}]") for p in (r"[-+]?\d*MARK\d+", _GROUPED))
+    fraction, grouped = (_with_mark(p, mark) for p in (r"[-+]?\d*MARK\d+", _GROUPED))
     cells = (cell for row in rows for cell in row if mark in cell)
     return any(re.fullmatch(fraction, cell) and not re.fullmatch(grouped, cell) for cell in cells)
 
