@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "records/fault.h"
 #include "records/feature_column.h"
-#include "records/key_table.h"
+#include "records/locator.h"
 
 namespace feedline {
 
@@ -13,16 +14,6 @@ struct WantedFeature {
   std::string key;
   Kind kind;
   Depth depth;  // `kSteps` asks for a feature list, the others for a context feature.
-};
-
-// Why a record was left out.
-struct Fault {
-  enum Cause { kMalformed, kWrongKind, kNotOneValue, kUnknownFeature, kUnknownList };
-  Cause cause;
-  int64_t found = 0;  // The kind, or the number of values.
-  int column = KeyTable::kAbsent;
-  std::string key = "";
-  int64_t record = 0;
 };
 
 class ExampleDecoder {
@@ -39,8 +30,7 @@ class ExampleDecoder {
   class Run;
 
   std::vector<WantedFeature> wanted_;
-  KeyTable features_, lists_;
-  bool all_features_, all_lists_, reads_lists_;
+  WantedKeys keys_;
 };
 
 }  // namespace feedline

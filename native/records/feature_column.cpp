@@ -1,21 +1,16 @@
 #include "records/feature_column.h"
 
 #include "core/arrow_export.h"
-#include "records/short_entries.h"
 
 namespace feedline {
 
-FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows)
-    : forms(&NumberForms::of(kind)), empty_run(empty_run_of(kind)), kind(kind), depth(depth) {
+FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows) : kind(kind), depth(depth) {
   if (kind == Kind::kInt64) width = 8;
   if (kind == Kind::kFloat) width = 4;
   validity.room(rows / 8 + 8);
   if (width && depth == Depth::kScalar) {
-    scalar_values.room((rows + 2 * kStretch) * width);  // For `finish_stretch` to run ahead.
     scalar_values.resize(rows * width);
     scalars = scalar_values.data();
-    std::memset(scalars, 0, kStretch * width);
-    values.room(0);
     return;
   }
   values.room(rows * 8);
@@ -32,8 +27,9 @@ void FeatureColumn::truncate_values(int64_t count) {
   values.resize(byte_offsets.data<int64_t>()[count]);
 }
 
-void FeatureColumn::clear_row(size_t row) {
-  present &= ~(uint64_t{1} << row % 64);
+void FeatureColumn::truncate_rows(size_t row) {
+  present &= (uint64_t{1} << row % kStretch) - 1;
+  if (scalars) return;
   if (depth == Depth::kScalar) return truncate_values(kind == Kind::kBytes ? row : 0);
   int64_t kept = row_offsets.data<int64_t>()[row];
   if (depth == Depth::kSteps) {
@@ -42,17 +38,6 @@ void FeatureColumn::clear_row(size_t row) {
     kept = step_offsets.data<int64_t>()[kept];
   }
   truncate_values(kept);
-}
-
-void FeatureColumn::finish_stretch() {
-  validity.push(present);
-  present = 0;
-  if (!scalars) return;
-  // Zeroing just in time finds the rows in the cache, and leaves them there.
-  const size_t bytes = kStretch * width;
-  uint8_t* next = scalars + validity.size() / 8 * bytes;
-  std::memset(next, 0, bytes);
-  prefetch(next + bytes, bytes);
 }
 
 void FeatureColumn::export_to(ArrowArray* array, int64_t rows) && {

@@ -1,11 +1,10 @@
-// One feature's Arrow buffers, filled a record at a time.
+// One feature's Arrow buffers, filled row after row.
 #pragma once
 
 #include <vector>
 
 #include "core/arrow_abi.h"
 #include "records/example.h"
-#include "records/number_forms.h"
 
 namespace feedline {
 
@@ -35,32 +34,32 @@ struct FeatureColumn {
   void finish_step() { step_offsets.push<int64_t>(value_count()); }
 
   void truncate_values(int64_t count);
-  // Forgets what was added to the unfinished `row`.
-  void clear_row(size_t row);
+  // Forgets `row` and those after it, which must all lie in the current stretch.
+  void truncate_rows(size_t row);
+  void zero_scalars(size_t row, size_t count) {
+    if (scalars) std::memset(scalars + row * width, 0, count * width);
+  }
   // Not needed for a numeric scalar column.
   void finish_row(size_t row) {
     if (depth != Depth::kScalar) {
       row_offsets.data<int64_t>()[row + 1] = depth == Depth::kList ? value_count() : step_count();
-    } else if (kind == Kind::kBytes && !(present >> row % 64 & 1)) {
+    } else if (kind == Kind::kBytes && !(present >> row % kStretch & 1)) {
       byte_offsets.push<int64_t>(values.size());  // A null takes a slot too.
     }
   }
   // After each stretch of rows, and after the last row.
-  void finish_stretch();
+  void finish_stretch() { validity.push(std::exchange(present, 0)); }
 
   // Gives the buffers away.
   void export_to(ArrowArray* array, int64_t rows) &&;
 
-  // What the fast path reads comes first, in one cache line.
   uint8_t* scalars = nullptr;  // Null unless this is a numeric scalar column.
   uint64_t present = 0;
-  const NumberForms* forms;
-  uint64_t empty_run;
   uint32_t width = 0;
   Kind kind;
   Depth depth;
 
-  Buffer values, byte_offsets, step_offsets, row_offsets, scalar_values, validity;
+  Buffer validity, values, byte_offsets, step_offsets, row_offsets, scalar_values;
   std::vector<int64_t> null_steps;
 };
 

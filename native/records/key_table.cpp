@@ -1,42 +1,61 @@
 #include "records/key_table.h"
 
+#include <algorithm>
+#include <array>
 #include <random>
 
 namespace feedline {
 
-KeyTable::KeyTable(const std::vector<std::pair<std::string, int>>& keys) {
-  // A sparse table with few collisions keeps the branches in `find` predictable.
-  shift_ = __builtin_clzll(16 * keys.size() + 1);
-  for (const auto& [key, number] : keys) keys_.push_back(key);
-
-  std::mt19937_64 random(0);
-  uint64_t best = 1;
-  for (size_t attempt = 0, fewest = SIZE_MAX; attempt < 32 && fewest; ++attempt) {
-    multiplier_ = random() | 1;
-    if (size_t collisions = fill(keys); collisions < fewest) {
-      fewest = collisions;
-      best = multiplier_;
-    }
-  }
-  multiplier_ = best;
-  fill(keys);
+KeyTable::KeyTable(std::vector<std::pair<std::string, int>> keys, int absent)
+    : keys_(std::move(keys)), numbers_(keys_.begin(), keys_.end()), absent_(absent) {
+  size_t longest = 0;
+  for (const auto& [key, number] : keys_) longest = std::max(longest, key.size());
+  longest < 16 ? place_keys<2>() : longest < 32 ? place_keys<4>() : place_keys<6>();
 }
 
-size_t KeyTable::fill(const std::vector<std::pair<std::string, int>>& keys) {
-  // Spare slots at the end save wrapping around.
-  slots_.assign((size_t{1} << (64 - shift_)) + keys.size(), Slot{});
-  is_home_.assign(slots_.size(), false);
-  size_t collisions = 0;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    std::string padded = keys[i].first + std::string(16, '\0');
-    const auto* begin = reinterpret_cast<const uint8_t*>(padded.data());
-    Bytes key{begin, begin + keys[i].first.size()};
-    size_t slot = finder().home(Finder::prefix_of(key), key);
-    is_home_[slot] = true;
-    for (; slots_[slot].number != kAbsent; ++slot) ++collisions;
-    slots_[slot] = {Finder::prefix_of(key), key.size(), keys[i].second, int(i)};
+template <size_t kWords>
+void KeyTable::place_keys() {
+  struct Key {
+    std::array<uint64_t, kWords + 1> slot;
+    uint64_t hash;
+  };
+  words_ = kWords, size_limit_ = 8 * kWords;
+  shift_ = __builtin_clzll(keys_.size() * 5 / 4 + 4);
+  const size_t slot_count = size_t{1} << (64 - shift_);
+  multipliers_.assign(slot_count / 4, 1);
+  slots_.assign(slot_count * (kWords + 1), ~uint64_t{0});
+
+  std::vector<std::vector<Key>> groups(multipliers_.size());
+  for (const auto& [name, number] : numbers_) {
+    if (name.size() >= size_limit_) continue;
+    uint8_t sized[8 * kWords] = {uint8_t(name.size())};
+    std::copy(name.begin(), name.end(), sized + 1);
+    Key key;
+    key.hash = Finder<kWords>::hash_of(sized, key.slot.data());
+    key.slot[kWords] = number;
+    groups[key.hash % groups.size()].push_back(key);
   }
-  return collisions;
+  std::sort(groups.begin(), groups.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
+
+  std::mt19937_64 random(0);
+  std::vector<bool> taken(slot_count);
+  auto try_to_place = [&](const std::vector<Key>& group, uint64_t multiplier) {
+    auto home = [&](size_t i) { return group[i].hash * multiplier >> shift_; };
+    size_t placed = 0;
+    for (; placed < group.size() && !taken[home(placed)]; ++placed) taken[home(placed)] = true;
+    for (size_t i = 0; i < placed; ++i) {
+      if (!(taken[home(i)] = placed == group.size())) continue;
+      std::copy_n(group[i].slot.begin(), kWords + 1, &slots_[home(i) * (kWords + 1)]);
+      multipliers_[group[i].hash % groups.size()] = multiplier;
+    }
+    return placed == group.size();
+  };
+  constexpr int kMostAttempts = 10000;  // Keys whose hashes are equal would never find places.
+  for (const std::vector<Key>& group : groups) {
+    for (int attempts = 0; size_limit_ && !try_to_place(group, random() | 1); ++attempts) {
+      if (attempts == kMostAttempts) size_limit_ = 0;
+    }
+  }
 }
 
 }  // namespace feedline

@@ -1,9 +1,8 @@
 // Finds a feature by its key in constant time, whatever order the keys come in.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/cpu.h"
@@ -12,96 +11,82 @@
 namespace feedline {
 
 class KeyTable {
-  using Prefix = std::array<uint64_t, 2>;
-
  public:
-  static constexpr int kAbsent = -1;
+  // `keys` pairs each key with the number that is found for it. Other keys give `absent`.
+  KeyTable(std::vector<std::pair<std::string, int>> keys, int absent);
+  KeyTable(const KeyTable&) = delete;
 
-  // `keys` pairs each key with the number that `find` gives for it.
-  explicit KeyTable(const std::vector<std::pair<std::string, int>>& keys);
+  int find(Bytes key) const {
+    const auto found = numbers_.find(text(key));
+    return found == numbers_.end() ? absent_ : found->second;
+  }
 
-  // What a search needs, small enough for a loop to keep in registers.
+  // A perfect hash of the keys that fit in `kWords` words with their size: it has no branch.
+  template <size_t kWords>
   class Finder;
-  Finder finder() const;
+  // The `kWords` that suits these keys: 2, 4 or 6.
+  size_t words() const { return words_; }
 
  private:
-  struct Slot {
-    Prefix prefix;
-    uint64_t size;
-    int number = kAbsent;
-    int key;
-  };
+  template <size_t kWords>
+  void place_keys();
 
-  // Places the keys with the current multiplier and counts the collisions.
-  size_t fill(const std::vector<std::pair<std::string, int>>& keys);
-
-  std::vector<Slot> slots_;
-  std::vector<uint8_t> is_home_;
-  std::vector<std::string> keys_;
-  uint64_t multiplier_;
+  const std::vector<std::pair<std::string, int>> keys_;
+  std::unordered_map<std::string_view, int> numbers_;
+  const int absent_;
+  size_t words_, size_limit_;
+  std::vector<uint64_t> multipliers_;  // One for each group of keys, which leads to free slots.
+  std::vector<uint64_t> slots_;        // Each has the words of a key, and its number.
   int shift_;
 };
 
-// A key needs 16 readable bytes from its start.
+template <size_t kWords>
 class KeyTable::Finder {
  public:
   explicit Finder(const KeyTable& table)
-      : table_(table),
+      : size_limit(table.size_limit_),
+        multipliers_(table.multipliers_.data()),
         slots_(table.slots_.data()),
-        multiplier_(table.multiplier_),
+        groups_mask_(table.multipliers_.size() - 1),
+        absent_(table.absent_),
         shift_(table.shift_) {}
 
-  [[gnu::always_inline]] int find(Bytes key) const {
-    if (__builtin_expect(key.size() > 16, false)) return find_any(table_, key);
-    const Prefix prefix = prefix_of(key);
-    const Slot& held = slots_[home(prefix, key)];
-    if (__builtin_expect(starts_alike(held, prefix, key), true)) return held.number;
-    return held.number == kAbsent ? kAbsent : find_any(table_, key);
+  // `sized` points to a byte with the key's size, which the key follows. It reads all `kWords`.
+  [[gnu::always_inline]] size_t find(const uint8_t* sized) const {
+    uint64_t words[kWords], differing = 0;
+    const uint64_t hash = hash_of(sized, words);
+    const uint64_t* slot = slots_ + (hash * multipliers_[hash & groups_mask_] >> shift_) * kSlot;
+    for (size_t i = 0; i < kWords; ++i) differing |= words[i] ^ slot[i];
+    uint64_t number = slot[kWords];
+    asm("" : "+r"(number));  // Loaded beforehand, so that the choice needs no branch.
+    return differing ? absent_ : number;
   }
 
-  // A cheaper test than `find`, which a few absent keys pass too.
-  bool may_hold(Bytes key) const { return table_.is_home_[home(prefix_of(key), key)]; }
+  // Only shorter keys may be asked for.
+  const size_t size_limit;
 
  private:
   friend KeyTable;
+  static constexpr size_t kSlot = kWords + 1;
 
-  __attribute__((noinline, pure)) static int find_any(const KeyTable& table, Bytes key) {
-    const Prefix prefix = prefix_of(key);
-    for (const Slot* held = &table.slots_[Finder(table).home(prefix, key)];; ++held) {
-      if (held->number == kAbsent) return kAbsent;
-      if (starts_alike(*held, prefix, key) && table.keys_[held->key] == text(key))
-        return held->number;
+  [[gnu::always_inline]] static uint64_t hash_of(const uint8_t* sized, uint64_t* words) {
+    constexpr uint64_t kOnes = ~uint64_t{0}, kSalt = 0x9E3779B97F4A7C15;
+    static constexpr uint64_t kOnesThenZeros[12] = {kOnes, kOnes, kOnes, kOnes, kOnes, kOnes};
+    const char* mask = reinterpret_cast<const char*>(kOnesThenZeros) + 47 - *sized;
+    for (size_t i = 0; i < kWords; ++i) {
+      words[i] = load<uint64_t>(sized + 8 * i) & load<uint64_t>(mask + 8 * i);
     }
-  }
-
-  static bool starts_alike(const Slot& held, Prefix prefix, Bytes key) {
-    return !((held.prefix[0] ^ prefix[0]) | (held.prefix[1] ^ prefix[1]) |
-             (held.size ^ key.size()));
-  }
-
-  static Prefix prefix_of(Bytes key) {
-    static constexpr uint64_t kOnesThenZeros[4] = {~uint64_t{0}, ~uint64_t{0}, 0, 0};
-    const char* mask =
-        reinterpret_cast<const char*>(kOnesThenZeros) + 16 - std::min<size_t>(key.size(), 16);
-    return {load<uint64_t>(key.begin) & load<uint64_t>(mask),
-            load<uint64_t>(key.begin + 8) & load<uint64_t>(mask + 8)};
-  }
-
-  size_t home(Prefix prefix, Bytes key) const {
-    uint64_t hash = prefix[0] + prefix[1] * 0x9E3779B97F4A7C15;
-    for (size_t i = 16; i < key.size(); i += 8) {
-      hash = (hash ^ hash >> 29) * multiplier_ +
-             load<uint64_t>(key.begin + std::min(i, key.size() - 8));
+    uint64_t hash = 0;
+    for (size_t i = 0; i < kWords; i += 2) {
+      const auto product = __uint128_t{words[i] ^ hash ^ kSalt} * (words[i + 1] ^ kSalt);
+      hash = uint64_t(product >> 64) ^ uint64_t(product);
     }
-    return hash * multiplier_ >> shift_;
+    return hash;
   }
 
-  const KeyTable& table_;
-  const Slot* slots_;
-  uint64_t multiplier_;
+  const uint64_t *multipliers_, *slots_;
+  uint64_t groups_mask_, absent_;
   int shift_;
 };
-
-inline KeyTable::Finder KeyTable::finder() const { return Finder(*this); }
 
 }  // namespace feedline

@@ -1,0 +1,207 @@
+// The cells of some consecutive records, which are then decoded a column at a time. Each loop thus
+// knows its kind of values, and keeps its column's state in registers.
+#pragma once
+
+#include "records/feature_values.h"
+#include "records/locator.h"
+
+namespace feedline {
+
+template <bool kPext>
+class Tile {
+ public:
+  Tile(const std::vector<FeatureColumn>& columns, size_t most_rows)
+      : stride_(columns.size() + 1), cells_(most_rows * stride_ * sizeof(Cell)) {
+    for (const FeatureColumn& column : columns) empty_row_.push_back(absent_cell(column));
+  }
+
+  Cell* emptied_row(size_t number) {
+    Cell* const row = cells_.data<Cell>() + number * stride_;
+    std::copy(empty_row_.begin(), empty_row_.end(), row);
+    return row;
+  }
+
+  // Adds `rows` rows to each column, from its row `first` on and within one stretch. Returns how
+  // many cells were not absent. Throws `Malformed` or a `Fault`.
+  size_t add_to(std::vector<FeatureColumn>& columns, size_t first, size_t rows) {
+    first_ = first, rows_ = rows, filled_ = 0;
+    const Cell* cells = cells_.data<Cell>();
+    for (FeatureColumn& column : columns) {
+      if (column.scalars) {
+        column.width == 4 ? add_numbers<uint32_t>(column, cells)
+                          : add_numbers<uint64_t>(column, cells);
+      } else if (column.kind == Kind::kBytes && column.depth == Depth::kScalar) {
+        add_texts(column, cells);
+      } else if (column.kind == Kind::kInt64 && column.depth == Depth::kList) {
+        add_integer_lists(column, cells);
+      } else if (column.kind == Kind::kFloat && column.depth == Depth::kList) {
+        add_float_lists(column, cells);
+      } else {
+        add_any(column, cells, 0);
+      }
+      ++cells;
+    }
+    return filled_;
+  }
+
+ private:
+  // It has no tag, and else reads as a zero or as nothing, so that loops need no branch for it.
+  static Cell absent_cell(const FeatureColumn& column) {
+    static constexpr uint64_t kCells[12] = {run_head(Kind::kBytes, 0), run_head(Kind::kFloat, 0),
+                                            run_head(Kind::kInt64, 0), run_head(Kind::kInt64, 1),
+                                            run_head(Kind::kFloat, 4)};
+    const size_t number = column.scalars ? 3 + (column.kind == Kind::kFloat)
+                                         : std::max<size_t>(size_t(column.kind), 1) - 1;
+    return reinterpret_cast<Cell>(kCells + number);
+  }
+  static uint64_t is_filled(Cell cell) { return *cell >> 4; }
+
+  static Bytes value_in(Cell cell) {
+    const uint8_t* at = cell + 1;
+    uint64_t size = *at & 0x7F;
+    for (int shift = 7; *at++ & 0x80; shift += 7) size |= uint64_t(*at & 0x7F) << shift;
+    return {at, at + size};
+  }
+
+  // Whether the cell is one run of that kind and nothing else.
+  [[gnu::always_inline]] static bool is_one_run(Cell cell, Kind kind, Bytes& run) {
+    run = {cell + kRunHead, cell + kRunHead + cell[kRunHead - 1]};
+    if (is_short_run(cell, kind)) return true;
+    run = value_in(cell);
+    for (const uint32_t tag : {tag_of(uint32_t(kind)), tag_of(1)}) {
+      Message message(run);
+      if (!message.more() || message.tag() != tag) return false;
+      run = message.delimited();
+      if (message.more()) return false;
+    }
+    return true;
+  }
+
+  // Takes the flags of the first rows, of which the first is the lowest bit.
+  void mark_present(FeatureColumn& column, uint64_t flags) {
+    column.present |= flags << first_ % FeatureColumn::kStretch;
+    filled_ += count_bits<kPext>(flags);
+  }
+
+  // For the rows from `start` on.
+  [[gnu::noinline]] void add_any(FeatureColumn& column, const Cell* cells, size_t start) {
+    for (size_t i = start; i < rows_; ++i) {
+      if (const Cell cell = cells[i * stride_]; is_filled(cell)) {
+        auto each_value = [&](auto visit) { visit(value_in(cell)); };
+        const uint64_t present = FeatureValues<kPext>::set_row(column, first_ + i, each_value);
+        column.present |= present << (first_ + i) % FeatureColumn::kStretch;
+        ++filled_;
+      }
+      column.finish_row(first_ + i);
+    }
+  }
+
+  template <class Word>
+  void add_numbers(FeatureColumn& column, const Cell* cells) {
+    Word* const values = reinterpret_cast<Word*>(column.scalars) + first_;
+    const size_t stride = stride_;
+    prefetch(reinterpret_cast<const uint8_t*>(values + rows_), rows_ * sizeof(Word));
+    uint64_t present = 0, nulls = 0;
+    const Cell* cell = cells + rows_ * stride;
+    for (Word* out = values + rows_; out-- != values;) {
+      const Cell field = *(cell -= stride);
+      present = 2 * present + is_filled(field);
+      Word value;
+      if (__builtin_expect(!read_number<kPext>(field, value), false)) {
+        if (field[1]) return column.zero_scalars(first_, rows_), add_any(column, cells, 0);
+        value = 0, --present, ++nulls;  // A Feature without values.
+      }
+      *out = value;
+    }
+    filled_ += nulls;
+    mark_present(column, present);
+  }
+
+  void add_texts(FeatureColumn& column, const Cell* cells) {
+    const size_t rows = rows_, stride = stride_;
+    uint8_t* out = column.values.room(128 * rows);
+    uint8_t* const base = column.values.data();
+    int64_t* const offsets = column.byte_offsets.room<int64_t>(8 * rows);
+    uint64_t present = 0;
+    size_t i = 0;
+    for (; i < rows; ++i) {
+      const Cell cell = cells[i * stride];
+      if (!is_short_run(cell, Kind::kBytes)) break;
+      present = present >> 1 | is_filled(cell) << 63;
+      const size_t size = cell[kRunHead - 1];
+      std::memcpy(out, cell + kRunHead, 16);
+      if (size > 16) std::memcpy(out, cell + kRunHead, size);
+      offsets[i] = (out += size) - base;
+    }
+    column.values.advance(out - base - column.values.size());
+    column.byte_offsets.advance(8 * i);
+    if (i) mark_present(column, present >> (64 - i));
+    if (i < rows) add_any(column, cells, i);
+  }
+
+  // Copies the rows' runs to the end of `joined` for as long as they are `is_whole`, and notes
+  // where each ends. Returns their number.
+  template <class IsWhole>
+  size_t join_runs(FeatureColumn& column, const Cell* cells, Buffer& joined, IsWhole is_whole) {
+    int64_t* const ends = column.row_offsets.data<int64_t>() + first_ + 1;
+    uint64_t present = 0;
+    size_t i = 0;
+    for (Bytes run; i < rows_; ++i) {
+      const Cell cell = cells[i * stride_];
+      if (!is_one_run(cell, column.kind, run) || !is_whole(run)) break;
+      uint8_t* out = joined.room(run.size());
+      std::memcpy(out, run.begin, 48);
+      if (run.size() > 48) std::memcpy(out, run.begin, run.size());
+      joined.advance(run.size());
+      ends[i] = joined.size();
+      present |= is_filled(cell) << i;
+    }
+    mark_present(column, present);
+    return i;
+  }
+
+  void add_float_lists(FeatureColumn& column, const Cell* cells) {
+    const size_t rows =
+        join_runs(column, cells, column.values, [](Bytes run) { return run.size() % 4 == 0; });
+    int64_t* const ends = column.row_offsets.data<int64_t>() + first_ + 1;
+    for (size_t i = 0; i < rows; ++i) ends[i] /= 4;
+    if (rows < rows_) add_any(column, cells, rows);
+  }
+
+  // The varints of all rows are decoded in one go, since the end of each loop is mispredicted.
+  void add_integer_lists(FeatureColumn& column, const Cell* cells) {
+    varints_.resize(0);
+    const size_t rows =
+        join_runs(column, cells, varints_, [](Bytes run) { return run.end[-1] < 0x80; });
+    const uint8_t* const joined = varints_.data();
+    std::memset(varints_.room(0), 0, Buffer::kSlack);
+    blocks_.resize(varints_.size() / 64 + 1);
+    int64_t count = column.value_count();
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      blocks_[i] = {count, varint_ends<kPext>(joined + 64 * i, 64)};
+      count += count_bits<kPext>(blocks_[i].ends);
+    }
+    int64_t* const ends = column.row_offsets.data<int64_t>() + first_ + 1;
+    for (size_t i = 0; i < rows; ++i) {
+      const Block& block = blocks_[size_t(ends[i]) / 64];
+      const uint64_t below = (uint64_t{1} << size_t(ends[i]) % 64) - 1;
+      ends[i] = block.values_before + count_bits<kPext>(block.ends & below);
+    }
+    append_varints<kPext>({joined, joined + varints_.size()}, column.values);
+    if (rows < rows_) add_any(column, cells, rows);
+  }
+
+  // 64 bytes of `varints_`.
+  struct Block {
+    int64_t values_before;
+    uint64_t ends;
+  };
+
+  const size_t stride_;
+  std::vector<Cell> empty_row_;
+  Buffer cells_, varints_;
+  std::vector<Block> blocks_;
+  size_t first_ = 0, rows_ = 0, filled_ = 0;
+};
+
+}  // namespace feedline
