@@ -30,7 +30,7 @@ void copy_items(const Selection& selection, const Inputs& inputs, size_t item_wi
 
 // Turns columns that lie one after the other into rows, a few rows at a time to stay in the cache.
 Buffer interleave(const Buffer& columns, const std::vector<size_t>& widths, size_t rows) {
-  constexpr size_t kTileRows = 64;
+  constexpr size_t kTileRows = 64, kAhead = 4;
   Buffer matrix(columns.size());
   const size_t stride = rows ? columns.size() / rows : 0;
   for (size_t first = 0; first < rows; first += kTileRows) {
@@ -39,6 +39,9 @@ Buffer interleave(const Buffer& columns, const std::vector<size_t>& widths, size
     for (size_t column_width : widths) {
       const uint8_t* from = columns.data() + offset * rows + first * column_width;
       uint8_t* to = matrix.data() + first * stride + offset;
+      // The processor foresees neither: the same rows of a later column, and the next rows.
+      prefetch(from + kAhead * column_width * rows, kTileRows * column_width);
+      prefetch(to + kTileRows * stride + (kTileRows - 1) * offset, kTileRows * column_width);
       with_width(column_width, [=](auto width) {
         for (size_t i = 0; i < count; ++i) std::memcpy(to + i * stride, from + i * width, width);
       });
@@ -178,7 +181,11 @@ std::vector<Part> JaggedGather::run(const Selection& selection) const {
         const Splits splits = input.levels[level];
         int64_t* out = buffers[1 + level].room<int64_t>(count * sizeof(int64_t));
         const int64_t start = splits[first], shift = totals[level] - start;
-        for (int64_t i = 0; i < count; ++i) out[i] = splits[first + i + 1] + shift;
+        if (splits.at) {
+          for (int64_t i = 0; i < count; ++i) out[i] = splits.at[first + i + 1] + shift;
+        } else {
+          for (int64_t i = 0, end = totals[level]; i < count; ++i) out[i] = end += splits.stride;
+        }
         buffers[1 + level].advance(count * sizeof(int64_t));
         count = splits[first + count] - start;
         first = start;

@@ -3,22 +3,34 @@
 #include "core/taking.h"
 
 namespace feedline {
+namespace {
 
-Input::Input(const Column& given, int64_t rows, size_t depth, size_t width) : width(width) {
-  Column column = repeated(given, rows);
-  for (size_t level = 0; level < depth; ++level) {
-    levels.push_back(column.expect(Storage::kList).splits());
-    if (column.data) owners.push_back(column.data);
-    column = unpicked(column.child());
+bool has_picks(const Column& column) {
+  return column.storage == Storage::kPicked ||
+         (column.storage == Storage::kList && has_picks(column.child()));
+}
+
+Column without_picks(Column column) {
+  if (!has_picks(column)) return column;
+  column = unpicked(std::move(column));
+  if (column.storage == Storage::kList) column.children = without_picks(column.child());
+  return column;
+}
+
+}  // namespace
+
+Input::Input(const Column& given, int64_t rows, size_t depth, size_t width)
+    : width(width), column(without_picks(repeated(given, rows))) {
+  const Column* level = &column;
+  for (; levels.size() < depth; level = &level->child()) {
+    levels.push_back(level->expect(Storage::kList).splits());
   }
-  const int64_t count = column.size;
-  while (column.storage == Storage::kList) column = unpicked(column.child());
-  if (column.storage > Storage::kFixed || column.size * column.width != count * int64_t(width)) {
+  const int64_t count = level->size;
+  while (level->storage == Storage::kList) level = &level->child();
+  if (level->storage > Storage::kFixed || level->size * level->width != count * int64_t(width)) {
     throw std::invalid_argument("items don't have the width of their slot");
   }
-  items = column.values<uint8_t>();
-  owners.push_back(column.data);
-  if (column.bytes) owners.push_back(column.bytes);
+  items = level->values<uint8_t>();
 }
 
 }  // namespace feedline

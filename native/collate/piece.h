@@ -14,7 +14,7 @@ struct Input {
   std::vector<Splits> levels;
   const uint8_t* items;
   size_t width;
-  std::vector<Shared<void>> owners;
+  Column column;  // Holds the memory.
 };
 
 // The inputs of a run of rows, each in its slot.

@@ -70,12 +70,14 @@ Column even_values(const Column& lists, int64_t length) {
 
 std::shared_ptr<ArrowArray> owned_array(ArrowArray* given) {
   if (given && !given->release) throw std::invalid_argument("the Arrow array has been released");
-  auto* owned = new ArrowArray(given ? *given : ArrowArray{});
-  if (given) given->release = nullptr;
-  return {owned, [](ArrowArray* array) {
-            if (array->release) array->release(array);
-            delete array;
-          }};
+  struct Releasing : ArrowArray {
+    ~Releasing() {
+      if (release) release(this);
+    }
+  };
+  const std::shared_ptr<ArrowArray> owned = std::make_shared<Releasing>();
+  if (given) *owned = *given, given->release = nullptr;
+  return owned;
 }
 
 void start_array(ArrowArray* array, int64_t length, int64_t nulls, size_t children,

@@ -26,8 +26,8 @@ inline bool has_crc32c() {
 inline bool has_fast_pext() {
 #if defined(__x86_64__)
   // AMD's processors before Zen 3 run PEXT in microcode, slower than the portable shifts.
-  return !portable_only && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("avx2") && !__builtin_cpu_is("amdfam15h") &&
-         !__builtin_cpu_is("amdfam17h");
+  return !portable_only && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("avx2") &&
+         !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
 #else
   return false;
 #endif

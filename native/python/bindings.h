@@ -6,12 +6,9 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include <chrono>
-#include <functional>
-#include <optional>
 
 #include "core/arrow_type.h"
 #include "core/buffer.h"
-#include "records/frames.h"
 
 namespace feedline {
 
@@ -56,36 +53,34 @@ struct DraftBatch {
   std::shared_ptr<ArrowBatch> finish() { return std::make_shared<ArrowBatch>(&array); }
 };
 
-// Finds frames in bytes that are yet to be read, as a part of the call that reads them.
-struct FrameSearch {
-  Flat<uint8_t> data;
-  size_t most, byte_limit;
-  std::optional<FrameScan> found = {};
-
-  void run() { found = scan_frames({data.data(), data.data() + data.size()}, most, byte_limit); }
-};
-
-// A record of a `LazyBatch` has a fault.
-struct Unsound : std::exception {};
+// Runs `work`, and adds the time that it takes to `seconds`.
+template <class Work>
+void timed(double& seconds, Work work) {
+  const auto started = std::chrono::steady_clock::now();
+  work();
+  seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+}
 
 // A batch that is decoded by whoever first needs it, as a part of a longer native call.
-struct LazyBatch {
+struct LazyBatch : std::enable_shared_from_this<LazyBatch> {
+  virtual ~LazyBatch() = default;
+  // Must come first, and after that of the batch before it.
+  virtual void read() {}
+  virtual std::shared_ptr<ArrowBatch> decode() = 0;
+
   std::shared_ptr<ArrowBatch> get() {
-    if (batch) return batch;
-    const auto started = std::chrono::steady_clock::now();
-    batch = decode();
-    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+    if (!batch) timed(seconds, [&] { batch = decode(); });
     return batch;
   }
 
-  std::function<std::shared_ptr<ArrowBatch>()> decode;
-  std::shared_ptr<ArrowBatch> batch = nullptr;
+  std::shared_ptr<ArrowBatch> batch;
   double seconds = 0;
 };
 
 // Each binding file defines one of these at namespace scope to add its part of the module.
 struct Binding {
-  explicit Binding(void (*bind)(nb::module_&));
+  // Classes that others derive from must be bound before those.
+  explicit Binding(void (*bind)(nb::module_&), bool has_base_classes = false);
 };
 
 }  // namespace feedline

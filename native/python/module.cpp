@@ -9,7 +9,9 @@ static std::vector<void (*)(nb::module_&)>& bindings() {
   return all;
 }
 
-Binding::Binding(void (*bind)(nb::module_&)) { bindings().push_back(bind); }
+Binding::Binding(void (*bind)(nb::module_&), bool has_base_classes) {
+  bindings().insert(has_base_classes ? bindings().begin() : bindings().end(), bind);
+}
 
 }  // namespace feedline
 

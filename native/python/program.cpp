@@ -9,6 +9,7 @@
 #include "collate/piece.h"
 #include "features/word_counter.h"
 #include "python/bindings.h"
+#include "runtime/task_queue.h"
 
 namespace feedline {
 namespace {
@@ -46,7 +47,7 @@ Setting setting_of(nb::handle given) {
 }
 
 // A program, and what is made of its results: an Arrow batch, or a piece to gather from.
-struct Compiled {
+struct Compiled : std::enable_shared_from_this<Compiled> {
   using Slot = std::pair<size_t, size_t>;  // The depth and the width of a piece's input.
 
   size_t add(const std::string& name, std::vector<size_t> inputs, nb::list given,
@@ -85,6 +86,8 @@ struct CompiledRun {
   using Batches =
       std::vector<std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<LazyBatch>>>;
 
+  using Made = std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<Piece>>;
+
   CompiledRun(const Compiled& compiled, Batches batches, int64_t rows, int64_t output_rows)
       : compiled(compiled),
         batches(std::move(batches)),
@@ -94,30 +97,35 @@ struct CompiledRun {
   // Returns (instruction, row, reason) for a failure, the number of an instruction that is left to
   // the caller, or else a list of the result and of the kept positions.
   nb::object advance() {
-    std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<Piece>> made;
-    Buffer positions;
     try {
-      nb::gil_scoped_release released;
-      while (run.batches.size() < batches.size()) {
-        const auto& next = batches[run.batches.size()];
-        run.batches.push_back(next.index() ? std::get<1>(next)->get() : std::get<0>(next));
-      }
-      run.advance();
-      if (run.is_done()) made = finish(positions);
+      unlocked([&] { compute(); });
     } catch (const Failure& failure) {
       const nb::bytes reason(failure.reason.data(), failure.reason.size());
       return nb::make_tuple(failure.instruction, failure.row, reason);
     }
-    if (!run.is_done()) return nb::int_(run.next());
-    nb::list result;
-    result.append(made);
-    compiled.kept ? result.append(to_numpy<int64_t>(std::move(positions)))
-                  : result.append(nb::none());
-    return std::move(result);
+    return run.is_done() ? nb::object(outcome()) : nb::int_(run.next());
   }
 
-  std::variant<std::shared_ptr<ArrowBatch>, std::shared_ptr<Piece>> finish(Buffer& positions) {
+  void compute() {
+    while (run.batches.size() < batches.size()) {
+      const auto& next = batches[run.batches.size()];
+      run.batches.push_back(next.index() ? std::get<1>(next)->get() : std::get<0>(next));
+    }
+    run.advance();
+    if (run.is_done()) made = finish();
+  }
+
+  nb::list outcome() {
+    nb::list result;
+    result.append(std::exchange(made, {}));
+    compiled.kept ? result.append(to_numpy<int64_t>(std::move(positions)))
+                  : result.append(nb::none());
+    return result;
+  }
+
+  Made finish() {
     std::vector<Column> columns;
+    columns.reserve(compiled.outputs.size());
     for (size_t output : compiled.outputs) columns.push_back(run.result(output));
     if (compiled.kept) {
       const Column kept = unpicked(run.result(*compiled.kept));
@@ -134,6 +142,7 @@ struct CompiledRun {
       return std::make_shared<ArrowBatch>(output_rows, compiled.types, columns);
     }
     auto piece = std::make_shared<Piece>(Piece{output_rows, {}, run.check_seconds()});
+    piece->inputs.reserve(columns.size());
     for (size_t slot = 0; slot < columns.size(); ++slot) {
       const auto [depth, width] = compiled.slots.at(slot);
       piece->inputs.emplace_back(columns[slot], output_rows, depth, width);
@@ -153,16 +162,36 @@ struct CompiledRun {
   Batches batches;
   Run run;
   int64_t output_rows;
+  Made made;
+  Buffer positions;
+};
+
+// Reads a piece and runs a program on it that has no operation of Python's.
+struct ProgramTask : Task {
+  ProgramTask(Shared<Compiled> compiled, std::shared_ptr<LazyBatch> source)
+      : compiled(std::move(compiled)), source(std::move(source)) {}
+
+  void run_in_turn() override {
+    timed(read_seconds, [&] { source->read(); });
+  }
+
+  void run_rest() override {
+    const int64_t rows = source->get()->rows;
+    run.emplace(*compiled, CompiledRun::Batches{source}, rows, rows);
+    if (rows) timed(program_seconds, [&] { run->compute(); });
+  }
+
+  nb::tuple outcome() {
+    return nb::make_tuple(run.value().outcome(), read_seconds, source->seconds, program_seconds);
+  }
+
+  Shared<Compiled> compiled;
+  std::shared_ptr<LazyBatch> source;
+  std::optional<CompiledRun> run;
+  double read_seconds = 0, program_seconds = 0;
 };
 
 void bind_columns(nb::module_& module) {
-  nb::exception<Unsound>(module, "Unsound");
-  nb::class_<LazyBatch>(module, "LazyBatch")
-      .def_ro("seconds", &LazyBatch::seconds)
-      .def("share", [](LazyBatch& self) {
-        auto [array, capsule] = new_arrow_array();
-        return unlocked([&] { return self.get(); })->share(array), capsule;
-      });
   nb::class_<ArrowType>(module, "ArrowType")
       .def("__init__",
            [](ArrowType* self, nb::capsule schema) { new (self) ArrowType(type_of(schema)); });
@@ -198,10 +227,16 @@ const Binding binding([](nb::module_& module) {
   bind_words(module);
   module.def("operation_names", Operations::names);
   nb::class_<Compiled>(module, "Program")
-      .def(nb::init<>())
+      .def(nb::new_([] { return std::make_shared<Compiled>(); }))
+      .def("task",
+           [](const Compiled& self, LazyBatch& batch) {
+             return std::make_shared<ProgramTask>(self.shared_from_this(),
+                                                  batch.shared_from_this());
+           })
       .def("add", &Compiled::add, "name"_a, "inputs"_a, "settings"_a, "way_up"_a, "guard"_a.none(),
            "guard_height"_a, "is_check"_a)
       .def("finish", &Compiled::finish, "results"_a, "kept"_a.none(), "forms"_a, "is_piece"_a);
+  nb::class_<ProgramTask, Task>(module, "ProgramTask").def("outcome", &ProgramTask::outcome);
   nb::class_<CompiledRun>(module, "Run")
       .def(nb::init<const Compiled&, CompiledRun::Batches, int64_t, int64_t>(),
            nb::keep_alive<1, 2>())

@@ -10,7 +10,7 @@
 #include "records/example_encoder.h"
 #include "records/example_lists.h"
 #include "records/example_survey.h"
-#include "records/frames.h"
+#include "records/frame_reader.h"
 
 namespace feedline {
 namespace {
@@ -54,37 +54,69 @@ nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, boo
   return nb::make_tuple(batch, faults);
 }
 
-// Takes whole frames, whose checksums it verifies.
-LazyBatch decode_later(const ExampleDecoder& decoder, const RecordArrays& arrays) {
-  return {[&decoder, arrays] {
-    const auto& [data, starts, stops] = arrays;
-    if (!damaged_frames(records_of(arrays)).empty()) throw Unsound();
+std::shared_ptr<ArrowBatch> decode_all(const ExampleDecoder& decoder, const Records& records) {
+  DraftBatch draft;
+  if (!decoder.decode(records, &draft.array).empty()) throw Unsound();
+  return draft.finish();
+}
+
+// Examples in whole frames, whose checksums are yet to be verified.
+struct FramedExamples : LazyBatch {
+  FramedExamples(Shared<ExampleDecoder> decoder, RecordArrays frames)
+      : decoder(std::move(decoder)), frames(std::move(frames)) {}
+
+  std::shared_ptr<ArrowBatch> decode() override {
+    const auto& [data, starts, stops] = frames;
+    if (!damaged_frames(records_of(frames)).empty()) throw Unsound();
     std::vector<int64_t> firsts(starts.size()), ends(starts.size());
     for (size_t i = 0; i < firsts.size(); ++i) {
       firsts[i] = starts(i) + kFrameHead, ends[i] = stops(i) - kFrameTail;
     }
-    DraftBatch draft;
-    const Records records(bytes_of(data), firsts.data(), ends.data(), firsts.size());
-    if (!decoder.decode(records, &draft.array).empty()) throw Unsound();
-    return draft.finish();
-  }};
-}
+    return decode_all(*decoder, {bytes_of(data), firsts.data(), ends.data(), firsts.size()});
+  }
+
+  Shared<ExampleDecoder> decoder;
+  RecordArrays frames;
+};
+
+// Examples that are yet to be read.
+struct StoredExamples : LazyBatch {
+  void read() override {
+    found = reader->next(most, byte_limit, size);
+    rows = found.starts.size(), end = found.end, status = found.status;
+  }
+  std::shared_ptr<ArrowBatch> decode() override {
+    return decode_all(*decoder, std::exchange(found, {}).records());
+  }
+
+  Shared<ExampleDecoder> decoder;
+  std::shared_ptr<FrameReader> reader;
+  size_t most, byte_limit, size;
+  VerifiedRecords found;
+  int64_t rows, end;
+  LocalFile::Read status;
+};
+
+// The Examples in some of a file's bytes. Nothing in it needs Python to be freed.
+struct ExampleFile {
+  std::shared_ptr<StoredExamples> next(size_t most, size_t byte_limit, size_t size) const {
+    auto piece = std::make_shared<StoredExamples>();
+    piece->decoder = decoder, piece->reader = reader;
+    piece->most = most, piece->byte_limit = byte_limit, piece->size = size;
+    return piece;
+  }
+
+  Shared<ExampleDecoder> decoder;
+  std::shared_ptr<FrameReader> reader;
+};
 
 void bind_frames(nb::module_& module) {
   module.def("pooled_bytes", [](size_t size) { return to_numpy<uint8_t>(Buffer(size)); });
-  auto found = [](FrameSearch& search) {
-    if (!search.found) unlocked([&] { search.run(); });
-    FrameScan scan = *std::exchange(search.found, std::nullopt);
+  module.def("scan_frames", [](Flat<uint8_t> data, size_t most, size_t byte_limit) {
+    auto run = [&] { return scan_frames(bytes_of(data), most, byte_limit); };
+    FrameScan scan = most == 1 ? run() : unlocked(run);  // One is not worth the wait for the lock.
     return nb::make_tuple(to_numpy<int64_t>(std::move(scan.offsets)), scan.damaged_head,
                           scan.next_length);
-  };
-  nb::class_<FrameSearch>(module, "FrameSearch")
-      .def(nb::init<Flat<uint8_t>, size_t, size_t>())
-      .def("found", found);
-  module.def("scan_frames", [=](Flat<uint8_t> data, size_t most, size_t byte_limit) {
-    FrameSearch search{data, most, byte_limit};
-    if (most == 1) search.run();  // Not worth the wait for the interpreter's lock.
-    return found(search);
   });
   module.def("damaged_frames", [](const RecordArrays& frames) {
     return unlocked([&] { return damaged_frames(records_of(frames)); });
@@ -103,12 +135,27 @@ void bind_frames(nb::module_& module) {
 
 void bind_examples(nb::module_& module) {
   nb::class_<ExampleDecoder>(module, "ExampleDecoder")
-      .def("__init__",
-           [](ExampleDecoder* self, const FeatureTuples& wanted, bool features, bool lists) {
-             new (self) ExampleDecoder(features_of(wanted), features, lists);
-           })
+      .def(nb::new_([](const FeatureTuples& wanted, bool features, bool lists) {
+        return std::make_shared<ExampleDecoder>(features_of(wanted), features, lists);
+      }))
       .def("decode", decode)
-      .def("decode_later", decode_later, nb::keep_alive<0, 1>());
+      .def("decode_later",
+           [](const ExampleDecoder& self, RecordArrays frames) -> std::shared_ptr<LazyBatch> {
+             return std::make_shared<FramedExamples>(self.shared_from_this(), std::move(frames));
+           })
+      .def("open", [](const ExampleDecoder& self, nb::bytes path, int64_t start, int64_t stop,
+                      size_t max_record_size) {
+        return ExampleFile{self.shared_from_this(),
+                           std::make_shared<FrameReader>(std::string(path.c_str(), path.size()),
+                                                         start, stop, max_record_size)};
+      });
+  nb::class_<ExampleFile>(module, "ExampleFile").def("next", &ExampleFile::next);
+  nb::class_<StoredExamples, LazyBatch>(module, "StoredExamples")
+      .def("outcome", [](const StoredExamples& self) {
+        const LocalFile::Read& file = self.status;
+        return nb::make_tuple(self.rows, self.end, file.size, file.modified, file.inode,
+                              file.changed);
+      });
   module.def("survey_examples", [](const RecordArrays& records, size_t most_keys) {
     nb::list found;
     auto survey = [&] { return survey_examples(records_of(records), most_keys); };
@@ -166,6 +213,7 @@ void bind_delimited(nb::module_& module) {
 const Binding binding([](nb::module_& module) {
   module.def("bytes_in_use", Buffer::bytes_in_use);
   module.def("use_portable_kernels", [](bool portable) { portable_only = portable; });
+  nb::exception<Unsound>(module, "Unsound");
   bind_frames(module);
   bind_examples(module);
   bind_delimited(module);

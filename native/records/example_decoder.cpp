@@ -80,7 +80,7 @@ class ExampleDecoder::Run {
     size_t sampled = 1, rest = 0;
     for (size_t i = 0; i < records_.size(); ++i) (i < next ? sampled : rest) += records_[i].size();
     for (FeatureColumn* column : with_offsets_) {
-      for (Buffer* buffer : {&column->values, &column->byte_offsets, &column->step_offsets}) {
+      for (Buffer* buffer : {&column->values, &column->byte_offsets}) {
         if (buffer->size() > 8) buffer->room(1.2 * buffer->size() * rest / sampled + 8192);
       }
     }

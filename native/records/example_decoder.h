@@ -1,6 +1,7 @@
 // Decodes Examples and SequenceExamples straight into Arrow buffers.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct WantedFeature {
   Depth depth;  // `kSteps` asks for a feature list, the others for a context feature.
 };
 
-class ExampleDecoder {
+class ExampleDecoder : public std::enable_shared_from_this<ExampleDecoder> {
  public:
   // With `all_features` or `all_lists`, one that isn't wanted is a fault, as it would be lost.
   ExampleDecoder(std::vector<WantedFeature> wanted, bool all_features, bool all_lists);

@@ -4,7 +4,8 @@
 
 namespace feedline {
 
-FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows) : kind(kind), depth(depth) {
+FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows)
+    : kind(kind), depth(depth), step_offsets(rows), row_offsets(rows) {
   if (kind == Kind::kInt64) width = 8;
   if (kind == Kind::kFloat) width = 4;
   validity.room(rows / 8 + 8);
@@ -15,10 +16,6 @@ FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows) : kind(kind), 
   }
   values.room(rows * 8);
   if (kind == Kind::kBytes) byte_offsets.room(8 * (rows + 1)), byte_offsets.push<int64_t>(0);
-  if (depth == Depth::kScalar) return;
-  row_offsets.resize(8 * (rows + 1));
-  row_offsets.data<int64_t>()[0] = 0;
-  if (depth == Depth::kSteps) finish_step();
 }
 
 void FeatureColumn::truncate_values(int64_t count) {
@@ -31,11 +28,12 @@ void FeatureColumn::truncate_rows(size_t row) {
   present &= (uint64_t{1} << row % kStretch) - 1;
   if (scalars) return;
   if (depth == Depth::kScalar) return truncate_values(kind == Kind::kBytes ? row : 0);
-  int64_t kept = row_offsets.data<int64_t>()[row];
+  row_offsets.truncate(row);
+  int64_t kept = row_offsets.values_in(row);
   if (depth == Depth::kSteps) {
     while (!null_steps.empty() && null_steps.back() >= kept) null_steps.pop_back();
-    step_offsets.resize(8 * (kept + 1));
-    kept = step_offsets.data<int64_t>()[kept];
+    step_offsets.truncate(kept);
+    kept = step_offsets.values_in(kept);
   }
   truncate_values(kept);
 }
@@ -46,8 +44,10 @@ void FeatureColumn::export_to(ArrowArray* array, int64_t rows) && {
     nulls -= __builtin_popcountll(validity.data<uint64_t>()[i]);
   }
   // Each list level takes the current length and validity, and leaves those of its elements.
-  auto descend = [&](Buffer& offsets, int64_t elements) {
-    start_array(array, length, nulls, 1, std::move(validity), std::move(offsets));
+  auto descend = [&](OffsetWriter& offsets, int64_t elements) {
+    start_array(
+        array, length, nulls, 1,
+        {nulls ? shared<uint8_t>(std::move(validity)) : nullptr, std::move(offsets).finish()});
     array = array->children[0];
     length = elements;
     nulls = 0;

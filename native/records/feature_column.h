@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/arrow_abi.h"
+#include "core/offsets.h"
 #include "records/example.h"
 
 namespace feedline {
@@ -21,7 +22,7 @@ struct FeatureColumn {
     if (kind == Kind::kBytes) return byte_offsets.size() / 8 - 1;
     return values.size() >> (kind == Kind::kFloat ? 2 : 3);
   }
-  int64_t step_count() const { return step_offsets.size() / 8 - 1; }
+  int64_t step_count() const { return step_offsets.lists(); }
 
   void append_bytes(Bytes value) {
     // Most values are short ids, and both buffers have the slack for a copy of fixed size.
@@ -31,7 +32,7 @@ struct FeatureColumn {
     values.advance(value.size());
     byte_offsets.push<int64_t>(values.size());
   }
-  void finish_step() { step_offsets.push<int64_t>(value_count()); }
+  void finish_step() { step_offsets.add(value_count()); }
 
   void truncate_values(int64_t count);
   // Forgets `row` and those after it, which must all lie in the current stretch.
@@ -42,7 +43,7 @@ struct FeatureColumn {
   // Not needed for a numeric scalar column.
   void finish_row(size_t row) {
     if (depth != Depth::kScalar) {
-      row_offsets.data<int64_t>()[row + 1] = depth == Depth::kList ? value_count() : step_count();
+      row_offsets.add(depth == Depth::kList ? value_count() : step_count());
     } else if (kind == Kind::kBytes && !(present >> row % kStretch & 1)) {
       byte_offsets.push<int64_t>(values.size());  // A null takes a slot too.
     }
@@ -59,7 +60,8 @@ struct FeatureColumn {
   Kind kind;
   Depth depth;
 
-  Buffer validity, values, byte_offsets, step_offsets, row_offsets, scalar_values;
+  Buffer validity, values, byte_offsets, scalar_values;
+  OffsetWriter step_offsets, row_offsets;
   std::vector<int64_t> null_steps;
 };
 

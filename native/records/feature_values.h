@@ -70,11 +70,8 @@ struct FeatureValues {
       if (!read_number<kPext>(at, values[count])) break;
       at += size, ++count;
     }
-    const int64_t first = column.value_count();
-    int64_t* const offsets = column.step_offsets.room<int64_t>(8 * count);
-    for (size_t i = 0; i < count; ++i) offsets[i] = first + i + 1;
     column.values.advance(count * sizeof(Word));
-    column.step_offsets.advance(8 * count);
+    column.step_offsets.add_singles(count);
     return at;
   }
 };

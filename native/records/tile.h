@@ -117,62 +117,97 @@ class Tile {
     mark_present(column, present);
   }
 
-  void add_texts(FeatureColumn& column, const Cell* cells) {
+  // Lists that each hold one number, as single ids that are read as lists do. Declines otherwise.
+  template <class Word>
+  bool add_single_numbers(FeatureColumn& column, const Cell* cells) {
     const size_t rows = rows_, stride = stride_;
-    uint8_t* out = column.values.room(128 * rows);
-    uint8_t* const base = column.values.data();
-    int64_t* const offsets = column.byte_offsets.room<int64_t>(8 * rows);
-    uint64_t present = 0;
-    size_t i = 0;
-    for (; i < rows; ++i) {
-      const Cell cell = cells[i * stride];
-      if (!is_short_run(cell, Kind::kBytes)) break;
-      present = present >> 1 | is_filled(cell) << 63;
-      const size_t size = cell[kRunHead - 1];
-      std::memcpy(out, cell + kRunHead, 16);
-      if (size > 16) std::memcpy(out, cell + kRunHead, size);
-      offsets[i] = (out += size) - base;
+    if (!column.row_offsets.is_one_each()) return false;  // It may well have more of the others.
+    Word* const values = column.values.room<Word>(rows * sizeof(Word));
+    prefetch(reinterpret_cast<const uint8_t*>(values + rows), rows * sizeof(Word));
+    for (size_t i = 0; i < rows; ++i) {
+      if (!read_number<kPext>(cells[i * stride], values[i])) return false;
     }
-    column.values.advance(out - base - column.values.size());
-    column.byte_offsets.advance(8 * i);
-    if (i) mark_present(column, present >> (64 - i));
-    if (i < rows) add_any(column, cells, i);
+    column.row_offsets.add_singles(rows);
+    column.values.advance(rows * sizeof(Word));
+    mark_present(column, ~uint64_t{0} >> (64 - rows));
+    return true;
   }
 
-  // Copies the rows' runs to the end of `joined` for as long as they are `is_whole`, and notes
-  // where each ends. Returns their number.
-  template <class IsWhole>
-  size_t join_runs(FeatureColumn& column, const Cell* cells, Buffer& joined, IsWhole is_whole) {
-    int64_t* const ends = column.row_offsets.data<int64_t>() + first_ + 1;
+  // Copies the rows' runs to the end of `joined` for as long as they are `is_whole`, and writes to
+  // `ends` where each ends. Returns their number. Most have at most `kUsual` bytes.
+  template <size_t kUsual, class IsWhole>
+  size_t join_runs(FeatureColumn& column, const Cell* cells, Buffer& joined, int64_t* ends,
+                   IsWhole is_whole) {
+    // Two loops, since the loads that follow a store wait until its address is known.
+    const uint8_t* starts[FeatureColumn::kStretch];
+    const size_t most = rows_, stride = stride_, held = joined.size();
+    const Kind kind = column.kind;
     uint64_t present = 0;
-    size_t i = 0;
-    for (Bytes run; i < rows_; ++i) {
-      const Cell cell = cells[i * stride_];
-      if (!is_one_run(cell, column.kind, run) || !is_whole(run)) break;
-      uint8_t* out = joined.room(run.size());
-      std::memcpy(out, run.begin, 48);
-      if (run.size() > 48) std::memcpy(out, run.begin, run.size());
-      joined.advance(run.size());
-      ends[i] = joined.size();
-      present |= is_filled(cell) << i;
+    size_t rows = 0, size = held;
+    for (Bytes run; rows < most; ++rows) {
+      const Cell cell = cells[rows * stride];
+      if (!is_one_run(cell, kind, run) || !is_whole(run)) break;
+      starts[rows] = run.begin;
+      ends[rows] = size += run.size();
+      present = present >> 1 | is_filled(cell) << 63;
     }
-    mark_present(column, present);
-    return i;
+    uint8_t* const base = joined.room(size - held) - held;
+    for (size_t i = 0, at = held; i < rows; at = ends[i++]) {
+      std::memcpy(base + at, starts[i], kUsual);
+      if (ends[i] - at > kUsual) std::memcpy(base + at, starts[i], ends[i] - at);
+    }
+    joined.advance(size - held);
+    if (rows) mark_present(column, present >> (64 - rows));
+    return rows;
+  }
+
+  // Copies texts that all have one size, as ids often do. Declines otherwise.
+  bool add_even_texts(FeatureColumn& column, const Cell* cells, int64_t* ends) {
+    const size_t rows = rows_, stride = stride_, size = cells[0][kRunHead - 1];
+    const uint64_t head = run_head(Kind::kBytes, size) | tag_of(2);
+    if (size > 48) return false;
+    uint8_t* const out = column.values.room(rows * size);
+    prefetch(out + rows * size, rows * size);
+    for (size_t i = 0, end = column.values.size(); i < rows; ++i) {
+      const Cell cell = cells[i * stride];
+      if ((load<uint64_t>(cell) ^ head) << 16) return false;
+      std::memcpy(out + i * size, cell + kRunHead, 16);
+      if (size > 16) std::memcpy(out + i * size + 16, cell + kRunHead + 16, 32);
+      ends[i] = end += size;
+    }
+    column.values.advance(rows * size);
+    mark_present(column, ~uint64_t{0} >> (64 - rows));
+    return true;
+  }
+
+  void add_texts(FeatureColumn& column, const Cell* cells) {
+    int64_t* const ends = column.byte_offsets.room<int64_t>(8 * rows_);
+    prefetch(reinterpret_cast<const uint8_t*>(ends + rows_), rows_ * sizeof(int64_t));
+    const size_t rows =
+        add_even_texts(column, cells, ends)
+            ? rows_
+            : join_runs<16>(column, cells, column.values, ends, [](Bytes) { return true; });
+    column.byte_offsets.advance(8 * rows);
+    if (rows < rows_) add_any(column, cells, rows);
   }
 
   void add_float_lists(FeatureColumn& column, const Cell* cells) {
-    const size_t rows =
-        join_runs(column, cells, column.values, [](Bytes run) { return run.size() % 4 == 0; });
-    int64_t* const ends = column.row_offsets.data<int64_t>() + first_ + 1;
+    if (add_single_numbers<uint32_t>(column, cells)) return;
+    int64_t* const ends = column.row_offsets.room(rows_);
+    auto is_whole = [](Bytes run) { return run.size() % 4 == 0; };
+    const size_t rows = join_runs<48>(column, cells, column.values, ends, is_whole);
     for (size_t i = 0; i < rows; ++i) ends[i] /= 4;
+    column.row_offsets.advance(rows);
     if (rows < rows_) add_any(column, cells, rows);
   }
 
   // The varints of all rows are decoded in one go, since the end of each loop is mispredicted.
   void add_integer_lists(FeatureColumn& column, const Cell* cells) {
+    if (add_single_numbers<uint64_t>(column, cells)) return;
     varints_.resize(0);
-    const size_t rows =
-        join_runs(column, cells, varints_, [](Bytes run) { return run.end[-1] < 0x80; });
+    int64_t* const ends = column.row_offsets.room(rows_);
+    auto is_whole = [](Bytes run) { return run.end[-1] < 0x80; };
+    const size_t rows = join_runs<48>(column, cells, varints_, ends, is_whole);
     const uint8_t* const joined = varints_.data();
     std::memset(varints_.room(0), 0, Buffer::kSlack);
     blocks_.resize(varints_.size() / 64 + 1);
@@ -181,12 +216,12 @@ class Tile {
       blocks_[i] = {count, varint_ends<kPext>(joined + 64 * i, 64)};
       count += count_bits<kPext>(blocks_[i].ends);
     }
-    int64_t* const ends = column.row_offsets.data<int64_t>() + first_ + 1;
     for (size_t i = 0; i < rows; ++i) {
       const Block& block = blocks_[size_t(ends[i]) / 64];
       const uint64_t below = (uint64_t{1} << size_t(ends[i]) % 64) - 1;
       ends[i] = block.values_before + count_bits<kPext>(block.ends & below);
     }
+    column.row_offsets.advance(rows);
     append_varints<kPext>({joined, joined + varints_.size()}, column.values);
     if (rows < rows_) add_any(column, cells, rows);
   }

@@ -57,7 +57,9 @@ class _Finishing:
     finish: Callable[[Any], Any]
 
     def request(self) -> Future[Any]:
-        return self.pool.after(self.stream.request(), self.finish)
+        made = self.stream.request()
+        assert isinstance(made, Future)
+        return self.pool.after(made, self.finish)
 
     def close(self) -> None:
         self.stream.close()

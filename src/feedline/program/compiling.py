@@ -78,6 +78,15 @@ class Program(Generic[T]):
         """
         raise NotImplementedError
 
+    @property
+    def has_tasks(self) -> bool:
+        """Whether `task` may be called: Python has no part in making its result."""
+        return False
+
+    def task(self, batch: _native.LazyBatch) -> _native.ProgramTask:
+        """Its outcome starts with what a call on that batch would return."""
+        return self._native.task(batch)
+
     def check_seconds(self, result: T) -> float:
         """How much of the call that gave this result was spent for layouts."""
         return 0.0

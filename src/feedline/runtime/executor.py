@@ -2,9 +2,32 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
+from feedline import _native
 from feedline.core.descriptions import of_type
+
+T = TypeVar("T")
+
+Awaited = Future[T] | Callable[[], T]
+"""A result that is under way. A function waits for it, and is called once, in its turn."""
+
+
+class Declined(Exception):
+    """Native tasks have met something that only the job's own can deal with."""
+
+
+class NativeWork(Protocol):
+    """A job as tasks that need no Python between their start and their result."""
+
+    def next_task(self) -> _native.Task | None:
+        """Does no work yet. There may be more tasks than results."""
+
+    def next_result(self, task: Any) -> Any:
+        """Of the earliest task, once that is done; None after the last. May raise `Declined`."""
+
+    def rest(self) -> "Job":
+        """What is left after the results that have been given."""
 
 
 class Job(Protocol):
@@ -21,11 +44,14 @@ class Job(Protocol):
     def tasks(self) -> Iterator[Callable[[], Any]]:
         """Does the part in order. Each task does the rest, and returns anything but None."""
 
+    def natively(self) -> NativeWork | None:
+        """The same work, if it can be done so."""
+
 
 class Stream(Protocol):
     """The results of one job."""
 
-    def request(self) -> Future[Any]:
+    def request(self) -> Awaited[Any]:
         """Starts work on the next result, which is None after the last."""
 
     def close(self) -> None:

@@ -3,12 +3,11 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from feedline.runtime.executor import Executor, Job, checked_executor
+from feedline.runtime.executor import Awaited, Executor, Job, checked_executor
 from feedline.runtime.pool import Pool, wait
 
 T = TypeVar("T")
@@ -51,7 +50,7 @@ class _Group(Generic[T]):
         self.depth = max(stride, ahead // max(len(jobs), 1))
         self._expected = [job.expected for job in jobs]
         self._streams = [executor.open(job, order) for job in jobs]
-        self._requested: list[deque[Future[Any]]] = [deque() for _ in jobs]
+        self._requested: list[deque[Awaited[Any]]] = [deque() for _ in jobs]
         self._live = list(range(len(jobs)))
         self.head_start = max(1, sum(min(self.depth, count) for count in self._expected))
 
@@ -119,3 +118,6 @@ class _Call:
 
     def tasks(self) -> Iterator[Callable[[], Any]]:
         yield lambda: (self.function(self.item),)
+
+    def natively(self) -> None:
+        return None

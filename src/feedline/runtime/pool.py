@@ -16,9 +16,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
+from feedline import _native
 from feedline.core.descriptions import whole_number
 from feedline.core.errors import Error
-from feedline.runtime.executor import Job, Stream
+from feedline.runtime.executor import Awaited, Declined, Job, NativeWork, Stream
 
 T = TypeVar("T")
 
@@ -50,8 +51,10 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def wait(future: Future[T]) -> T:
+def wait(future: Awaited[T]) -> T:
     """The future's result. A pool's own thread stops waiting when that pool is closed."""
+    if callable(future):
+        return future()
     if not future.done() and hasattr(_own, "closed"):
         future.add_done_callback(_own.bell.ring)
         while not (future.done() or _own.closed.done()):
@@ -60,11 +63,15 @@ def wait(future: Future[T]) -> T:
     return future.result()
 
 
+def _cores() -> int:
+    """Those that the process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count(threads: int | None) -> int:
-    """By default, one thread for each core that the process may use, up to 16."""
+    """By default, one thread for each core, up to 16."""
     if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, 16)
+        return min(_cores(), 16)
     return whole_number("threads", threads, most=_MOST_THREADS)
 
 
@@ -75,8 +82,8 @@ class Pool:
         """With `yielding`, the caller's thread goes first where there are too few cores for all."""
         self._yielding = yielding
         self.parallelism = thread_count(threads)
-        self._tasks: list[tuple[tuple[int, int], int, Callable[[], None] | None]] = []
-        self._task_added = _Bell()
+        self._tasks: list[tuple[tuple[int, int], int, Callable[[], None]]] = []
+        self._queue = _native.TaskQueue(int(yielding and self.parallelism >= max(_cores(), 2)))
         self._tickets = itertools.count()
         self._closed: Future[None] = Future()
         self._result_made = _Bell()
@@ -102,7 +109,8 @@ class Pool:
         return future
 
     def open(self, job: Job, order: int) -> Stream:
-        return _ThreadStream(self, job, order)
+        work = job.natively()
+        return _NativeStream(self, work, order) if work else _ThreadStream(self, job, order)
 
     def ahead(self, items: Generator[T, None, None], most: int) -> Iterator[T]:
         """Runs a generator on a thread of its own, at most `most` items ahead of the caller."""
@@ -126,7 +134,7 @@ class Pool:
         self._spawn(produce)
         while True:
             self.check_process()
-            if (made := ready.get()) is None:
+            if (made := self._waiting_for(ready.get) if ready.empty() else ready.get()) is None:
                 return
             item, error = made
             if error:
@@ -140,7 +148,7 @@ class Pool:
         if not future.done():
             future.add_done_callback(self._result_made.ring)
             while not (future.done() or self._closed.done()):
-                self._result_made.wait()
+                self._waiting_for(self._result_made.wait)
         if self._closed.done():
             raise CancelledError
         return future.result()
@@ -155,8 +163,7 @@ class Pool:
         """Drops the waiting tasks. It never waits, so a signal handler may call it."""
         if os.getpid() == self._process and self._closing.acquire(blocking=False):
             self._closed.set_result(None)
-            for _ in range(self.parallelism):
-                self._enqueue(None, (-2, 0))
+            self._queue.close()
 
     def close(self) -> None:
         """Stops, and gives the running tasks a little while to end."""
@@ -180,10 +187,25 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _enqueue(self, task: Callable[[], None] | None, priority: tuple[int, int]) -> None:
+    def _enqueue(self, task: Callable[[], None], priority: tuple[int, int]) -> None:
         # One call into C that compares only numbers, so no other thread comes between.
         heapq.heappush(self._tasks, (priority, next(self._tickets), task))
-        self._task_added.ring()
+        self._queue.ring()
+
+    def _waiting_for(self, get: Callable[[], T]) -> T:
+        """The core of a thread that waits is free for native tasks."""
+        self._queue.count_waiters(1)
+        try:
+            return get()
+        finally:
+            self._queue.count_waiters(-1)
+
+    def _wait_for(self, task: _native.Task) -> None:
+        # In steps, between which signals are handled.
+        while not (self._queue.wait(task, 0.05) or self._closed.done()):
+            checkpoint()
+        if self._closed.done():
+            raise CancelledError
 
     def _spawn(self, body: Callable[[], None]) -> None:
         def run() -> None:
@@ -199,9 +221,8 @@ class Pool:
         self._threads.append(thread)
 
     def _work(self) -> None:
-        while self._task_added.wait() and (task := heapq.heappop(self._tasks)[2]):
-            task()
-            del task  # It holds its result, which would otherwise live until the next task comes.
+        while self._queue.serve():
+            heapq.heappop(self._tasks)[2]()
 
 
 def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
@@ -249,6 +270,41 @@ class _ThreadStream:
                 if self._waiting:
                     self._schedule()
         return task and task()
+
+
+class _NativeStream:
+    """Whoever requests the results starts and ends the tasks, many in one turn with the
+    interpreter's lock. The threads that run them don't take it at all."""
+
+    def __init__(self, pool: Pool, work: NativeWork, order: int) -> None:
+        self._pool, self._work, self._order = pool, work, order
+        self._lane = _native.Lane(order)
+        self._tasks: deque[_native.Task | None] = deque()
+        self._successor: _ThreadStream | None = None
+        self._handed_on: deque[Future[Any]] = deque()
+
+    def request(self) -> Awaited[Any]:
+        if self._successor:
+            return self._successor.request()
+        self._tasks.append(task := self._work.next_task())
+        if task:
+            self._pool._queue.add(self._lane, task)
+        return self._next_result
+
+    def close(self) -> None:
+        if self._successor:
+            self._successor.close()
+
+    def _next_result(self) -> Any:
+        if not self._successor:
+            if task := self._tasks.popleft():
+                self._pool._wait_for(task)
+            with suppress(Declined):
+                return task and self._work.next_result(task)
+            self._successor = _ThreadStream(self._pool, self._work.rest(), self._order)
+            self._handed_on.extend(self._successor.request() for _ in range(len(self._tasks) + 1))
+            self._tasks.clear()
+        return wait(self._handed_on.popleft())
 
 
 @atexit.register

@@ -65,12 +65,6 @@ class FramedFormat(Format):
         """
         raise NotImplementedError
 
-    def read_and_scan(
-        self, file: File, content: Content, size: int, most: int, byte_limit: int
-    ) -> FoundRecords:
-        content.grow(size)
-        return self.scan(file, content.data, most, byte_limit, False)
-
     def measure(self, file: File) -> Grains:
         """Damage counts as one last record, so that whoever is given that one meets it too."""
         rows, sizes, seekable = [], [], False
@@ -150,9 +144,10 @@ class _Cursor:
     def take(self, most: int, byte_limit: int, expected_size: int) -> Chunk | None:
         """The next records, or None at the end. Raises if damage comes before the first."""
         content = self._content
-        scan = self._format.read_and_scan(self._file, content, expected_size, most, byte_limit)
+        content.grow(expected_size)
         final = False
         while True:
+            scan = self._format.scan(self._file, content.data, most, byte_limit, final)
             count, size = len(scan.bounds) - 1, int(scan.bounds[-1])
             too_large = scan.next_size > self._format.max_record_size
             if count == most or size >= byte_limit or scan.damage or too_large or final:
@@ -163,7 +158,6 @@ class _Cursor:
                 if content.damage:
                     break
                 final = True
-            scan = self._format.scan(self._file, content.data, most, byte_limit, final)
         if not count:
             self._check_end(scan)
             return None

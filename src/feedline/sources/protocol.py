@@ -3,15 +3,16 @@
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
+from feedline import _native
 from feedline.core.errors import DataError
 from feedline.core.needs import Need
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
-from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Span, one_block_a_grain
+from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Mark, Span, one_block_a_grain
 from feedline.sources.conform import unified
 from feedline.sources.doubts import Doubts, unrelated_by_name
 from feedline.sources.rows import Rows
@@ -43,6 +44,26 @@ class Hasty(Generic[T]):
 
     def __call__(self) -> T:
         return self.careful()
+
+
+class NativePieces(Protocol):
+    """The pieces of a span, as native code reads and decodes them for as long as all is well."""
+
+    def next_batch(self) -> _native.LazyBatch | None:
+        """Reads nothing yet. Beyond the end it gives None, or a batch that will have no rows."""
+
+    def place(self, batch: Any) -> tuple[range, Mark | None]:
+        """The records of the earliest batch, once it is read, and their `Rows.end`.
+
+        May raise `Declined`.
+        """
+
+    def rest(self) -> Span:
+        """What follows the batches that have been placed."""
+
+
+NativeReader = Callable[[Span], NativePieces | None]
+"""Its batches have the projection's schema. Gives None for a span that it can't read."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +161,9 @@ class Format:
 
     def reader(self, projection: Projection) -> SpanReader:
         raise NotImplementedError
+
+    def native_reader(self, projection: Projection) -> NativeReader | None:
+        return None
 
 
 def spread(items: Sequence[T], most: int) -> Sequence[T]:

@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import zlib_ng
 
 from feedline.core.errors import Error
 from feedline.runtime import checkpoint
@@ -27,14 +27,35 @@ class Damage(Exception):
     """Why a stream's content ends early."""
 
 
-Inflater = Callable[[io.BufferedIOBase], Iterator[bytes]]
-"""Goes through any number of streams, one after another. At damage it raises `Damage`."""
+class Inflated(Protocol):
+    """The content of any number of streams, one after another."""
+
+    def readinto(self, out: memoryview, /) -> int:
+        """Writes at least a byte, unless it has ended. At damage it raises `Damage`, once."""
 
 
-def inflater_for(head: bytes) -> Inflater | None:
+class InParts:
+    """`Inflated`, from parts of any size."""
+
+    def __init__(self, parts: Iterator[bytes]) -> None:
+        self._parts, self._spare = filter(None, parts), memoryview(b"")
+
+    def readinto(self, out: memoryview) -> int:
+        self._spare = self._spare or memoryview(next(self._parts, b""))
+        part, self._spare = self._spare[: len(out)], self._spare[len(out) :]
+        out[: len(part)] = part
+        return len(part)
+
+
+def inflater_for(head: bytes) -> Callable[[io.BufferedIOBase], Inflated] | None:
     """None unless the bytes start a compressed stream."""
     if head.startswith(b"\x1f\x8b\x08"):
-        return _gunzip
+        return _Gunzipped
+    parts = _parts_for(head)
+    return parts and (lambda stored: InParts(parts(stored)))
+
+
+def _parts_for(head: bytes) -> Callable[[io.BufferedIOBase], Iterator[bytes]] | None:
     # Text such as "x " would pass zlib's check of two bytes, but no writer uses these levels.
     if head[:2] in (b"\x78\x01", b"\x78\x9c", b"\x78\xda") or (
         head[:2] == b"\x78\x5e" and not head.isascii()
@@ -46,7 +67,7 @@ def inflater_for(head: bytes) -> Inflater | None:
         return partial(_streams, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
     # pzstd puts a skippable frame of four bytes before each of the others.
     if re.match(rb"(?s)(\x50\x2a\x4d\x18\x04\0\0\0.{4})?\x28\xb5\x2f\xfd", head):
-        return partial(_unpack, partial(pa.CompressedInputStream, compression="zstd"))
+        return _unzstd
     return None
 
 
@@ -73,31 +94,44 @@ def _after_padding(pending: bytes, stored: io.BufferedIOBase) -> bytes:
     return pending
 
 
-def _unpack(
-    opener: Callable[[Any], Any], stored: io.IOBase, step: int = STORED_STEP
-) -> Iterator[bytes]:
+def _unzstd(stored: io.IOBase) -> Iterator[bytes]:
     try:
-        stream = opener(stored)
-        while part := stream.read(step):
+        stream = pa.CompressedInputStream(stored, "zstd")
+        while part := stream.read(STORED_STEP):
             yield part
     except Error:
         raise
-    except (OSError, EOFError, _ZlibError) as error:
+    except (OSError, EOFError) as error:
         raise Damage(f"the compressed stream is damaged or cut short ({error})") from None
 
 
-def _gunzip(stored: io.BufferedIOBase) -> Iterator[bytes]:
+class _Gunzipped:
     """The gzip reader is faster than `_inflate`, but loses the sound part of a step that fails."""
-    given = 0
-    with suppress(Damage):
-        for part in _unpack(gzip_ng.open, _InSteps(stored), _INFLATED_STEP):
-            given += len(part)
-            yield part
-        return
-    stored.seek(0)
-    for part in _inflate(stored):
-        yield part[given:]
-        given = max(given - len(part), 0)
+
+    def __init__(self, stored: io.BufferedIOBase) -> None:
+        self._stored, self._given = stored, 0
+        # The file object around this reader would copy all bytes twice more.
+        self._quick = zlib_ng._GzipReader(_InSteps(stored), STORED_STEP)
+        self._careful: InParts | None = None
+
+    def readinto(self, out: memoryview) -> int:
+        if not self._careful:
+            try:
+                count: int = self._quick.readinto(out[:_INFLATED_STEP])
+                self._given += count
+                return count
+            except Error:
+                raise
+            except (OSError, EOFError, _ZlibError):
+                self._careful = InParts(self._rest(self._stored, self._given))
+        return self._careful.readinto(out)
+
+    @staticmethod
+    def _rest(stored: io.BufferedIOBase, given: int) -> Iterator[bytes]:
+        stored.seek(0)
+        for part in _inflate(stored):
+            yield part[given:]
+            given = max(given - len(part), 0)
 
 
 class _InSteps(io.RawIOBase):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feedline import _native
 from feedline.runtime import checkpoint
-from feedline.storage.compression import STORED_STEP, Damage, inflater_for
+from feedline.storage.compression import STORED_STEP, Damage, Inflated, InParts, inflater_for
 from feedline.storage.files import File, Stored
 
 Bytes = NDArray[np.uint8]
@@ -36,42 +36,26 @@ class Content:
         self.compressed = inflater is not None
         if self.compressed:
             self._stored = io.BufferedReader(self._stored, _READ_AHEAD)
-        self._parts = (inflater or _as_stored)(self._stored)
-        self._spare = memoryview(b"")
+        self._inflated: Inflated = inflater(self._stored) if inflater else self._stored
 
     def recode(self, encoding: str) -> None:
         """Turns text into UTF-8, which then can't be sought in. Call it before reading."""
-        self._parts = _recoded(self._parts, encoding)
+        self._inflated = InParts(_recoded(self._inflated, encoding))
         self.compressed = True
 
     def grow(self, size: int) -> bool:
         """Makes `data` `size` bytes long, or as long as the content allows. Says if it grew."""
-        held = len(self.data)
-        if (grown := self._room(size)) is not None:
-            fill = self._fill_inflated if self.compressed else self._stored.readinto
-            self.data = grown[: held + fill(grown[held:])]
-        return len(self.data) > held
-
-    def grow_and_search(self, size: int, most: int, byte_limit: int) -> _native.FrameSearch:
-        """As `grow`, and finds TFRecord's frames. For a local file that is one native call."""
-        if self.compressed or (grown := self._room(size)) is None:
-            self.grow(size)
-            return _native.FrameSearch(self.data, most, byte_limit)
-        search = _native.FrameSearch(grown, most, byte_limit)
-        self._stored.readinto(grown[len(self.data) :], search)
-        self.data = grown
-        return search
-
-    def _room(self, size: int) -> Bytes | None:
-        """A buffer that starts with `data`, unless there is no more to read."""
         checkpoint()
+        held = len(self.data)
         if not self.compressed:
             size = min(size, self._size - self.offset)
-        if size <= len(self.data):
-            return None
+        if size <= held:
+            return False
         grown = _native.pooled_bytes(size)  # Fresh pages cost more to touch than to fill.
-        grown.data[: len(self.data)] = self.data.data
-        return grown
+        grown.data[:held] = self.data.data
+        fill = self._fill_inflated if self.compressed else self._stored.readinto
+        self.data = grown[: held + fill(grown[held:])]
+        return len(self.data) > held
 
     def advance(self, count: int) -> None:
         """Moves the window on, also past what it holds."""
@@ -80,8 +64,9 @@ class Content:
         self.data = self.data[count:]
         if beyond > 0 and not self.compressed:
             self._stored.seek(self.offset)
-        while beyond > 0 and self.compressed and (skipped := self._take_inflated(beyond)):
-            beyond -= len(skipped)
+        while beyond > 0 and self.compressed:
+            skipped = self._fill_inflated(_native.pooled_bytes(min(beyond, _READ_AHEAD)))
+            beyond -= skipped or beyond
 
     def at_end(self) -> bool:
         return not (len(self.data) or self.grow(1))
@@ -96,33 +81,27 @@ class Content:
 
     def __exit__(self, *_: object) -> None:
         self._stored.close()
-        self._parts = iter(())
+        self._inflated = InParts(iter(()))
 
     def _fill_inflated(self, out: Bytes) -> int:
         filled = 0
-        while filled < len(out) and (part := self._take_inflated(len(out) - filled)):
-            # NumPy would give up the interpreter's lock, which costs more than the copy.
-            out.data[filled : filled + len(part)] = part
-            filled += len(part)
+        try:
+            while filled < len(out) and (count := self._inflated.readinto(out.data[filled:])):
+                filled += count
+                checkpoint()
+        except Damage as damage:
+            self.damage = str(damage)
         return filled
 
-    def _take_inflated(self, most: int) -> memoryview:
-        if not self._spare:
-            checkpoint()
-            try:
-                self._spare = memoryview(next(filter(None, self._parts), b""))
-            except Damage as damage:
-                self.damage = str(damage)
-        part, self._spare = self._spare[:most], self._spare[most:]
-        return part
+
+def _parts_of(inflated: Inflated) -> Iterator[bytes]:
+    out = memoryview(bytearray(STORED_STEP))
+    while count := inflated.readinto(out):
+        yield bytes(out[:count])
 
 
-def _as_stored(stored: io.BufferedIOBase) -> Iterator[bytes]:
-    return iter(lambda: stored.read(STORED_STEP), b"")
-
-
-def _recoded(parts: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+def _recoded(inflated: Inflated, encoding: str) -> Iterator[bytes]:
     try:
-        yield from map(str.encode, codecs.iterdecode(parts, encoding))
+        yield from map(str.encode, codecs.iterdecode(_parts_of(inflated), encoding))
     except UnicodeError as error:
         raise Damage(f"the text is not {encoding} ({error}). Give its encoding=") from None

@@ -129,6 +129,10 @@ class File:
         if is_newer or stamp.is_other_than(self._first_seen.setdefault(host, stamp)):
             raise self.changed("it has been replaced or written to since it was listed")
 
+    def expect_locally(self, size: int, modified: int, inode: int, changed: int) -> None:
+        """As `expect`, for what a native read has seen."""
+        self.expect(size, Stamp(modified, 1, (inode, changed)))
+
     @property
     def _host(self) -> str:
         return platform.node() if self.store.is_local else self.store.host
@@ -174,24 +178,20 @@ class Stored(io.RawIOBase):
         self._position = offset + (0, self._position, self._file.size)[whence]
         return self._position
 
-    def readinto(self, buffer: Any, search: _native.FrameSearch | None = None) -> int:
-        """Fills the whole buffer, unless the file ends first. It may run a `search` after that."""
+    def readinto(self, buffer: Any) -> int:
+        """Fills the whole buffer, unless the file ends first."""
         out = memoryview(buffer)[: max(self._file.size - self._position, 0)]
-        fill = (
-            partial(self._fill_locally, self._local, search) if self._local else self._fill_remotely
-        )
+        fill = partial(self._fill_locally, self._local) if self._local else self._fill_remotely
         filled = 0
         while filled < len(out):
             count = self._file.store.retrying(self._file.path, partial(fill, out[filled:]))
             filled, self._position = filled + count, self._position + count
         return filled
 
-    def _fill_locally(
-        self, local: _native.LocalFile, search: _native.FrameSearch | None, out: memoryview
-    ) -> int:
+    def _fill_locally(self, local: _native.LocalFile, out: memoryview) -> int:
         """In one turn without the interpreter's lock, where Arrow's calls would take eight."""
-        count, size, modified, inode, changed = local.read(self._position, out, search)
-        self._file.expect(size, Stamp(modified, 1, (inode, changed)))
+        count, size, *signs = local.read(self._position, out)
+        self._file.expect_locally(size, *signs)
         if not count:
             raise OSError(f"got no bytes at offset {self._position} of {size}")
         return count

@@ -34,6 +34,10 @@ class PieceProgram(Program[Prepared]):
         piece, kept = self._run(batches, rows, rows)
         return piece, kept
 
+    @property
+    def has_tasks(self) -> bool:
+        return not self._input_types
+
     def check_seconds(self, result: Prepared) -> float:
         return result.check_seconds
 

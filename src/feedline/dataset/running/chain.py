@@ -14,6 +14,7 @@ from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset.file_source import FileSource
+from feedline.dataset.running.native_span import NativeSpan
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.running.reading import Reading
 from feedline.dataset.running.stages import CompiledSteps, Ending, Stage, stages_of
@@ -22,6 +23,7 @@ from feedline.dataset.steps.cache import Cache
 from feedline.dataset.steps.filter import Condition, Filter
 from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
+from feedline.program.compiling import Program
 from feedline.sources import Rows, Span
 from feedline.sources.conform import conformed_strictly, unified
 from feedline.sources.protocol import Hasty
@@ -142,6 +144,16 @@ class Chain:
     def stages(self, steps: slice, ending: Ending[Any] | None) -> list[Stage]:
         return self._stages.get((steps, ending), lambda: stages_of(self.steps[steps], ending))
 
+    def only_program(self, finish: Finish, training: bool) -> Program[Any] | None:
+        """The program that does all after decoding, if there is one that needs no Python."""
+        if not isinstance(finish, Ending) or (training and any(s.varies for s in self.steps)):
+            return None
+        stage, *others = self.stages(slice(0, None), finish)
+        if others or not isinstance(stage, CompiledSteps):
+            return None
+        program = stage.program(self.reading.schema, [False] * len(stage.steps))
+        return program if program.has_tasks else None
+
 
 def _then(
     tasks: Iterator[Task], function: Callable[[Piece[Any]], Piece[Any]], hastily: bool = False
@@ -174,6 +186,13 @@ class SpanJob:
 
     def tasks(self) -> Iterator[Task]:
         return self.chain.tasks(self.span, self.context, self.finish)
+
+    def natively(self) -> NativeSpan | None:
+        program = self.chain.only_program(self.finish, self.context.training)
+        if not (program and (pieces := self.chain.reading.native_pieces(self.span))):
+            return None
+        stage = "steps" if self.chain.steps else "check"
+        return NativeSpan(pieces, program, stage, lambda span: replace(self, span=span))
 
 
 def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from zlib_ng import zlib_ng
 
+from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError, Error
 from feedline.sources import Mark, Rows
 from feedline.sources.doubts import Doubt
@@ -71,15 +72,15 @@ class Piece(Generic[T]):
         count, before_fault, kept = self.count, self.before_fault, self.kept
         if isinstance(left, Rows):
             count, before_fault = len(left), left.before_fault()
-            kept = 0 if count == self.decoded else _checksum(left.records.tobytes())
+            kept = 0 if count == self.decoded else checksum(left.records)
             value = value if count else None
         faults, end, doubts = self.faults, self.end, self.doubts
         return Piece(value, count, self.decoded, faults, end, seconds, before_fault, kept, doubts)
 
 
-def _checksum(data: bytes) -> int:
+def checksum(records: Int64s) -> int:
     """In parts, because for more than 5 KiB at once zlib gives up the interpreter's lock."""
-    checksum = 0
+    data, found = records.tobytes(), 0
     for start in range(0, len(data), 5120):
-        checksum = zlib_ng.crc32(data[start : start + 5120], checksum)
-    return checksum
+        found = zlib_ng.crc32(data[start : start + 5120], found)
+    return found

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from feedline.dataset.running.piece import Piece
 from feedline.dataset.tolerance import Tolerance
 from feedline.sources import Block, File, Format, Projection, Rows, Span
 from feedline.sources.conform import conformed
-from feedline.sources.protocol import Hasty
+from feedline.sources.protocol import Hasty, NativePieces, NativeReader
 from feedline.storage import partitions
 
 # A row's id is its file's number above this many bits, and its record's number below.
@@ -68,6 +68,14 @@ class Reading:
         except DataError as error:
             file.check_unchanged()  # A file that has changed is not damaged, so it isn't skipped.
             yield partial(_faulty, self._format.explain(error, file))
+
+    def native_pieces(self, span: Span) -> NativePieces | None:
+        return self._native_reader(span) if self._native_reader and span.expected else None
+
+    @cached_property
+    def _native_reader(self) -> NativeReader | None:
+        is_plain = not self._added and self.tolerance.on_error != "skip_file"
+        return self._format.native_reader(self._projection) if is_plain else None
 
     def _check_size(self, block: Block) -> None:
         """Metadata says what a block inflates to, so a bomb is refused before it is opened."""

@@ -137,3 +137,6 @@ class _MergingJob:
 
     def tasks(self) -> Iterator[Callable[[], Piece[Any]]]:
         yield lambda: _merged((task() for task in self.job.tasks()), self.merge, self.job.chain)
+
+    def natively(self) -> None:
+        return None

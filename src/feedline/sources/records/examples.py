@@ -15,6 +15,7 @@ from feedline.core.descriptions import optional_name
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Need
 from feedline.schema import LOOSE_KEY
+from feedline.sources.plan_1 import PIECE_ROWS
 from feedline.sources.protocol import Projection, unseen_column
 from feedline.sources.records.records import Decoder, FrameDecoder, Kind, Records
 from feedline.sources.records.wire_features import (
@@ -167,6 +168,10 @@ class ExampleDecoder(FrameDecoder):
         self._check_size(frames)
         flat = NativeBatch(self._flat, self._native.decode_later(frames.native), len(frames))
         return self._nested(flat.imported) if self._structs else flat
+
+    def native(self, schema: pa.Schema) -> _native.ExampleDecoder | None:
+        fits = PIECE_ROWS * len(self._features) <= _MOST_CELLS
+        return self._native if fits and not self._structs and self._flat == schema else None
 
     def _check_size(self, records: Records) -> None:
         if len(records) * len(self._features) > max(_MOST_CELLS, len(records.data)):

@@ -91,6 +91,10 @@ class FrameDecoder:
     def later(self, frames: Records) -> AnyBatch:
         raise NotImplementedError
 
+    def native(self, schema: pa.Schema) -> _native.ExampleDecoder | None:
+        """A decoder that gives any piece in that very schema, with no help from Python."""
+        raise NotImplementedError
+
 
 class Kind:
     """What the records are: Examples, ranking lists or plain bytes."""

@@ -4,18 +4,30 @@ from collections.abc import Iterator
 from functools import partial
 
 from feedline import _native
-from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError
 from feedline.sources.blocks import Span
 from feedline.sources.framed import Chunk, FoundRecords, FramedFormat
-from feedline.sources.protocol import Hasty
-from feedline.sources.records.records import Kind, Payloads, RecordFormat, Records, placed, sound
+from feedline.sources.protocol import Hasty, NativeReader, Projection
+from feedline.sources.records.native_examples import native_examples
+from feedline.sources.records.records import (
+    FrameDecoder,
+    Kind,
+    Payloads,
+    RecordFormat,
+    Records,
+    placed,
+    sound,
+)
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import is_tfrecord
 from feedline.storage.content import Bytes, Content
 from feedline.storage.files import File
 
 _HEAD, _TAIL = 12, 4
+_DAMAGED_LENGTH = (
+    "the checksum of the record's length is wrong, so no later record can be found. "
+    "The file is damaged, or is no TFRecord file"
+)
 
 
 class TFRecord(RecordFormat, FramedFormat):
@@ -31,25 +43,20 @@ class TFRecord(RecordFormat, FramedFormat):
     def scan(
         self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
     ) -> FoundRecords:
-        return _found(*_native.scan_frames(data, most, byte_limit))
+        bounds, is_damaged, next_length = _native.scan_frames(data, most, byte_limit)
+        return FoundRecords(bounds, _DAMAGED_LENGTH if is_damaged else None, next_length)
 
-    def read_and_scan(
-        self, file: File, content: Content, size: int, most: int, byte_limit: int
-    ) -> FoundRecords:
-        return _found(*content.grow_and_search(size, most, byte_limit).found())
+    def native_reader(self, projection: Projection) -> NativeReader | None:
+        decoder = self.kind.decoder(projection)
+        if projection.raw_column is None and isinstance(decoder, FrameDecoder):
+            native = decoder.native(projection.schema)
+            return native and partial(native_examples, native, self.max_record_size)
+        return None
 
     def payloads(self, span: Span) -> Iterator[Payloads]:
         for chunk in self.chunks(span):
             framed = partial(_framed, span.block.file, chunk)
             yield Hasty(partial(_verified, framed), framed)
-
-
-def _found(bounds: Int64s, is_damaged: bool, next_length: int) -> FoundRecords:
-    damage = (
-        "the checksum of the record's length is wrong, so no later record can be found. "
-        "The file is damaged, or is no TFRecord file"
-    )
-    return FoundRecords(bounds, damage if is_damaged else None, next_length)
 
 
 def _framed(file: File, chunk: Chunk) -> tuple[Records, Rows]:

@@ -1,0 +1,96 @@
+#include "runtime/task_queue.h"
+
+#include <chrono>
+
+namespace feedline {
+
+void TaskQueue::add(const std::shared_ptr<Lane>& lane, std::shared_ptr<Task> task) {
+  std::lock_guard lock(mutex_);
+  lane->waiting_.push_back(std::move(task));
+  if (lane->waiting_.size() == 1) schedule(lane);
+}
+
+void TaskQueue::ring() {
+  std::lock_guard lock(mutex_);
+  ++rings_;
+  work_added_.notify_one();
+}
+
+bool TaskQueue::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    ++idle_;
+    work_added_.wait(lock, [&] { return is_closed_ || rings_ || may_start(); });
+    --idle_;
+    if (is_closed_) return false;
+    if (rings_) return --rings_, wake_if_needed(), true;
+    run_next(lock);
+  }
+}
+
+void TaskQueue::run_next(std::unique_lock<std::mutex>& lock) {
+  std::shared_ptr<Lane> lane = turns_.top().lane;
+  std::shared_ptr<Task> task = lane->waiting_.front();
+  turns_.pop();
+  wake_if_needed();
+  auto run = [&](void (Task::*part)()) {
+    lock.unlock();
+    try {
+      if (!task->has_failed_) (*task.*part)();
+    } catch (...) {
+      task->has_failed_ = true;
+    }
+    lock.lock();
+  };
+  run(&Task::run_in_turn);
+  lane->waiting_.pop_front();
+  if (!lane->waiting_.empty()) schedule(lane);
+  run(&Task::run_rest);
+  task->is_done_ = true;
+  // What a task holds may need the interpreter's lock to be freed.
+  lock.unlock();
+  task = nullptr, lane = nullptr;
+  task_done_.notify_all();
+  lock.lock();
+}
+
+bool TaskQueue::is_done(const Task& task) {
+  std::lock_guard lock(mutex_);
+  return task.is_done_;
+}
+
+void TaskQueue::wait(const Task& task, double seconds) {
+  std::unique_lock lock(mutex_);
+  ++waiters_;
+  wake_if_needed();
+  task_done_.wait_for(lock, std::chrono::duration<double>(seconds),
+                      [&] { return task.is_done_ || is_closed_; });
+  --waiters_;
+}
+
+void TaskQueue::count_waiters(int change) {
+  std::lock_guard lock(mutex_);
+  waiters_ += change;
+  wake_if_needed();
+}
+
+void TaskQueue::close() {
+  std::priority_queue<Turn> dropped;
+  std::lock_guard lock(mutex_);
+  is_closed_ = true;
+  turns_.swap(dropped);
+  work_added_.notify_all();
+  task_done_.notify_all();
+}
+
+void TaskQueue::schedule(const std::shared_ptr<Lane>& lane) {
+  if (is_closed_) return;
+  turns_.push({{lane->order_, lane->turns_++, tickets_++}, lane});
+  wake_if_needed();
+}
+
+void TaskQueue::wake_if_needed() {
+  if (rings_ || may_start()) work_added_.notify_one();
+}
+
+}  // namespace feedline
