@@ -45,14 +45,14 @@ TENSORS = {
 }
 
 
-def loader(files, work, batch_size=BATCH, **settings):
+def loader(files, work, batch_size=BATCH, tensors=None, **settings):
     data = fl.read(files)
     if work == "clicks_raw":
         ids = {name: Id(hash_buckets=BUCKETS) for name in IDS}
         data = data.transform(
             fl.Features(ids | {name: Number(normalize="log1p") for name in FLOATS})
         )
-    return fl.Loader(data, batch_size, tensors=TENSORS[work], **settings)
+    return fl.Loader(data, batch_size, tensors=tensors or TENSORS[work], **settings)
 
 
 def feedline(files, work, **settings):

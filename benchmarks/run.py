@@ -6,6 +6,7 @@ python benchmarks/run.py clicks wide     # the rows and sections whose names sta
 
 import argparse
 import functools
+import itertools
 import json
 import os
 import subprocess
@@ -192,8 +193,8 @@ def serving():
 
 def trainer():
     files("clicks_raw_x8")
-    for kind in ("python", "torch"):
-        yield f"A trainer whose step is {kind}: {script('trainer.py', kind)}"
+    for kind, outputs in itertools.product(("python", "torch"), ("together", "apart")):
+        yield f"A {kind} step, with the columns {outputs}: {script('trainer.py', kind, outputs)}"
     yield f"Processor time that holds the interpreter's lock: {script('trainer.py', 'lock')}"
 
 

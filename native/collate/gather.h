@@ -55,8 +55,7 @@ struct PaddedGather {
   std::vector<Part> run(const Selection& selection) const;
 };
 
-using Gather =
-    std::variant<const BlockGather*, const JaggedGather*, const KeyedGather*, const PaddedGather*>;
+using Gather = std::variant<BlockGather, JaggedGather, KeyedGather, PaddedGather>;
 
 struct TooLarge : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -18,7 +18,7 @@ struct Input {
 };
 
 // The inputs of a run of rows, each in its slot.
-struct Piece {
+struct Piece : std::enable_shared_from_this<Piece> {
   int64_t rows = 0;
   std::vector<Input> inputs;
   double check_seconds = 0;  // What the operations of its layouts took.

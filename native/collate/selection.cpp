@@ -46,12 +46,14 @@ void Selection::choose_rows(const int64_t* rows, int64_t count) {
     nearby.push_back(piece);
   }
   if (size_t(count) != bounds_.back()) throw std::invalid_argument("rows are left over");
+  chosen_.resize(pieces_.size());
   places_.resize(count * sizeof(Place));
   for (int64_t i = 0; i < count; ++i) {
     const int64_t row = rows[i];
     if (row < 0 || row >= starts_.back()) throw std::out_of_range("a row lies outside the pieces");
     for (piece = nearby[row >> kShift]; starts_[piece + 1] <= row;) ++piece;
     places_.data<Place>()[i] = {piece, static_cast<uint32_t>(row - starts_[piece])};
+    ++chosen_[piece];
   }
 }
 
@@ -70,11 +72,13 @@ std::vector<const Input*> Selection::inputs(size_t slot, size_t depth, size_t wi
 void Selection::warm(const std::vector<const Input*>& inputs) const {
   constexpr size_t kLine = 64, kCacheBytes = 4 << 20;
   if (!runs_.empty() || inputs.empty()) return;
-  const size_t bytes = starts_.back() * inputs[0]->width;
-  if (bytes > kCacheBytes || bytes > bounds_.back() * kLine) return;
+  const size_t width = inputs[0]->width;
+  if (bounds_.back() * width > kCacheBytes) return;
   for (size_t piece = 0; piece < inputs.size(); ++piece) {
     const Input& input = *inputs[piece];
-    for (size_t at = 0, end = pieces_[piece]->rows * input.width; at < end; at += kLine) {
+    const size_t bytes = pieces_[piece]->rows * width;
+    if (bytes > kCacheBytes || bytes > chosen_[piece] * kLine) continue;
+    for (size_t at = 0; at < bytes; at += kLine) {
       // A real load: mere prefetches are dropped at this rate, and gain nothing.
       static_cast<const volatile uint8_t*>(input.items)[at];
     }

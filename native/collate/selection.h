@@ -56,6 +56,7 @@ class Selection {
   std::vector<int64_t> starts_;
   std::vector<size_t> bounds_;
   size_t least_rows_;
+  std::vector<size_t> chosen_;          // How many scattered rows each piece gives.
   Buffer places_;                       // Of scattered rows.
   std::vector<std::vector<Run>> runs_;  // Of a range, by batch.
 };

@@ -6,42 +6,67 @@
 
 #include "collate/gather.h"
 #include "python/bindings.h"
+#include "runtime/task_queue.h"
 
 namespace feedline {
 namespace {
 
 using Rows = std::variant<std::pair<int64_t, int64_t>, Flat<int64_t>>;
 
-// For each batch: its rows and, for each gather, a list of its buffers followed by its sizes.
-nb::list gather(std::vector<const Piece*> pieces, const Rows& rows, const std::vector<size_t>& ends,
-                size_t least_rows, const std::vector<Gather>& gathers) {
-  Selection selection(std::move(pieces), ends, least_rows);
-  std::vector<std::vector<Part>> results;
-  {
-    nb::gil_scoped_release released;
-    if (const auto* indices = std::get_if<1>(&rows)) {
-      selection.choose_rows(indices->data(), indices->size());
-    } else {
-      selection.choose_range(std::get<0>(rows).first, std::get<0>(rows).second);
-    }
-    for (Gather each : gathers) {
-      results.push_back(std::visit([&](auto* kind) { return kind->run(selection); }, each));
-    }
+struct Gathers : std::enable_shared_from_this<Gathers> {
+  explicit Gathers(std::vector<Gather> all) : all(std::move(all)) {}
+  const std::vector<Gather> all;
+};
+
+// Gathers a run of batches.
+class GatherTask : public Task {
+ public:
+  GatherTask(const Gathers& gathers, const std::vector<const Piece*>& pieces, Rows rows,
+             const std::vector<size_t>& ends, size_t least_rows)
+      : gathers_(gathers.shared_from_this()),
+        rows_(std::move(rows)),
+        selection_(pieces, ends, least_rows) {
+    for (const Piece* piece : pieces) pieces_.push_back(piece->shared_from_this());
   }
-  nb::list batches;
-  for (size_t batch = 0; batch < selection.batches(); ++batch) {
+
+  void run_rest() override {
+    timed(seconds, [&] {
+      if (const auto* indices = std::get_if<1>(&rows_)) {
+        selection_.choose_rows(indices->data(), indices->size());
+      } else {
+        selection_.choose_range(std::get<0>(rows_).first, std::get<0>(rows_).second);
+      }
+      for (const Gather& gather : gathers_->all) {
+        results_.push_back(std::visit([&](auto& kind) { return kind.run(selection_); }, gather));
+      }
+    });
+    pieces_.clear();
+  }
+
+  // Gives a batch away: its rows and, for each gather, a list of its buffers and then its sizes.
+  nb::tuple take(size_t batch) {
+    if (failure()) std::rethrow_exception(failure());
     nb::list parts;
-    for (auto& result : results) {
+    for (auto& result : results_) {
       nb::list part;
-      for (Buffer& buffer : result[batch].buffers)
+      for (Buffer& buffer : result.at(batch).buffers) {
         part.append(to_numpy<uint8_t>(std::move(buffer)));
+      }
       part.append(result[batch].sizes);
       parts.append(part);
     }
-    batches.append(nb::make_tuple(selection.rows(batch), parts));
+    return nb::make_tuple(selection_.rows(batch), parts);
   }
-  return batches;
-}
+
+  double seconds = 0;
+
+ private:
+  Shared<Gathers> gathers_;
+  std::vector<Shared<Piece>> pieces_;
+  Rows rows_;
+  Selection selection_;
+  std::vector<std::vector<Part>> results_;
+};
 
 // Makes an object array of bytes from pairs of an address and a length.
 nb::object bytes_objects(Flat<int64_t> views) {
@@ -89,7 +114,16 @@ Binding binding([](nb::module_& module) {
           },
           "slot"_a, "extents"_a, "pad"_a, "keep_last"_a, "pad_left"_a, "masked"_a, "most_bytes"_a,
           "name"_a);
-  module.def("gather", gather);
+  nb::class_<Gathers>(module, "Gathers")
+      .def(nb::new_([](std::vector<Gather> all) { return std::make_shared<Gathers>(all); }))
+      .def("task", [](const Gathers& self, const std::vector<const Piece*>& pieces, Rows rows,
+                      const std::vector<size_t>& ends, size_t least_rows) {
+        return std::make_shared<GatherTask>(self, pieces, std::move(rows), ends, least_rows);
+      });
+  nb::class_<GatherTask, Task>(module, "GatherTask")
+      .def_ro("seconds", &GatherTask::seconds)
+      .def("run", &GatherTask::run, nb::call_guard<nb::gil_scoped_release>())
+      .def("take", &GatherTask::take);
   module.def("bytes_objects", bytes_objects);
 });
 

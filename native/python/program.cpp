@@ -141,7 +141,8 @@ struct CompiledRun {
     if (!compiled.gives_piece) {
       return std::make_shared<ArrowBatch>(output_rows, compiled.types, columns);
     }
-    auto piece = std::make_shared<Piece>(Piece{output_rows, {}, run.check_seconds()});
+    auto piece = std::make_shared<Piece>();
+    piece->rows = output_rows, piece->check_seconds = run.check_seconds();
     piece->inputs.reserve(columns.size());
     for (size_t slot = 0; slot < columns.size(); ++slot) {
       const auto [depth, width] = compiled.slots.at(slot);

@@ -79,6 +79,12 @@ struct FramedExamples : LazyBatch {
   RecordArrays frames;
 };
 
+// Lists of Examples parse as Examples too, with keys that start as fields do.
+bool may_be_lists(const Records& records) {
+  const auto found = survey_examples(records.first(1), 1);
+  return found.empty() || found[0].key[0] == tag_of(1) || found[0].key[0] == tag_of(2);
+}
+
 // Examples that are yet to be read.
 struct StoredExamples : LazyBatch {
   void read() override {
@@ -86,12 +92,15 @@ struct StoredExamples : LazyBatch {
     rows = found.starts.size(), end = found.end, status = found.status;
   }
   std::shared_ptr<ArrowBatch> decode() override {
-    return decode_all(*decoder, std::exchange(found, {}).records());
+    const VerifiedRecords held = std::move(found);
+    if (is_first && rows && may_be_lists(held.records())) throw Unsound();
+    return decode_all(*decoder, held.records());
   }
 
   Shared<ExampleDecoder> decoder;
   std::shared_ptr<FrameReader> reader;
   size_t most, byte_limit, size;
+  bool is_first;
   VerifiedRecords found;
   int64_t rows, end;
   LocalFile::Read status;
@@ -99,15 +108,17 @@ struct StoredExamples : LazyBatch {
 
 // The Examples in some of a file's bytes. Nothing in it needs Python to be freed.
 struct ExampleFile {
-  std::shared_ptr<StoredExamples> next(size_t most, size_t byte_limit, size_t size) const {
+  std::shared_ptr<StoredExamples> next(size_t most, size_t byte_limit, size_t size) {
     auto piece = std::make_shared<StoredExamples>();
     piece->decoder = decoder, piece->reader = reader;
     piece->most = most, piece->byte_limit = byte_limit, piece->size = size;
+    piece->is_first = !std::exchange(has_begun, true);
     return piece;
   }
 
   Shared<ExampleDecoder> decoder;
   std::shared_ptr<FrameReader> reader;
+  bool has_begun = false;
 };
 
 void bind_frames(nb::module_& module) {

@@ -20,7 +20,9 @@ void bind(nb::module_& module) {
         auto [array, capsule] = new_arrow_array();
         return unlocked([&] { return self.get(); })->share(array), capsule;
       });
-  nb::class_<Task>(module, "Task").def_prop_ro("has_failed", &Task::has_failed);
+  nb::class_<Task>(module, "Task").def_prop_ro("has_failed", [](const Task& self) {
+    return bool(self.failure());
+  });
   nb::class_<Lane>(module, "Lane").def(nb::new_([](int64_t order) {
     return std::make_shared<Lane>(order);
   }));

@@ -28,6 +28,7 @@ class Records {
   }
 
   size_t size() const { return count_; }
+  Records first(size_t most) const { return {data_, starts_, stops_, std::min(most, count_)}; }
   Bytes operator[](size_t i) const { return {data_.begin + starts_[i], data_.begin + stops_[i]}; }
 
   // Asks for the start of record `i`, if there is one. A piece is larger than the near caches, and

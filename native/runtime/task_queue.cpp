@@ -4,6 +4,14 @@
 
 namespace feedline {
 
+void Task::attempt(void (Task::*part)()) {
+  try {
+    if (!failure_) (this->*part)();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+}
+
 void TaskQueue::add(const std::shared_ptr<Lane>& lane, std::shared_ptr<Task> task) {
   std::lock_guard lock(mutex_);
   lane->waiting_.push_back(std::move(task));
@@ -20,7 +28,12 @@ bool TaskQueue::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
     ++idle_;
-    work_added_.wait(lock, [&] { return is_closed_ || rings_ || may_start(); });
+    while (!is_closed_ && !rings_ && !may_start()) {
+      work_added_.wait(lock);
+      // Whoever adds tasks has stopped the trainer, whose core looks free until it runs again.
+      work_added_.wait_for(lock, std::chrono::milliseconds(spare_ ? 3 : 0),
+                           [&] { return is_closed_ || rings_ || waiters_; });
+    }
     --idle_;
     if (is_closed_) return false;
     if (rings_) return --rings_, wake_if_needed(), true;
@@ -35,11 +48,7 @@ void TaskQueue::run_next(std::unique_lock<std::mutex>& lock) {
   wake_if_needed();
   auto run = [&](void (Task::*part)()) {
     lock.unlock();
-    try {
-      if (!task->has_failed_) (*task.*part)();
-    } catch (...) {
-      task->has_failed_ = true;
-    }
+    task->attempt(part);
     lock.lock();
   };
   run(&Task::run_in_turn);

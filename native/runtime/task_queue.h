@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <queue>
@@ -15,15 +16,20 @@ class Task : public std::enable_shared_from_this<Task> {
  public:
   virtual ~Task() = default;
   // The part that follows that of the lane's previous task, and then the part that need not.
-  virtual void run_in_turn() = 0;
+  virtual void run_in_turn() {}
   virtual void run_rest() = 0;
 
-  // Whether either part threw. Only for a task that has been waited for.
-  bool has_failed() const { return has_failed_; }
+  // Both parts, on the calling thread.
+  void run() { attempt(&Task::run_in_turn), attempt(&Task::run_rest); }
+  // What either part threw. Only for a task that has been waited for.
+  std::exception_ptr failure() const { return failure_; }
 
  private:
   friend class TaskQueue;
-  bool is_done_ = false, has_failed_ = false;
+  void attempt(void (Task::*part)());
+
+  bool is_done_ = false;
+  std::exception_ptr failure_;
 };
 
 // Tasks that take turns. A lane of a lower `order` is needed sooner.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from feedline import _native
 from feedline.core.arrow.batches import empty_batch, no_columns, take
 from feedline.core.arrow.joining import one_batch
 from feedline.core.arrow.lists import Int64s
@@ -61,6 +62,9 @@ def requested(tensors: Tensors, labels: Collection[str]) -> tuple[Resolved | Non
 class Assembler:
     """Makes batches of tensors. Any thread may call it, except for `hand_over`."""
 
+    only_wraps = False
+    """Whether `gathering` may stand in for `batches`, as all else is quickly done by `take`."""
+
     def __init__(
         self, schema: pa.Schema, layouts: Resolved | None, backend: backends.Backend
     ) -> None:
@@ -68,6 +72,7 @@ class Assembler:
         self._collator = Collator(schema, layouts)
         self._backend = backend
         self.outputs = self._collator.outputs
+        self.only_wraps = self._collator.only_wraps and backend.only_wraps
         self._learners = [self._collator]
         self.finish: Finish = Ending(self._collator.program)
         """Makes of a piece what `batches` takes."""
@@ -102,11 +107,20 @@ class Assembler:
     ) -> list[Any]:
         """`ends` counts the rows up to each batch's end. With `full`, each is padded to so many."""
         pieces = pieces or [self._collator.prepare(empty_batch(self._schema))]
-        assembled = self._collator.assemble(pieces, rows, ends, full)
+        task = self.gathering(pieces, rows, ends, full)
+        task.run()
+        return [self.take(task, ends, full, number) for number in range(len(ends))]
+
+    def gathering(
+        self, pieces: Sequence[Any], rows: range | Int64s, ends: Sequence[int], full: int
+    ) -> _native.GatherTask:
+        return self._collator.gathering(pieces, rows, ends, full)
+
+    def take(self, task: _native.GatherTask, ends: Sequence[int], full: int, number: int) -> Any:
+        outputs = self._collator.take(task, number)
         if full:
-            for outputs, (start, stop) in zip(assembled, pairwise([0, *ends]), strict=True):
-                outputs[ROW_MASK] = np.arange(full) < stop - start
-        return [self._backend.convert(outputs) for outputs in assembled]
+            outputs[ROW_MASK] = np.arange(full) < ends[number] - (ends[number - 1] if number else 0)
+        return self._backend.convert(outputs)
 
     def explained(self) -> str:
         return f"gather {', '.join(self.outputs) or 'nothing'}"

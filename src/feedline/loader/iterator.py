@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 import sys
 import threading
 import time
@@ -102,12 +103,12 @@ class Iteration:
             made = iter(self.prefetcher.start(pool, states, self.context))
             state = progress.start
             while not progress.ended:
-                steps = yield from self._epoch(state, self._own_batches(made, pool))
+                steps = yield from self._epoch(state, self._own_batches(made))
                 self._end_epoch(state, steps)
                 warn_of_skips(self.prefetcher.report.newly_skipped())
                 state = progress.fresh(progress.epoch)
 
-    def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
+    def _own_batches(self, made: Iterator[Ready | EpochEnd]) -> Iterator[_Own]:
         report = self.prefetcher.report
         while True:
             started = time.perf_counter()
@@ -117,12 +118,15 @@ class Iteration:
             if isinstance(ready, EpochEnd):
                 self._unused = ready.unused
                 return
-            batches = pool.result(ready.batches) if ready.batches else deque([None])
-            ends, cursors = ready.ends, ready.cursors
-            del ready
+            batches = ready.batches()
+            sizes = map(operator.sub, ready.ends, [0, *ready.ends])
+            cursors = map(partial(partial, ready.cursors), itertools.count())
+            own = deque(map(_Own, batches, sizes, cursors))
+            batches.clear()  # So that each is freed as soon as its user is done with it.
+            del ready, cursors
             report.spend("wait", time.perf_counter() - started)
-            for number, (start, stop) in enumerate(itertools.pairwise([0, *ends])):
-                yield _Own(batches.popleft(), stop - start, partial(cursors, number))
+            while own:
+                yield own.popleft()
 
     def _epoch(self, start: State, own: Iterator[_Own]) -> Generator[Any, None, int]:
         """Returns the number of steps that it took."""

@@ -2,14 +2,13 @@
 
 import dataclasses
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from feedline import _native
 from feedline.dataset.running.chain import Chain, SpanJob
 from feedline.dataset.step import Context
 from feedline.loader.assembly import Assembler, BatchPlace
@@ -31,8 +30,8 @@ _RUN_BATCHES = 128
 class Ready:
     """Consecutive batches that are being assembled."""
 
-    batches: Future[deque[Any]] | None
-    """Each is taken out as it is used. None for a last batch that is too short to be used."""
+    batches: Callable[[], list[Any]]
+    """Waits for them. A last batch that is too short to be used is None."""
     ends: list[int]
     cursors: Callable[[int], tuple[Cursor, ...]]
 
@@ -100,11 +99,24 @@ class Prefetcher:
     def _assemble(self, pool: Pool, start: BatchPlace, run: BatchRun) -> Ready:
         place = start._replace(step=start.step + run.number)
         if self.tail == "drop" and len(run.rows) < self.batch_size:
-            return Ready(None, run.ends, run.cursors)
-        return Ready(pool.submit(partial(self._batches, run, place)), run.ends, run.cursors)
+            return Ready(lambda: [None], run.ends, run.cursors)
+        if self.assembler.only_wraps:
+            pool.start(
+                task := self.assembler.gathering(run.pieces, run.rows, run.ends, self.full_rows)
+            )
+            return Ready(partial(self._wrapped, pool, task, run.ends), run.ends, run.cursors)
+        made = pool.submit(partial(self._batches, run, place))
+        return Ready(partial(pool.result, made), run.ends, run.cursors)
 
-    def _batches(self, run: BatchRun, place: BatchPlace) -> deque[Any]:
+    def _wrapped(self, pool: Pool, task: _native.GatherTask, ends: list[int]) -> list[Any]:
+        """On the trainer's thread, which would have to wait for any other, and then be woken."""
+        pool.wait_for(task)
+        self.report.spend("assemble", task.seconds)
+        take = partial(self.assembler.take, task, ends, self.full_rows)
+        return list(map(take, range(len(ends))))
+
+    def _batches(self, run: BatchRun, place: BatchPlace) -> list[Any]:
         started = time.perf_counter()
         batches = self.assembler.batches(run.pieces, run.rows, run.ends, self.full_rows, place)
         self.report.spend("assemble", time.perf_counter() - started)
-        return deque(batches)
+        return batches

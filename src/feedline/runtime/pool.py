@@ -108,6 +108,18 @@ class Pool:
         earlier.add_done_callback(lambda _: self._enqueue(task, _FIRST))
         return future
 
+    def start(self, task: _native.Task) -> None:
+        """Runs a native task ahead of those of all jobs."""
+        self._queue.add(_native.Lane(_FIRST[0]), task)
+
+    def wait_for(self, task: _native.Task) -> None:
+        """It raises `CancelledError` once stopped."""
+        # In steps, between which signals are handled.
+        while not (self._queue.wait(task, 0.05) or self._closed.done()):
+            checkpoint()
+        if self._closed.done():
+            raise CancelledError
+
     def open(self, job: Job, order: int) -> Stream:
         work = job.natively()
         return _NativeStream(self, work, order) if work else _ThreadStream(self, job, order)
@@ -200,13 +212,6 @@ class Pool:
         finally:
             self._queue.count_waiters(-1)
 
-    def _wait_for(self, task: _native.Task) -> None:
-        # In steps, between which signals are handled.
-        while not (self._queue.wait(task, 0.05) or self._closed.done()):
-            checkpoint()
-        if self._closed.done():
-            raise CancelledError
-
     def _spawn(self, body: Callable[[], None]) -> None:
         def run() -> None:
             _own.closed, _own.bell = self._closed, _Bell()
@@ -298,7 +303,7 @@ class _NativeStream:
     def _next_result(self) -> Any:
         if not self._successor:
             if task := self._tasks.popleft():
-                self._pool._wait_for(task)
+                self._pool.wait_for(task)
             with suppress(Declined):
                 return task and self._work.next_result(task)
             self._successor = _ThreadStream(self._pool, self._work.rest(), self._order)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol, cast
 
 import pyarrow as pa
 from zlib_ng import zlib_ng
@@ -111,7 +111,7 @@ class _Gunzipped:
     def __init__(self, stored: io.BufferedIOBase) -> None:
         self._stored, self._given = stored, 0
         # The file object around this reader would copy all bytes twice more.
-        self._quick = zlib_ng._GzipReader(_InSteps(stored), STORED_STEP)
+        self._quick = zlib_ng._GzipReader(cast(BinaryIO, _InSteps(stored)), STORED_STEP)
         self._careful: InParts | None = None
 
     def readinto(self, out: memoryview) -> int:

@@ -67,6 +67,8 @@ class Collator:
         plan = self._compile(resolve(schema.names if tensors is None else tensors) or {})
         self._group = _Group(plan)
         self.outputs = list(plan.names)
+        self.only_wraps = self._group.only_wraps
+        """Whether `take` does nothing for each row, and so is quick."""
         self.learns = bool(self._inputs.learners)
         """Whether it remembers something of the data, so that it suits one dataset only."""
 
@@ -107,8 +109,8 @@ class Collator:
         return self.program(Frame.of(self._schema))
 
     @cached_property
-    def _gathers(self) -> list[Gather]:
-        return self._group.gathers()
+    def _gathers(self) -> _native.Gathers:
+        return _native.Gathers(self._group.gathers())
 
     def prepare(self, batch: AnyBatch) -> Prepared:
         """A `DataError` counts its record in `batch`. The first batch settles open widths."""
@@ -139,6 +141,15 @@ class Collator:
         `ends` says after how many of them each batch ends; without it there is one. A batch of
         fewer than `least_rows` is filled up with zeros and empty rows.
         """
+        ends = ends or [len(rows)]
+        task = self.gathering(pieces, rows, ends, least_rows)
+        task.run()
+        return [self.take(task, number) for number in range(len(ends))]
+
+    def gathering(
+        self, pieces: Sequence[Prepared], rows: range | Int64s, ends: Sequence[int], least_rows: int
+    ) -> _native.GatherTask:
+        """The native part of `assemble`, yet to be run."""
         chosen: Any
         if isinstance(rows, range) and rows.step == 1:
             chosen = (rows.start, rows.stop) if rows else (0, 0)
@@ -146,11 +157,15 @@ class Collator:
             chosen = np.ascontiguousarray(rows, np.int64)
         if least_rows >= 2**32:
             raise SpecError(f"a batch must have fewer than 2^32 rows; got {least_rows}")
+        return self._gathers.task(pieces, chosen, ends, least_rows)
+
+    def take(self, gathered: _native.GatherTask, number: int) -> Outputs:
+        """One of the batches of a task that has been run. Each can be taken once."""
         try:
-            batches = _native.gather(pieces, chosen, ends or [len(rows)], least_rows, self._gathers)
+            rows, parts = gathered.take(number)
         except _native.TooLarge as error:
             raise DataError(str(error)) from None
-        return [self._group.finish(count, iter(parts)) for count, parts in batches]
+        return self._group.finish(rows, iter(parts))
 
 
 class _Group:
@@ -160,6 +175,9 @@ class _Group:
         self._template = dict.fromkeys(plan.names)
         self._makers = [(maker, range(len(maker.gathers()))) for maker in plan.makers.values()]
         self._nested = [(name, _Group(nested)) for name, nested in plan.names.items() if nested]
+        self.only_wraps: bool = all(maker.only_wraps for maker in plan.makers.values()) and all(
+            group.only_wraps for _, group in self._nested
+        )
 
     def gathers(self) -> list[Gather]:
         own = [gather for maker, _ in self._makers for gather in maker.gathers()]

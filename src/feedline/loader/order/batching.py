@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feedline import _native
 from feedline.core.arrow.lists import Int64s
 from feedline.loader.order.windows import Window, WindowPlace
 from feedline.loader.resume.state import Cursor
@@ -134,17 +135,13 @@ class Batcher:
 
     def _run(self, count: int, draws: list[Int64s], number: int) -> BatchRun:
         pieces: list[Any] = []
-        parts: list[range | Int64s] = []
+        parts: list[tuple[range | Int64s, int]] = []
         functions, first = [], 0
         for feed in self.feeds:
             taken, cursor_after = feed.hand_in()
             functions.append(cursor_after)
             for window, start, stop in taken:
-                rows = window.order[start:stop]
-                is_range = isinstance(rows, range)
-                parts.append(
-                    range(first + start, first + stop) if is_range else np.add(rows, first)
-                )
+                parts.append((window.order[start:stop], first))
                 pieces += window.pieces
                 first += len(window.order)
         ends = [*range(self.batch_size, count, self.batch_size), count]
@@ -166,11 +163,11 @@ def _cursors(
     return tuple(after(int(rows[batch])) for after, rows in zip(functions, used, strict=True))
 
 
-def _joined(parts: Sequence[range | Int64s]) -> range | Int64s:
-    """A range where that is possible, since consecutive rows are copied in bulk."""
-    ranges = [part for part in parts if isinstance(part, range)]
+def _joined(parts: Sequence[tuple[range | Int64s, int]]) -> range | Int64s:
+    """Each part's rows count on from its number. Consecutive rows stay a range, to go in bulk."""
+    ranges = [range(p.start + by, p.stop + by) for p, by in parts if isinstance(p, range)]
     if len(ranges) == len(parts) and all(a.stop == b.start for a, b in itertools.pairwise(ranges)):
         return range(ranges[0].start, ranges[-1].stop)
-    return np.concatenate(
-        [np.arange(p.start, p.stop) if isinstance(p, range) else p for p in parts]
+    return _native.joined(
+        [(_native.counting(p.start, len(p)) if isinstance(p, range) else p, by) for p, by in parts]
     )

@@ -10,6 +10,9 @@ from feedline.tensors.containers.batch import Batch
 class Backend:
     """Turns a collator's outputs into a framework's tensors."""
 
+    only_wraps = False
+    """Whether its tensors share the outputs' memory, so that `convert` is quick."""
+
     def convert(self, outputs: Mapping[str, Any]) -> Batch:
         """Makes the batch. Any thread may call this, ahead of need."""
         return Batch(

@@ -9,6 +9,8 @@ from feedline.tensors.containers.batch import Batch
 
 
 class NumPyBackend(Backend):
+    only_wraps = True
+
     def convert(self, outputs: Mapping[str, Any]) -> Batch:
         batch = Batch(outputs)
         if dict in map(type, outputs.values()):

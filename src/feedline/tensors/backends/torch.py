@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -32,11 +33,14 @@ class TorchBackend(Backend):
         except (AssertionError, ImportError, RuntimeError, TypeError) as error:
             reason = str(error).partition("\n")[0]
             raise SpecError(f"PyTorch can't use the device {device!r}: {reason}") from None
+        self.only_wraps = device.type == "cpu"
         if device.type != "cpu":
             self._packer = Packer(device)
 
     def convert(self, outputs: Mapping[str, Any]) -> Batch:
         if self._packer is None:
+            with suppress(TypeError):  # It takes arrays of numbers only, which most outputs are.
+                return Batch(zip(outputs, map(torch.from_numpy, outputs.values()), strict=True))
             return super().convert(outputs)
         arrays, build = self._recipe(outputs)
         batch: Batch = build(*self._packer.move(arrays))

@@ -20,6 +20,10 @@ Gathered = list[Any]
 class Maker(Protocol):
     """Makes one or more outputs of each batch."""
 
+    @property
+    def only_wraps(self) -> bool:
+        """Whether `finish` gives views of the buffers, with no work for each row."""
+
     def gathers(self) -> Sequence[Gather]: ...
 
     def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:

@@ -112,6 +112,10 @@ class _Block:
     shape: tuple[int, ...]
     slots: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def only_wraps(self) -> bool:
+        return self.dtype is not dtypes.BYTES
+
     def gathers(self) -> Sequence[Gather]:
         widths = [math.prod(self.shape) * self.dtype.itemsize] * len(self.slots)
         return [_native.BlockGather(list(self.slots.values()), widths, side_by_side=False)]

@@ -104,6 +104,10 @@ class _Maker:
         with naming(self._weights.feature):
             return checks.expect_lists_of(weights, items, self._source.feature, 1)
 
+    @property
+    def only_wraps(self) -> bool:
+        return False
+
     def gathers(self) -> Sequence[Gather]:
         return self._gathers
 

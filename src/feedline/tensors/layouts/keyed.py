@@ -111,6 +111,10 @@ class _Maker:
                 weight_slots[-1] = plan.add_slot(name, partial(_read_weights, ids, weights), 1, 4)
         self._gather = _native.KeyedGather(slots, weight_slots)
 
+    @property
+    def only_wraps(self) -> bool:
+        return not self._capacity
+
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 

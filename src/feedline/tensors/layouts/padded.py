@@ -122,6 +122,10 @@ class _Maker:
             is_cut = depth > len(self._extents)
             return lists if is_cut else checks.strided(lists, depth - 1, self._item)
 
+    @property
+    def only_wraps(self) -> bool:
+        return self._source.dtype is not dtypes.BYTES
+
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 

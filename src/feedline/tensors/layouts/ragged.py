@@ -127,6 +127,14 @@ class _Maker:
                     lists = checks.at_level(lists, level, cut)
         return lists
 
+    @property
+    def only_wraps(self) -> bool:
+        return (
+            self._source.dtype is not dtypes.BYTES
+            and not self._capacity
+            and self._splits_dtype == dtypes.INT64
+        )
+
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 

@@ -98,6 +98,10 @@ class _VarLenMaker:
         slot = plan.add_slot(name, source.read, depth, source.dtype.itemsize)
         self._gather = _native.JaggedGather(slot, depth, source.dtype.itemsize, coordinates=True)
 
+    @property
+    def only_wraps(self) -> bool:
+        return False
+
     def gathers(self) -> Sequence[Gather]:
         return [self._gather]
 
@@ -143,6 +147,10 @@ class _SparseMaker:
             return columns[place]
         order = operation("sorting", columns[1:], pa.large_list(pa.int64()))
         return operations.elements(columns[place], order)
+
+    @property
+    def only_wraps(self) -> bool:
+        return False
 
     def gathers(self) -> Sequence[Gather]:
         return self._gathers

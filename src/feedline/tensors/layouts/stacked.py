@@ -113,6 +113,10 @@ class _Maker:
             rows = self._columns[-1]
             self._slots.append(plan.add_slot(name, rows.read, 0, partial(_width, rows)))
 
+    @property
+    def only_wraps(self) -> bool:
+        return True
+
     def gathers(self) -> Sequence[Gather]:
         widths = list(map(_width, self._columns))
         return [_native.BlockGather(self._slots, widths, side_by_side=True)]
