@@ -21,14 +21,16 @@ inline std::vector<WantedFeature> wanted_features(std::vector<Depth> depths, boo
   return wanted;
 }
 
-class Decoded {
+class Exported {
  public:
-  Decoded(const ExampleDecoder& decoder, const Records& records)
-      : faults(decoder.decode(records, &batch)) {
+  Exported(const ExampleDecoder& decoder, const Records& records) {
+    Decoded decoded = decoder.decode(records);
+    decoded.batch->share(&batch);
+    faults = std::move(decoded.faults);
     assert(batch.length + faults.size() == records.size());
   }
-  Decoded(const Decoded&) = delete;
-  ~Decoded() { batch.release(&batch); }
+  Exported(const Exported&) = delete;
+  ~Exported() { batch.release(&batch); }
 
   // Reads every byte that Arrow would.
   std::vector<std::string> rows(const std::vector<WantedFeature>& wanted) const {

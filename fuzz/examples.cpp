@@ -27,14 +27,14 @@ void check_decoder(const Parted& parted, const Setup& setup) {
   const auto& [wanted, decoder] = setup;
   const Records records = parted.records();
   portable_only = false;
-  const Decoded together(decoder, records);
+  const Exported together(decoder, records);
 
   portable_only = true;
   std::vector<std::string> rows;
   for (size_t i = 0; i < records.size(); ++i) {
     const Exact record(text(records[i]));
     const int64_t start = 0, stop = record.held.size();
-    const Decoded alone(decoder, {record.bytes(), &start, &stop, 1});
+    const Exported alone(decoder, {record.bytes(), &start, &stop, 1});
     if (alone.faults.empty()) {
       rows.push_back(alone.rows(wanted)[0]);
     } else {
@@ -48,9 +48,9 @@ void check_decoder(const Parted& parted, const Setup& setup) {
 void check_encoder(const Parted& parted) {
   static const auto wanted = wanted_features({Depth::kList, Depth::kSteps}, false);
   static const ExampleDecoder decoder(wanted, false, false);
-  const Decoded first(decoder, parted.records());
+  const Exported first(decoder, parted.records());
   const WrittenRecords written = encode_examples(first.batch, wanted);
-  assert(Decoded(decoder, records_of(written)).rows(wanted) == first.rows(wanted));
+  assert(Exported(decoder, records_of(written)).rows(wanted) == first.rows(wanted));
 }
 
 }  // namespace

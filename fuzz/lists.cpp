@@ -12,6 +12,6 @@ void feedline::fuzz(Bytes input) {
   assert(contexts.size() == parted.starts.size());
   assert(std::is_sorted(offsets, offsets + contexts.size() + 1));
   assert(size_t(offsets[contexts.size()]) == examples.size());
-  Decoded(decoder, contexts).rows(wanted);
-  Decoded(decoder, examples).rows(wanted);
+  Exported(decoder, contexts).rows(wanted);
+  Exported(decoder, examples).rows(wanted);
 }

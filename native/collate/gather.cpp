@@ -28,27 +28,59 @@ void copy_items(const Selection& selection, const Inputs& inputs, size_t item_wi
   });
 }
 
-// Turns columns that lie one after the other into rows, a few rows at a time to stay in the cache.
-Buffer interleave(const Buffer& columns, const std::vector<size_t>& widths, size_t rows) {
-  constexpr size_t kTileRows = 64, kAhead = 4;
-  Buffer matrix(columns.size());
-  const size_t stride = rows ? columns.size() / rows : 0;
+// Turns columns into rows, a few rows at a time to stay in the cache.
+void interleave(const std::vector<const uint8_t*>& columns, const std::vector<size_t>& widths,
+                size_t rows, uint8_t* matrix) {
+  constexpr size_t kTileRows = 64, kAhead = 8;
+  const size_t stride = std::accumulate(widths.begin(), widths.end(), size_t{0});
   for (size_t first = 0; first < rows; first += kTileRows) {
     const size_t count = std::min(kTileRows, rows - first);
-    size_t offset = 0;
-    for (size_t column_width : widths) {
-      const uint8_t* from = columns.data() + offset * rows + first * column_width;
-      uint8_t* to = matrix.data() + first * stride + offset;
-      // The processor foresees neither: the same rows of a later column, and the next rows.
-      prefetch(from + kAhead * column_width * rows, kTileRows * column_width);
-      prefetch(to + kTileRows * stride + (kTileRows - 1) * offset, kTileRows * column_width);
-      with_width(column_width, [=](auto width) {
-        for (size_t i = 0; i < count; ++i) std::memcpy(to + i * stride, from + i * width, width);
+    uint8_t* const tile = matrix + first * stride;
+    for (size_t at = 0, offset = 0; at < columns.size(); offset += widths[at++]) {
+      if (!widths[at]) continue;
+      // The processor foresees neither: the same rows of a later column, and the next tile.
+      if (const size_t later = at + kAhead; later < columns.size()) {
+        prefetch(columns[later] + first * widths[later], count * widths[later]);
+      }
+      prefetch(tile + count * (stride + offset), count * widths[at]);
+      with_width(widths[at], [=, from = columns[at] + first * widths[at]](auto width) {
+        for (size_t i = 0; i < count; ++i) {
+          std::memcpy(tile + offset + i * stride, from + i * width, width);
+        }
       });
-      offset += column_width;
     }
   }
+}
+
+// The same, for columns that lie one after the other.
+Buffer interleaved(const Buffer& block, const std::vector<size_t>& widths, size_t rows) {
+  std::vector<const uint8_t*> columns{block.data()};
+  for (size_t width : widths) columns.push_back(columns.back() + width * rows);
+  columns.pop_back();
+  Buffer matrix(block.size());
+  interleave(columns, widths, rows, matrix.data());
   return matrix;
+}
+
+// Consecutive rows go straight from the pieces into the matrices.
+void interleave_range(const Selection& selection, const BlockGather& gather,
+                      std::vector<Part>& parts) {
+  std::vector<Inputs> inputs;
+  for (size_t i = 0; i < gather.slots.size(); ++i) {
+    inputs.push_back(selection.inputs(gather.slots[i], 0, gather.widths.at(i)));
+  }
+  std::vector<const uint8_t*> columns(inputs.size());
+  const size_t stride = std::accumulate(gather.widths.begin(), gather.widths.end(), size_t{0});
+  for (size_t batch = 0; batch < parts.size(); ++batch) {
+    uint8_t* out = parts[batch].buffers[0].data();
+    selection.each_run(batch, [&](size_t piece, int64_t row, size_t count) {
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        columns[i] = inputs[i][piece]->items + row * gather.widths[i];
+      }
+      interleave(columns, gather.widths, count, out);
+      out += count * stride;
+    });
+  }
 }
 
 struct Span {
@@ -149,6 +181,11 @@ std::vector<Part> BlockGather::run(const Selection& selection) const {
       std::memset(block.data(), 0, block.size());
     }
   }
+  const bool interleaves = side_by_side && slots.size() > 1;
+  if (interleaves && selection.is_range()) {
+    interleave_range(selection, *this, parts);
+    return parts;
+  }
   size_t offset = 0;
   for (size_t i = 0; i < slots.size(); ++i) {
     copy_items(selection, selection.inputs(slots[i], 0, widths.at(i)), widths[i],
@@ -157,8 +194,8 @@ std::vector<Part> BlockGather::run(const Selection& selection) const {
                });
     offset += widths[i];
   }
-  for (size_t batch = 0; side_by_side && slots.size() > 1 && batch < parts.size(); ++batch) {
-    parts[batch].buffers[0] = interleave(parts[batch].buffers[0], widths, selection.rows(batch));
+  for (size_t batch = 0; interleaves && batch < parts.size(); ++batch) {
+    parts[batch].buffers[0] = interleaved(parts[batch].buffers[0], widths, selection.rows(batch));
   }
   return parts;
 }

@@ -18,6 +18,7 @@ class Selection {
   void choose_range(int64_t start, int64_t stop);
   void choose_rows(const int64_t* rows, int64_t count);
 
+  bool is_range() const { return !runs_.empty(); }
   size_t batches() const { return bounds_.size() - 1; }
   size_t real_rows(size_t batch) const { return bounds_[batch + 1] - bounds_[batch]; }
   size_t rows(size_t batch) const { return std::max(real_rows(batch), least_rows_); }

@@ -145,10 +145,10 @@ void export_column(const ArrowType& type, const Column& given, ArrowArray* out) 
   }
 }
 
-ArrowBatch::ArrowBatch(ArrowArray* array) : rows(array->length), offset(array->offset) {
+ArrowBatch::ArrowBatch(ArrowArray* array) : rows(array->length), offset_(array->offset) {
   const auto whole = owned_array(array);
   for (int64_t i = 0; i < whole->n_children; ++i)
-    columns.push_back(owned_array(whole->children[i]));
+    arrays_.push_back(owned_array(whole->children[i]));
 }
 
 ArrowBatch::ArrowBatch(int64_t rows, const std::vector<ArrowType>& types,
@@ -157,16 +157,22 @@ ArrowBatch::ArrowBatch(int64_t rows, const std::vector<ArrowType>& types,
   for (size_t i = 0; i < given.size(); ++i) {
     const auto array = owned_array();
     export_column(types.at(i), repeated(given[i], rows), array.get());
-    columns.push_back(array);
+    arrays_.push_back(array);
   }
 }
 
+Column ArrowBatch::column(size_t index, const ArrowType& type) const {
+  if (types_) return unexported_.at(index).expect(type.storage);
+  return import_column(type, arrays_.at(index), offset_, rows);
+}
+
 void ArrowBatch::share(ArrowArray* out) const {
-  start_array(out, rows, 0, columns.size(), {nullptr});
-  out->offset = offset;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    ArrowArray& child = *out->children[i] = *columns[i];
-    child.private_data = new Shared<ArrowArray>(columns[i]);
+  if (types_) return ArrowBatch(rows, *types_, unexported_).share(out);
+  start_array(out, rows, 0, arrays_.size(), {nullptr});
+  out->offset = offset_;
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    ArrowArray& child = *out->children[i] = *arrays_[i];
+    child.private_data = new Shared<ArrowArray>(arrays_[i]);
     child.release = [](ArrowArray* released) {
       delete static_cast<Shared<ArrowArray>*>(released->private_data);
       released->release = nullptr;

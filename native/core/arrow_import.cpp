@@ -7,20 +7,6 @@
 namespace feedline {
 namespace {
 
-// A byte for each bit.
-Shared<uint8_t> unpacked(const void* buffer, int64_t first, int64_t count) {
-  const int64_t lead = first % 8, size = (lead + count + 7) / 8;
-  auto flags = allocate<uint8_t>(8 * size);
-  const uint8_t* bits = static_cast<const uint8_t*>(buffer) + first / 8;
-  uint8_t* out = flags.get();
-  for (int64_t i = 0; count && i < size; ++i) {
-    const uint64_t apart = bits[i] * 0x0101010101010101ull & 0x8040201008040201;
-    const uint64_t ones = (apart + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;
-    std::memcpy(out + 8 * i, &ones, 8);
-  }
-  return {flags, out + lead};
-}
-
 // Some consecutive elements of an array.
 struct Slice {
   const ArrowType& type;
@@ -98,6 +84,19 @@ struct Slice {
 };
 
 }  // namespace
+
+Shared<uint8_t> unpacked(const void* buffer, int64_t first, int64_t count) {
+  const int64_t lead = first % 8, size = (lead + count + 7) / 8;
+  auto flags = allocate<uint8_t>(8 * size);
+  const uint8_t* bits = static_cast<const uint8_t*>(buffer) + first / 8;
+  uint8_t* out = flags.get();
+  for (int64_t i = 0; count && i < size; ++i) {
+    const uint64_t apart = bits[i] * 0x0101010101010101ull & 0x8040201008040201;
+    const uint64_t ones = (apart + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;
+    std::memcpy(out + 8 * i, &ones, 8);
+  }
+  return {flags, out + lead};
+}
 
 Column import_column(const ArrowType& type, const Shared<ArrowArray>& array, int64_t first,
                      int64_t count) {

@@ -11,6 +11,7 @@ namespace feedline {
 struct ArrowType {
   // Throws for a type that has no `Storage`, such as a union.
   explicit ArrowType(const ArrowSchema& schema);
+  ArrowType(Storage storage, int64_t width) : storage(storage), width(width) {}
 
   Storage storage;       // For a dictionary, that of its indices.
   int64_t width = 0;     // Of a value or an offset, in bytes. 0 if `length` stands for offsets.
@@ -30,16 +31,31 @@ void export_column(const ArrowType& type, const Column& column, ArrowArray* out)
 // Takes an array over, or without one makes an empty place for one.
 std::shared_ptr<ArrowArray> owned_array(ArrowArray* given = nullptr);
 
+// A byte for each bit.
+Shared<uint8_t> unpacked(const void* bits, int64_t first, int64_t count);
+
 // The columns of a record batch, each of which is released as soon as nothing uses it.
-struct ArrowBatch {
+class ArrowBatch {
+ public:
   // Takes the array over.
   explicit ArrowBatch(ArrowArray* array);
+  // Exports the columns at once.
   ArrowBatch(int64_t rows, const std::vector<ArrowType>& types, const std::vector<Column>& columns);
+  // Exports them only for `share`, as a program can read them as they are.
+  ArrowBatch(int64_t rows, Shared<std::vector<ArrowType>> types, std::vector<Column> columns)
+      : rows(rows), types_(std::move(types)), unexported_(std::move(columns)) {}
+
+  Column column(size_t index, const ArrowType& type) const;
   // Gives a further record batch of the same memory.
   void share(ArrowArray* out) const;
 
-  int64_t rows, offset = 0;
-  std::vector<Shared<ArrowArray>> columns;
+  const int64_t rows;
+
+ private:
+  int64_t offset_ = 0;
+  std::vector<Shared<ArrowArray>> arrays_;
+  Shared<std::vector<ArrowType>> types_;
+  std::vector<Column> unexported_;
 };
 
 }  // namespace feedline

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <numeric>
 #include <vector>
 
 namespace feedline {
@@ -52,8 +53,10 @@ class Pool {
         const Block block{idle_[grade].back(), size_of(grade)};
         idle_[grade].pop_back();
         idle_bytes_ -= block.size;
+        last_taken_[grade] = ++takings_;
         return block;
       }
+      last_taken_[least] = ++takings_;
       size = size_of(least);
     }
     void* start = nullptr;
@@ -64,9 +67,8 @@ class Pool {
   void give(uint8_t* block, size_t size) {
     if (!kPooled || size > kMostIdleBytes / 4) return std::free(block);
     std::lock_guard<std::mutex> lock(mutex_);
-    if (idle_bytes_ + size > kMostIdleBytes) clear();  // Drops sizes that are no longer in use.
     idle_[grade_for(size)].push_back(block);
-    idle_bytes_ += size;
+    if ((idle_bytes_ += size) > kMostIdleBytes) trim();
   }
 
  private:
@@ -75,17 +77,24 @@ class Pool {
     pthread_atfork([] { shared().mutex_.lock(); }, unlock, unlock);
   }
 
-  void clear() {
-    for (auto& blocks : idle_) {
-      for (uint8_t* block : blocks) std::free(block);
-      blocks.clear();
+  // Frees first the sizes that have gone unused for longest.
+  void trim() {
+    size_t grades[kGrades];
+    std::iota(grades, grades + kGrades, 0);
+    std::sort(grades, grades + kGrades,
+              [&](size_t one, size_t other) { return last_taken_[one] < last_taken_[other]; });
+    for (const size_t grade : grades) {
+      for (; !idle_[grade].empty() && idle_bytes_ > kMostIdleBytes / 8 * 7;
+           idle_[grade].pop_back()) {
+        std::free(idle_[grade].back());
+        idle_bytes_ -= size_of(grade);
+      }
     }
-    idle_bytes_ = 0;
   }
 
   std::mutex mutex_;
   std::vector<uint8_t*> idle_[kGrades];
-  size_t idle_bytes_ = 0;
+  size_t idle_bytes_ = 0, takings_ = 0, last_taken_[kGrades] = {};
 };
 
 std::atomic<size_t> in_use{0};
@@ -93,28 +102,57 @@ std::atomic<size_t> in_use{0};
 // Made on loading, since a fork while another thread is making it would hang the child.
 [[maybe_unused]] const Pool& made_early = Pool::shared();
 
-// Columns that are filled side by side must not all start on the same cache set.
-size_t stagger(size_t bytes) {
-  if (!kPooled || bytes < 16384) return 0;
+// The bytes before a block's data: a line for `share`, and more so that columns which are filled
+// side by side don't all start on the same cache set.
+size_t lead_for(size_t bytes) {
   thread_local size_t turn = 0;
-  return turn++ % 64 * kLine;
+  return !kPooled ? 0 : bytes < 16384 ? kLine : (1 + turn++ % 64) * kLine;
 }
+
+void give_back(Block block) {
+  in_use -= block.size;
+  Pool::shared().give(block.start, block.size);
+}
+
+// Puts a shared pointer's count in the first line of its block. With hundreds of small columns,
+// allocating it apart took longer than most operations.
+template <class T>
+struct InBlock {
+  using value_type = T;
+  explicit InBlock(Block block) : block(block) {}
+  template <class Other>
+  InBlock(InBlock<Other> other) : block(other.block) {}
+
+  T* allocate(size_t) const {
+    static_assert(sizeof(T) <= kLine);
+    return reinterpret_cast<T*>(block.start);
+  }
+  void deallocate(T*, size_t) const { give_back(block); }
+  bool operator==(InBlock other) const { return block.start == other.block.start; }
+  bool operator!=(InBlock other) const { return !(*this == other); }
+
+  Block block;
+};
 
 }  // namespace
 
 size_t Buffer::bytes_in_use() { return in_use; }
 
 Buffer::~Buffer() {
-  if (!block_) return;
-  const size_t size = capacity_ + (data_ - block_);
-  in_use -= size;
-  Pool::shared().give(block_, size);
+  if (block_) give_back({block_, capacity_ + (data_ - block_)});
+}
+
+std::shared_ptr<void> Buffer::share() && {
+  if (!kPooled || !block_) return std::make_shared<Buffer>(std::move(*this));
+  const InBlock<char> allocator({block_, capacity_ + (data_ - block_)});
+  data_ = block_ = nullptr, size_ = capacity_ = 0;
+  return std::allocate_shared<char>(allocator);
 }
 
 void Buffer::grow(size_t bytes) {
   if (bytes > SIZE_MAX / 4) throw std::bad_alloc();
   size_t wanted = std::max(bytes + kSlack, 2 * capacity_);
-  size_t shift = stagger(wanted);
+  size_t shift = lead_for(wanted);
   const auto [start, size] = Pool::shared().take(wanted + shift);
   Buffer grown;
   in_use += size;

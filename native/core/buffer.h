@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 namespace feedline {
@@ -37,6 +38,9 @@ class Buffer {
     if (bytes + kSlack > capacity_) grow(bytes);
     size_ = bytes;
   }
+
+  // Frees it when the last copy of the pointer has gone.
+  std::shared_ptr<void> share() &&;
 
   // Makes room for `bytes` more and returns where they go, leaving the size as it is.
   template <class T = uint8_t>

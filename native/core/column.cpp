@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "core/decimal.h"
-#include "core/offsets.h"
 
 namespace feedline {
 
@@ -40,7 +39,7 @@ Column texts_column(int64_t size, Shared<char> bytes, Shared<int64_t> starts, Sh
 
 Column lists_column(int64_t size, Shared<int64_t> splits, Column child, Shared<uint8_t> valid) {
   int64_t uneven = child.size != size;
-  if (!uneven && !are_counting(splits.get())) {
+  if (!uneven) {
     for (int64_t i = 0; i < size; ++i) uneven |= splits.get()[i] ^ i;
   }
   Column lists = even_lists_column(size, 1, std::move(child));

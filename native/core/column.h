@@ -37,9 +37,8 @@ using Shared = std::shared_ptr<const T>;
 template <class T>
 std::shared_ptr<T> shared(Buffer buffer) {
   if (!buffer.data()) buffer.room(0);
-  auto owner = std::make_shared<Buffer>(std::move(buffer));
-  T* data = owner->data<T>();
-  return {std::move(owner), data};
+  T* const data = buffer.data<T>();
+  return {std::move(buffer).share(), data};
 }
 
 // Uninitialised.

@@ -32,7 +32,7 @@ class OffsetWriter {
   void advance(int64_t count) { lists_ += count; }
   void truncate(int64_t count) { lists_ = count; }
 
-  Shared<int64_t> finish() &&;
+  Column finish(Column values, Shared<uint8_t> valid) &&;
 
  private:
   void write_out();
@@ -41,8 +41,5 @@ class OffsetWriter {
   int64_t lists_ = 0;
   size_t expected_;
 };
-
-// Whether these are the offsets that a writer gives for lists of one value. Others may be equal.
-bool are_counting(const int64_t* offsets);
 
 }  // namespace feedline

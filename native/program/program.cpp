@@ -109,9 +109,8 @@ Column Run::compute(const Instruction& instruction) {
   given_.clear();
   if (instruction.action == Instruction::kRead) {
     const Call call{given_, instruction.settings, 0};
-    const ArrowBatch& batch = *batches.at(call.integer(0));
-    return import_column(*call.setting<Shared<ArrowType>>(2), batch.columns.at(call.integer(1)),
-                         batch.offset, batch.rows);
+    return batches.at(call.integer(0))
+        ->column(call.integer(1), *call.setting<Shared<ArrowType>>(2));
   }
   for (size_t input : instruction.inputs) given_.push_back(results_[input]);
   try {

@@ -49,6 +49,10 @@ template <class Word>
 Shared<void> filled(const Column& column, const Column& fill) {
   const Word *given = column.values<Word>(), other = *fill.values<Word>();
   const uint8_t* valid = column.valid.get();
+  // Decoders leave zeros under nulls, which is the usual default too.
+  Word differing = other;
+  for (int64_t i = 0; !other && i < column.size; ++i) differing |= given[i] & (Word{valid[i]} - 1);
+  if (!differing) return column.data;
   return each_row<Word>(column.size, {},
                         [=](int64_t i) {
                           const Word mask = -Word{valid[i]};

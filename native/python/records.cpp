@@ -40,12 +40,7 @@ nb::tuple to_python(WrittenRecords records) {
 nb::bytes to_python(const std::string& key) { return nb::bytes(key.data(), key.size()); }
 
 nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, bool trial) {
-  std::vector<Fault> found;
-  const auto batch = unlocked([&] {
-    DraftBatch draft;
-    found = decoder.decode(records_of(records), &draft.array, trial);
-    return draft.finish();
-  });
+  const auto [batch, found] = unlocked([&] { return decoder.decode(records_of(records), trial); });
   nb::list faults;
   for (const Fault& fault : found) {
     faults.append(nb::make_tuple(fault.record, int(fault.cause), to_python(fault.key), fault.column,
@@ -55,9 +50,9 @@ nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, boo
 }
 
 std::shared_ptr<ArrowBatch> decode_all(const ExampleDecoder& decoder, const Records& records) {
-  DraftBatch draft;
-  if (!decoder.decode(records, &draft.array).empty()) throw Unsound();
-  return draft.finish();
+  const auto [batch, faults] = decoder.decode(records);
+  if (!faults.empty()) throw Unsound();
+  return batch;
 }
 
 // Examples in whole frames, whose checksums are yet to be verified.

@@ -33,6 +33,7 @@ class ExampleDecoder::Run {
  public:
   Run(const ExampleDecoder& decoder, const Records& records, bool trial)
       : keys_(decoder.keys_),
+        types_(decoder.types_),
         records_(records),
         trial_(trial),
         locator_(keys_),
@@ -44,7 +45,7 @@ class ExampleDecoder::Run {
     }
   }
 
-  std::vector<Fault> decode(ArrowArray* batch) {
+  Decoded decode() && {
     bool has_reserved = false;
     for (size_t next = 0; next < records_.size() && (!trial_ || faults_.empty());) {
       if (next >= kSampledRecords && !std::exchange(has_reserved, true)) reserve_from(next);
@@ -56,8 +57,10 @@ class ExampleDecoder::Run {
       for (FeatureColumn& column : columns_) column.finish_stretch();
     }
     for (FeatureColumn& column : columns_) column.finish_stretch();
-    export_batch(std::move(columns_), row_, batch);
-    return std::move(faults_);
+    std::vector<Column> finished;
+    finished.reserve(columns_.size());
+    for (FeatureColumn& column : columns_) finished.push_back(std::move(column).finish(row_));
+    return {std::make_shared<ArrowBatch>(row_, types_, std::move(finished)), std::move(faults_)};
   }
 
  private:
@@ -65,7 +68,7 @@ class ExampleDecoder::Run {
 
   // As many as stay in a near cache. None where most cells would be absent, or too many.
   static size_t rows_for_a_tile(const Records& records, size_t columns) {
-    constexpr size_t kCacheBytes = 256 << 10, kFewColumns = 256;
+    constexpr size_t kCacheBytes = 512 << 10, kFewColumns = 256;
     size_t bytes = 0;
     for (size_t i = 0; i < records.size(); ++i) bytes += records[i].size();
     const size_t row_bytes = bytes / std::max<size_t>(records.size(), 1);
@@ -168,6 +171,7 @@ class ExampleDecoder::Run {
   }
 
   const WantedKeys& keys_;
+  const Shared<std::vector<ArrowType>>& types_;
   const Records& records_;
   const bool trial_;
   Locator locator_;
@@ -188,12 +192,16 @@ ExampleDecoder::ExampleDecoder(std::vector<WantedFeature> wanted, bool all_featu
             wanted_.size(),
             all_features,
             all_lists,
-            all_lists || std::any_of(wanted_.begin(), wanted_.end(), is_feature_list)} {}
+            all_lists || std::any_of(wanted_.begin(), wanted_.end(), is_feature_list)} {
+  const auto types = std::make_shared<std::vector<ArrowType>>();
+  for (const WantedFeature& feature : wanted_)
+    types->push_back(arrow_type(feature.kind, feature.depth));
+  types_ = types;
+}
 
-std::vector<Fault> ExampleDecoder::decode(const Records& records, ArrowArray* batch,
-                                          bool trial) const {
-  if (has_fast_pext()) return Run<true>(*this, records, trial).decode(batch);
-  return Run<false>(*this, records, trial).decode(batch);
+Decoded ExampleDecoder::decode(const Records& records, bool trial) const {
+  if (has_fast_pext()) return Run<true>(*this, records, trial).decode();
+  return Run<false>(*this, records, trial).decode();
 }
 
 }  // namespace feedline

@@ -1,4 +1,4 @@
-// Decodes Examples and SequenceExamples straight into Arrow buffers.
+// Decodes Examples and SequenceExamples straight into columns.
 #pragma once
 
 #include <memory>
@@ -17,14 +17,19 @@ struct WantedFeature {
   Depth depth;  // `kSteps` asks for a feature list, the others for a context feature.
 };
 
+struct Decoded {
+  std::shared_ptr<ArrowBatch> batch;
+  std::vector<Fault> faults;
+};
+
 class ExampleDecoder : public std::enable_shared_from_this<ExampleDecoder> {
  public:
   // With `all_features` or `all_lists`, one that isn't wanted is a fault, as it would be lost.
   ExampleDecoder(std::vector<WantedFeature> wanted, bool all_features, bool all_lists);
 
-  // Fills `batch` with a row for each sound record. Safe to call from several threads.
+  // Gives a row for each sound record. Safe to call from several threads.
   // A `trial` of a guessed schema ends at its first fault, which a key with no value is too.
-  std::vector<Fault> decode(const Records& records, ArrowArray* batch, bool trial = false) const;
+  Decoded decode(const Records& records, bool trial = false) const;
 
  private:
   template <bool kPext>
@@ -32,6 +37,7 @@ class ExampleDecoder : public std::enable_shared_from_this<ExampleDecoder> {
 
   std::vector<WantedFeature> wanted_;
   WantedKeys keys_;
+  Shared<std::vector<ArrowType>> types_;
 };
 
 }  // namespace feedline

@@ -1,6 +1,6 @@
 #include "records/feature_column.h"
 
-#include "core/arrow_export.h"
+#include "core/taking.h"
 
 namespace feedline {
 
@@ -38,48 +38,50 @@ void FeatureColumn::truncate_rows(size_t row) {
   truncate_values(kept);
 }
 
-void FeatureColumn::export_to(ArrowArray* array, int64_t rows) && {
-  int64_t length = rows, nulls = rows;
-  for (size_t i = 0; i < validity.size() / 8; ++i) {
-    nulls -= __builtin_popcountll(validity.data<uint64_t>()[i]);
-  }
-  // Each list level takes the current length and validity, and leaves those of its elements.
-  auto descend = [&](OffsetWriter& offsets, int64_t elements) {
-    start_array(
-        array, length, nulls, 1,
-        {nulls ? shared<uint8_t>(std::move(validity)) : nullptr, std::move(offsets).finish()});
-    array = array->children[0];
-    length = elements;
-    nulls = 0;
-  };
-  if (depth == Depth::kSteps) {
-    descend(row_offsets, step_count());
-    validity = Buffer(length / 8 + 1);
-    std::memset(validity.data(), 0xFF, validity.size());
-    for (int64_t step : null_steps) validity.data()[step / 8] &= ~(1 << step % 8);
-    nulls = null_steps.size();
-    if (kind != Kind::kNone) descend(step_offsets, value_count());
-  } else if (depth == Depth::kList) {
-    descend(row_offsets, value_count());
-  }
+Column FeatureColumn::finish(int64_t rows) && {
+  const uint64_t* const words = validity.data<uint64_t>();
+  uint64_t absent = ~words[rows / kStretch] & ((uint64_t{1} << rows % kStretch) - 1);
+  for (size_t i = 0; i < rows / kStretch; ++i) absent |= ~words[i];
+  const Shared<uint8_t> valid = absent ? unpacked(words, 0, rows) : nullptr;
+  if (depth == Depth::kScalar) return std::move(*this).finish_values(rows, valid);
 
-  if (kind == Kind::kBytes) {
-    start_array(array, length, nulls, 0, std::move(validity), std::move(byte_offsets),
-                std::move(values));
-  } else if (kind == Kind::kNone) {
-    start_array(array, length, length, 0, Buffer());
-    array->n_buffers = 0;
-  } else {
-    start_array(array, length, nulls, 0, std::move(validity),
-                std::move(scalars ? scalar_values : values));
+  const bool has_steps = depth == Depth::kSteps;
+  if (kind == Kind::kNone || !has_steps) {
+    const int64_t count = has_steps ? step_count() : value_count();
+    return std::move(row_offsets).finish(std::move(*this).finish_values(count, {}), valid);
   }
+  std::shared_ptr<uint8_t> valid_steps;
+  if (!null_steps.empty()) {
+    std::fill_n((valid_steps = allocate<uint8_t>(step_count())).get(), step_count(), 1);
+    for (int64_t step : null_steps) valid_steps.get()[step] = 0;
+  }
+  Column all = std::move(*this).finish_values(value_count(), {});
+  return std::move(row_offsets).finish(std::move(step_offsets).finish(all, valid_steps), valid);
 }
 
-void export_batch(std::vector<FeatureColumn> columns, int64_t rows, ArrowArray* batch) {
-  start_array(batch, rows, 0, columns.size(), Buffer());
-  for (size_t i = 0; i < columns.size(); ++i) {
-    std::move(columns[i]).export_to(batch->children[i], rows);
+Column FeatureColumn::finish_values(int64_t count, Shared<uint8_t> valid) && {
+  if (kind == Kind::kNone)
+    return take(numbers_column(0, allocate<int64_t>(0)), std::vector<int64_t>(count, -1).data(),
+                count);
+  Buffer& held = scalars ? scalar_values : values;
+  if (kind == Kind::kFloat) return numbers_column(count, shared<float>(std::move(held)), valid);
+  if (kind == Kind::kInt64) return numbers_column(count, shared<int64_t>(std::move(held)), valid);
+  const Shared<int64_t> starts = shared<int64_t>(std::move(byte_offsets));
+  return texts_column(count, shared<char>(std::move(held)), starts, {starts, starts.get() + 1},
+                      valid);
+}
+
+ArrowType arrow_type(Kind kind, Depth depth) {
+  ArrowType type = kind == Kind::kBytes   ? ArrowType(Storage::kText, 8)
+                   : kind == Kind::kFloat ? ArrowType(Storage::kFloat32, 4)
+                                          : ArrowType(Storage::kInt64, 8);
+  type.is_null = kind == Kind::kNone;
+  for (int levels = std::min(int(depth), type.is_null ? 1 : 2); levels--;) {
+    ArrowType lists(Storage::kList, 8);
+    lists.children.push_back(std::move(type));
+    type = std::move(lists);
   }
+  return type;
 }
 
 }  // namespace feedline

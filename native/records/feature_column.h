@@ -1,9 +1,9 @@
-// One feature's Arrow buffers, filled row after row.
+// One feature's buffers, filled row after row.
 #pragma once
 
 #include <vector>
 
-#include "core/arrow_abi.h"
+#include "core/arrow_type.h"
 #include "core/offsets.h"
 #include "records/example.h"
 
@@ -52,7 +52,7 @@ struct FeatureColumn {
   void finish_stretch() { validity.push(std::exchange(present, 0)); }
 
   // Gives the buffers away.
-  void export_to(ArrowArray* array, int64_t rows) &&;
+  Column finish(int64_t rows) &&;
 
   uint8_t* scalars = nullptr;  // Null unless this is a numeric scalar column.
   uint64_t present = 0;
@@ -63,9 +63,12 @@ struct FeatureColumn {
   Buffer validity, values, byte_offsets, scalar_values;
   OffsetWriter step_offsets, row_offsets;
   std::vector<int64_t> null_steps;
+
+ private:
+  Column finish_values(int64_t count, Shared<uint8_t> valid) &&;
 };
 
-// Makes `batch` a struct array that owns the columns' buffers.
-void export_batch(std::vector<FeatureColumn> columns, int64_t rows, ArrowArray* batch);
+// That of a finished column. A feature of no kind has nulls, or lists of those.
+ArrowType arrow_type(Kind kind, Depth depth);
 
 }  // namespace feedline

@@ -16,23 +16,24 @@ KeyTable::KeyTable(std::vector<std::pair<std::string, int>> keys, int absent)
 template <size_t kWords>
 void KeyTable::place_keys() {
   struct Key {
-    std::array<uint64_t, kWords + 1> slot;
+    std::array<uint64_t, kWords> words;
     uint64_t hash;
+    int number;
   };
-  words_ = kWords, size_limit_ = 8 * kWords;
-  shift_ = __builtin_clzll(keys_.size() * 5 / 4 + 4);
-  const size_t slot_count = size_t{1} << (64 - shift_);
+  words_ = kWords;
+  const size_t slot_count = size_t{2} << (63 - __builtin_clzll(keys_.size() * 5 / 4 + 4));
   multipliers_.assign(slot_count / 4, 1);
-  slots_.assign(slot_count * (kWords + 1), ~uint64_t{0});
+  slots_.assign(slot_count * kWords, ~uint64_t{0});
+  slot_numbers_.resize(slot_count);
 
   std::vector<std::vector<Key>> groups(multipliers_.size());
   for (const auto& [name, number] : numbers_) {
-    if (name.size() >= size_limit_) continue;
+    if (name.size() >= 8 * kWords) continue;
     uint8_t sized[8 * kWords] = {uint8_t(name.size())};
     std::copy(name.begin(), name.end(), sized + 1);
     Key key;
-    key.hash = Finder<kWords>::hash_of(sized, key.slot.data());
-    key.slot[kWords] = number;
+    key.hash = Finder<kWords>::hash_of(sized, key.words.data());
+    key.number = number;
     groups[key.hash % groups.size()].push_back(key);
   }
   std::sort(groups.begin(), groups.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
@@ -40,20 +41,23 @@ void KeyTable::place_keys() {
   std::mt19937_64 random(0);
   std::vector<bool> taken(slot_count);
   auto try_to_place = [&](const std::vector<Key>& group, uint64_t multiplier) {
-    auto home = [&](size_t i) { return group[i].hash * multiplier >> shift_; };
+    auto home = [&](size_t i) {
+      return Finder<kWords>::spread(group[i].hash, multiplier) % slot_count;
+    };
     size_t placed = 0;
     for (; placed < group.size() && !taken[home(placed)]; ++placed) taken[home(placed)] = true;
     for (size_t i = 0; i < placed; ++i) {
       if (!(taken[home(i)] = placed == group.size())) continue;
-      std::copy_n(group[i].slot.begin(), kWords + 1, &slots_[home(i) * (kWords + 1)]);
+      std::copy_n(group[i].words.begin(), kWords, &slots_[home(i) * kWords]);
+      slot_numbers_[home(i)] = group[i].number;
       multipliers_[group[i].hash % groups.size()] = multiplier;
     }
     return placed == group.size();
   };
   constexpr int kMostAttempts = 10000;  // Keys whose hashes are equal would never find places.
   for (const std::vector<Key>& group : groups) {
-    for (int attempts = 0; size_limit_ && !try_to_place(group, random() | 1); ++attempts) {
-      if (attempts == kMostAttempts) size_limit_ = 0;
+    for (int attempts = 0; words_ && !try_to_place(group, random() | 1); ++attempts) {
+      if (attempts == kMostAttempts) words_ = 0;
     }
   }
 }

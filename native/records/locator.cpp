@@ -3,8 +3,13 @@
 namespace feedline {
 namespace {
 
-// Whether the entry at `at` starts with its key, and both have lengths of one byte.
-bool has_short_head(const uint8_t* at) { return (load<uint32_t>(at) & 0x80FF80FF) == 0x000A000A; }
+// Whether the entry at `at` starts with a key of under `kLimit` bytes, and has a length of one
+// byte.
+template <uint32_t kLimit = 128>
+bool has_short_head(const uint8_t* at) {
+  if (kLimit & (kLimit - 1)) return has_short_head<>(at) && at[3] < kLimit;
+  return (load<uint32_t>(at) & (-kLimit << 24 | 0xFF80FF)) == 0x000A000A;
+}
 
 // Whether one field with the tag of a value fills all from `value` to `end`, which is near.
 bool is_short_value(const uint8_t* value, const uint8_t* end) {
@@ -107,7 +112,8 @@ size_t Locator::locate_in_order(Bytes& map, Cell* row) const {
 size_t Locator::locate_in_any_order(const KeyTable& keys, bool all, Bytes map, Cell* row) const {
   if (keys.words() == 2) return look_up_each<2>(keys, all, map, row);
   if (keys.words() == 4) return look_up_each<4>(keys, all, map, row);
-  return look_up_each<6>(keys, all, map, row);
+  if (keys.words() == 6) return look_up_each<6>(keys, all, map, row);
+  throw Malformed{};
 }
 
 template <size_t kWords>
@@ -116,22 +122,22 @@ template <size_t kWords>
   const KeyTable::Finder<kWords> finder(keys);
   const size_t counted_below = keys_.count + all;
   size_t entries = 0;
-  for (const uint8_t* at = map.begin; at < map.end;) {
+  const uint8_t* at = map.begin;
+  while (at < map.end) {
     // Storing to a cell at once would halve the speed: its address is known late.
-    constexpr size_t kMost = 256;
+    constexpr size_t kMost = 512, kLeastEntryBytes = 6;
     Found listed[kMost], *last = listed;
-    for (; last != listed + kMost && at < map.end; ++last) {
+    const uint8_t* const stop = at + std::min<size_t>(map.end - at, kMost * kLeastEntryBytes);
+    for (; at < stop; ++last) {
       const uint8_t *end = at + 2 + at[1], *value = at + 4 + at[3];
-      if (__builtin_expect(has_short_head(at) && end <= map.end && at[3] < finder.size_limit &&
-                               is_short_value(value, end),
-                           true)) {
+      if (__builtin_expect(has_short_head<8 * kWords>(at) && is_short_value(value, end), true)) {
         *last = {finder.find(at + 3), value};
         at = end;
         continue;
       }
       const Entry entry = plain_entry({at, map.end});
       const size_t size = entry.key.size();
-      const bool is_short = size < finder.size_limit && entry.key.begin[-1] == size;
+      const bool is_short = size < 8 * kWords && entry.key.begin[-1] == size;
       *last = {is_short ? finder.find(entry.key.begin - 1) : keys.find(entry.key), entry.value};
       at = entry.end;
     }
@@ -140,6 +146,7 @@ template <size_t kWords>
       entries += found->number < counted_below;
     }
   }
+  if (at > map.end) throw Malformed{};
   return entries;
 }
 

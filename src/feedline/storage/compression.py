@@ -18,9 +18,12 @@ from feedline.runtime import checkpoint
 # Fixed sizes make a damaged stream end at the same byte, however its content is asked for.
 # Smaller steps wait more for the interpreter's lock, and larger ones defeat the allocator's reuse.
 STORED_STEP = 1 << 17
-_INFLATED_STEP = 1 << 19
+_LONG_STEP = 1 << 20
 _GZIP_OR_ZLIB = 32 + zlib_ng.MAX_WBITS
 _ZlibError: Any = zlib_ng.error  # Its stub declares an instance.
+
+
+Readable = io.RawIOBase | io.BufferedReader
 
 
 class Damage(Exception):
@@ -47,7 +50,7 @@ class InParts:
         return len(part)
 
 
-def inflater_for(head: bytes) -> Callable[[io.BufferedIOBase], Inflated] | None:
+def inflater_for(head: bytes) -> Callable[[Readable], Inflated] | None:
     """None unless the bytes start a compressed stream."""
     if head.startswith(b"\x1f\x8b\x08"):
         return _Gunzipped
@@ -55,7 +58,7 @@ def inflater_for(head: bytes) -> Callable[[io.BufferedIOBase], Inflated] | None:
     return parts and (lambda stored: InParts(parts(stored)))
 
 
-def _parts_for(head: bytes) -> Callable[[io.BufferedIOBase], Iterator[bytes]] | None:
+def _parts_for(head: bytes) -> Callable[[Readable], Iterator[bytes]] | None:
     # Text such as "x " would pass zlib's check of two bytes, but no writer uses these levels.
     if head[:2] in (b"\x78\x01", b"\x78\x9c", b"\x78\xda") or (
         head[:2] == b"\x78\x5e" and not head.isascii()
@@ -71,7 +74,7 @@ def _parts_for(head: bytes) -> Callable[[io.BufferedIOBase], Iterator[bytes]] | 
     return None
 
 
-def _streams(new_inflater: Callable[[], Any], stored: io.BufferedIOBase) -> Iterator[bytes]:
+def _streams(new_inflater: Callable[[], Any], stored: Readable) -> Iterator[bytes]:
     """`bz2.open` and `lzma.open` end without a word at a later stream that they can't start."""
     pending = b""
     while pending := _after_padding(pending, stored):
@@ -87,7 +90,7 @@ def _streams(new_inflater: Callable[[], Any], stored: io.BufferedIOBase) -> Iter
         pending = inflater.unused_data
 
 
-def _after_padding(pending: bytes, stored: io.BufferedIOBase) -> bytes:
+def _after_padding(pending: bytes, stored: Readable) -> bytes:
     """The start of the next stream, or nothing. Zeros may stand after any stream."""
     while not (pending := pending.lstrip(b"\0")) and (pending := stored.read(STORED_STEP)):
         checkpoint()
@@ -108,16 +111,16 @@ def _unzstd(stored: io.IOBase) -> Iterator[bytes]:
 class _Gunzipped:
     """The gzip reader is faster than `_inflate`, but loses the sound part of a step that fails."""
 
-    def __init__(self, stored: io.BufferedIOBase) -> None:
+    def __init__(self, stored: Readable) -> None:
         self._stored, self._given = stored, 0
         # The file object around this reader would copy all bytes twice more.
-        self._quick = zlib_ng._GzipReader(cast(BinaryIO, _InSteps(stored)), STORED_STEP)
+        self._quick = zlib_ng._GzipReader(cast(BinaryIO, _InSteps(stored)), _LONG_STEP)
         self._careful: InParts | None = None
 
     def readinto(self, out: memoryview) -> int:
         if not self._careful:
             try:
-                count: int = self._quick.readinto(out[:_INFLATED_STEP])
+                count: int = self._quick.readinto(out[: 4 * _LONG_STEP])
                 self._given += count
                 return count
             except Error:
@@ -127,7 +130,7 @@ class _Gunzipped:
         return self._careful.readinto(out)
 
     @staticmethod
-    def _rest(stored: io.BufferedIOBase, given: int) -> Iterator[bytes]:
+    def _rest(stored: Readable, given: int) -> Iterator[bytes]:
         stored.seek(0)
         for part in _inflate(stored):
             yield part[given:]
@@ -137,14 +140,15 @@ class _Gunzipped:
 class _InSteps(io.RawIOBase):
     """Keeps a reader from running far ahead, so that the position tells how much it has used."""
 
-    def __init__(self, stored: io.BufferedIOBase) -> None:
+    def __init__(self, stored: Readable) -> None:
         self._stored = stored
 
     def readinto(self, buffer: Any) -> int:
-        return self._stored.readinto(memoryview(buffer)[:STORED_STEP])
+        step = max(STORED_STEP, self._stored.tell() // 4)
+        return self._stored.readinto(memoryview(buffer)[:step])
 
 
-def _inflate(stored: io.BufferedIOBase) -> Iterator[bytes]:
+def _inflate(stored: Readable) -> Iterator[bytes]:
     pending = b""
     while pending := _after_padding(pending, stored):
         inflater: Any = zlib_ng.decompressobj(_GZIP_OR_ZLIB)
@@ -152,7 +156,7 @@ def _inflate(stored: io.BufferedIOBase) -> Iterator[bytes]:
             pending = pending or stored.read(STORED_STEP)
             before = inflater.copy()
             try:
-                inflated = inflater.decompress(pending, 2 * _INFLATED_STEP)
+                inflated = inflater.decompress(pending, _LONG_STEP)
             except _ZlibError as error:
                 yield _sound_part(before, pending)
                 raise Damage(f"the compressed stream is damaged ({error})") from None

@@ -34,7 +34,7 @@ class Content:
         self._stored: Any = Stored(file)
         inflater = None if is_plain(file.head) else inflater_for(file.head)
         self.compressed = inflater is not None
-        if self.compressed:
+        if self.compressed and not file.store.is_local:
             self._stored = io.BufferedReader(self._stored, _READ_AHEAD)
         self._inflated: Inflated = inflater(self._stored) if inflater else self._stored
 
