@@ -1,5 +1,7 @@
 // Examples and SequenceExamples: the fast and the portable kernels agree, a record means the same
 // alone as among others, and what is decoded survives the encoder.
+#include <deque>
+
 #include "decoding.h"
 #include "records/example_encoder.h"
 #include "records/example_survey.h"
@@ -15,11 +17,12 @@ struct Setup {
   ExampleDecoder decoder;
 };
 
-// All features, lax and strict, and then each alone, for which the decoder takes its skipping loop.
-std::vector<Setup> all_setups() {
+// All features, lax and strict, and then each alone, so that the others are skipped.
+std::deque<Setup> all_setups() {
   const auto all = wanted_features({Depth::kScalar, Depth::kList, Depth::kSteps}, true);
-  std::vector<Setup> setups{{all, false}, {all, true}};
-  for (const WantedFeature& feature : all) setups.push_back({{feature}, false});
+  std::deque<Setup> setups;
+  for (bool strict : {false, true}) setups.emplace_back(all, strict);
+  for (const WantedFeature& feature : all) setups.emplace_back(std::vector{feature}, false);
   return setups;
 }
 
@@ -32,7 +35,8 @@ void check_decoder(const Parted& parted, const Setup& setup) {
   portable_only = true;
   std::vector<std::string> rows;
   for (size_t i = 0; i < records.size(); ++i) {
-    const Exact record(text(records[i]));
+    // A map with an unknown field means nothing, but keeps the record out of a tile.
+    const Exact record(std::string("\x0A\x02\x48\x01").append(text(records[i])));
     const int64_t start = 0, stop = record.held.size();
     const Exported alone(decoder, {record.bytes(), &start, &stop, 1});
     if (alone.faults.empty()) {

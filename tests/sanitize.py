@@ -17,6 +17,7 @@ TESTS = {
         "sources/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
         *(f"tensors/test_{name}.py" for name in ("cases", "collator", "layouts", "types")),
         "loader/test_order.py",
+        "loader/test_native_tasks.py",
         "loader/test_program.py",
         "program",
         "features/test_fitting.py",
@@ -24,6 +25,7 @@ TESTS = {
         "stats/test_sketches.py",
     ],
     "thread": [
+        "loader/test_native_tasks.py",
         "loader/test_order.py",
         "loader/test_stopping.py::test_break",
         "loader/test_stopping.py::test_a_soak_with_early_breaks",

@@ -1,5 +1,6 @@
 #include "features/word_counter.h"
 
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -76,16 +77,20 @@ struct Ranked {
 
 // By count and then by head, a byte at a time from the least.
 void sort_descending(std::vector<Ranked>& order) {
+  if (order.empty()) return;
+  auto digit = [](const Ranked& one, int byte) {
+    return 255 - reinterpret_cast<const uint8_t*>(&one)[byte];
+  };
+  std::vector<std::array<uint32_t, 256>> counts(12);
+  for (const Ranked& one : order) {
+    for (int byte = 0; byte < 12; ++byte) ++counts[byte][digit(one, byte)];
+  }
   std::vector<Ranked> sorted(order.size());
-  for (int byte = 0; byte < 12 && !order.empty(); ++byte) {
-    auto digit = [=](const Ranked& one) {
-      return 255 - reinterpret_cast<const uint8_t*>(&one)[byte];
-    };
-    size_t starts[257] = {};
-    for (const Ranked& one : order) ++starts[digit(one) + 1];
-    if (starts[digit(order[0]) + 1] == order.size()) continue;
-    std::partial_sum(starts, starts + 257, starts);
-    for (const Ranked& one : order) sorted[starts[digit(one)]++] = one;
+  for (int byte = 0; byte < 12; ++byte) {
+    auto& starts = counts[byte];
+    if (starts[digit(order[0], byte)] == order.size()) continue;
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), uint32_t{0});
+    for (const Ranked& one : order) sorted[starts[digit(one, byte)]++] = one;
     order.swap(sorted);
   }
 }
@@ -118,6 +123,16 @@ void WordCounter::add(const Column& words, const Column& counts) {
       },
       [&](int64_t at) { return &entries_[at]; },
       [&](int64_t at) { return &bytes_[entries_[at].start]; });
+}
+
+std::array<int64_t, 4> WordCounter::add_tally(const Column& tally) {
+  const Children& parts = tally.expect(Storage::kStruct).children;
+  if (tally.size != 1) throw std::invalid_argument("a tally has one row");
+  const Column& counts = parts.at(1).child();
+  add(parts.at(0).child(), counts);
+  auto number = [&](size_t at) { return *parts.at(at).expect(Storage::kInt64).values<int64_t>(); };
+  const int64_t* first = counts.values<int64_t>();
+  return {std::accumulate(first, first + counts.size, int64_t{0}), number(2), number(3), number(4)};
 }
 
 void WordCounter::index(int64_t room) {

@@ -1,6 +1,7 @@
 // Counts the words that a vocabulary is fitted on, with the same result on every machine.
 #pragma once
 
+#include <array>
 #include <cstdlib>
 
 #include "core/word_index.h"
@@ -17,6 +18,8 @@ class WordCounter {
   void add(const Column& words, const Column& counts);
   // No count is short by more than this, and no word that was dropped is more frequent.
   int64_t error() const { return error_; }
+  // Takes what the operation `tally` gives. Returns the sum of its counts, and its three numbers.
+  std::array<int64_t, 4> add_tally(const Column& tally);
   // Structs of a word and its count: the most frequent first, and ties in descending order. It
   // leaves the counter empty.
   Column ranked();

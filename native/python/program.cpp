@@ -1,5 +1,6 @@
 #include "program/program.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -217,6 +218,10 @@ void bind_words(nb::module_& module) {
       .def(nb::init<int64_t>())
       .def_prop_ro("error", &WordCounter::error)
       .def("add", &WordCounter::add, nb::call_guard<nb::gil_scoped_release>())
+      .def("add_tally",
+           [](WordCounter& self, const ArrowBatch& batch, size_t index, const ArrowType& type) {
+             return unlocked([&] { return self.add_tally(batch.column(index, type)); });
+           })
       .def("ranked", [](WordCounter& self, const ArrowType& type) {
         return capsule_of(unlocked([&] { return self.ranked(); }), type);
       });

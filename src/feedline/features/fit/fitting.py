@@ -7,9 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
-import pyarrow as pa
-
-from feedline.core.arrow.native_batches import to_arrow
+from feedline.core.arrow.native_batches import AnyBatch
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset import Dataset, scan
@@ -80,18 +78,21 @@ def learn(
         executor=executor,
     )
 
-    def add(subject: Subject, summary: pa.RecordBatch) -> None:
-        for node in subjects[subject]:
-            _blaming(node, learners[subject].add, node.feature, summary.column(places[node.name]))
+    def add(some: list[Subject], summaries: AnyBatch) -> None:
+        for subject in some:
+            for node in subjects[subject]:
+                _blaming(node, learners[subject].add, node.feature, summaries, places[node.name])
 
     def result(subject: Subject) -> dict[str, Any]:
         first = subjects[subject][0]
         return dict(_blaming(first, learners.pop(subject).result, first.feature))
 
     # Each learner sees the pieces in order, so threads change nothing.
-    with closing(results), ThreadPoolExecutor(thread_count(threads)) as pool:
-        for summary in map(to_arrow, itertools.chain.from_iterable(results)):
-            list(pool.map(add, subjects, itertools.repeat(summary)))
+    count = min(thread_count(threads), len(subjects))
+    shares = [list(subjects)[first::count] for first in range(count)]
+    with closing(results), ThreadPoolExecutor(count) as pool:
+        for summaries in itertools.chain.from_iterable(results):
+            list(pool.map(add, shares, itertools.repeat(summaries)))
         options = zip(subjects.values(), pool.map(result, subjects), strict=True)
         return {node.name: learned for sharers, learned in options for node in sharers}
 

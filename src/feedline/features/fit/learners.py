@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.core.arrow.lists import is_list
+from feedline.core.arrow.native_batches import AnyBatch, to_arrow, to_native
 from feedline.core.arrow.texts import BYTES, is_text
 from feedline.core.errors import SpecError
 from feedline.features import normalizers
@@ -37,6 +38,7 @@ class WordLearner:
         self._vocabulary = vocabulary
         held = min(max(vocabulary.capacity, 8 * (vocabulary.max_size or 0)), 2**31 - 2)
         self._counter = _native.WordCounter(held)
+        self._tally_type = native_type(_TALLY)
         self._total = self._missing = 0
         self._types: set[pa.DataType] = set()
 
@@ -44,22 +46,25 @@ class WordLearner:
     def summary(feature: Any, column: Value) -> Value:
         return operation("tally", [feature._seen(column)], _TALLY, within=())
 
-    def add(self, feature: Any, summary: pa.Array) -> None:
-        words, counts, *numbers = summary.flatten()
-        missing, without, type = (number[0].as_py() for number in numbers)
+    def add(self, feature: Any, summaries: AnyBatch, place: int) -> None:
+        native = to_native(summaries)
+        assert isinstance(native, _native.ArrowBatch)
+        total, missing, without, type = self._counter.add_tally(native, place, self._tally_type)
         self._missing += missing
-        self._count(words.values, counts.values, _WORD_TYPES[type])
+        self._note(total, _WORD_TYPES[type])
         # A default is a word like any other, unless it has an id of its own.
         if without and self._vocabulary.numbering != "torcheasyrec":
             defaults = feature._default_texts
-            self._count(defaults, pa.repeat(without, len(defaults)), pa.string())
+            self._counter.add(
+                native_column(defaults), native_column(pa.repeat(without, len(defaults)))
+            )
+            self._note(without * len(defaults), pa.string())
 
-    def _count(self, words: pa.Array, counts: pa.Array, type: pa.DataType) -> None:
-        if not len(words):
+    def _note(self, total: int, type: pa.DataType) -> None:
+        if not total:
             return
         self._types.add(type)
-        self._total += int(np.asarray(counts).sum())
-        self._counter.add(native_column(words), native_column(counts))
+        self._total += total
         vocabulary = self._vocabulary
         if vocabulary.max_size is None and self._counter.error >= vocabulary.min_count:
             raise SpecError(
@@ -122,7 +127,8 @@ class NumberLearner:
         numbers = operations.values(numbers) if is_list(numbers.type) else numbers
         return operations.in_one_list(feature._clipped(numbers))
 
-    def add(self, feature: Any, summary: pa.Array) -> None:
+    def add(self, feature: Any, summaries: AnyBatch, place: int) -> None:
+        summary = to_arrow(summaries).column(place)
         numbers = np.asarray(summary.values)
         numbers = numbers[np.isfinite(numbers)]
         if feature.normalize in normalizers.FITTED:
