@@ -5,7 +5,7 @@
 namespace feedline {
 
 void OffsetWriter::add_singles(int64_t count) {
-  if (!is_one_each()) {
+  if (count && !is_one_each()) {
     int64_t* const ends = room(count);
     std::iota(ends, ends + count, ends[-1] + 1);
   }

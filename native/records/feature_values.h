@@ -47,15 +47,23 @@ struct FeatureValues {
   }
 
   static void add_steps(FeatureColumn& column, Bytes steps) {
-    if (column.kind == Kind::kFloat) steps.begin = add_single_numbers<uint32_t>(column, steps);
-    if (column.kind == Kind::kInt64) steps.begin = add_single_numbers<uint64_t>(column, steps);
-    for_each_field(steps, 1, [&](Bytes step) {
-      Kind kind = Kind::kNone;
-      merge(column, step, column.value_count(), kind);
-      if (kind == Kind::kNone) column.null_steps.push_back(column.step_count());
-      if (kind != Kind::kNone && kind != column.kind) throw Fault{Fault::kWrongKind, int64_t(kind)};
-      column.finish_step();
-    });
+    while (true) {
+      if (column.kind == Kind::kFloat) steps.begin = add_single_numbers<uint32_t>(column, steps);
+      if (column.kind == Kind::kInt64) steps.begin = add_single_numbers<uint64_t>(column, steps);
+      if (!steps.size()) return;
+      Message message(steps);
+      const uint32_t tag = message.tag();
+      tag == tag_of(1) ? add_step(column, message.delimited()) : message.skip(tag);
+      steps.begin = message.position();
+    }
+  }
+
+  static void add_step(FeatureColumn& column, Bytes step) {
+    Kind kind = Kind::kNone;
+    merge(column, step, column.value_count(), kind);
+    if (kind == Kind::kNone) column.null_steps.push_back(column.step_count());
+    if (kind != Kind::kNone && kind != column.kind) throw Fault{Fault::kWrongKind, int64_t(kind)};
+    column.finish_step();
   }
 
   // Takes steps of one number, as protobuf writes them, and returns where they end.

@@ -32,6 +32,8 @@ class Tile {
                           : add_numbers<uint64_t>(column, cells);
       } else if (column.kind == Kind::kBytes && column.depth == Depth::kScalar) {
         add_texts(column, cells);
+      } else if (column.kind == Kind::kBytes && column.depth == Depth::kList) {
+        add_text_lists(column, cells);
       } else if (column.kind == Kind::kInt64 && column.depth == Depth::kList) {
         add_integer_lists(column, cells);
       } else if (column.kind == Kind::kFloat && column.depth == Depth::kList) {
@@ -83,15 +85,17 @@ class Tile {
     filled_ += count_bits<kPext>(flags);
   }
 
+  [[gnu::noinline]] void add_cell(FeatureColumn& column, Cell cell, size_t row) {
+    auto each_value = [&](auto visit) { visit(value_in(cell)); };
+    const uint64_t present = FeatureValues<kPext>::set_row(column, row, each_value);
+    column.present |= present << row % FeatureColumn::kStretch;
+    ++filled_;
+  }
+
   // For the rows from `start` on.
-  [[gnu::noinline]] void add_any(FeatureColumn& column, const Cell* cells, size_t start) {
+  void add_any(FeatureColumn& column, const Cell* cells, size_t start) {
     for (size_t i = start; i < rows_; ++i) {
-      if (const Cell cell = cells[i * stride_]; is_filled(cell)) {
-        auto each_value = [&](auto visit) { visit(value_in(cell)); };
-        const uint64_t present = FeatureValues<kPext>::set_row(column, first_ + i, each_value);
-        column.present |= present << (first_ + i) % FeatureColumn::kStretch;
-        ++filled_;
-      }
+      if (is_filled(cells[i * stride_])) add_cell(column, cells[i * stride_], first_ + i);
       column.finish_row(first_ + i);
     }
   }
@@ -168,6 +172,7 @@ class Tile {
     if (size > 48) return false;
     uint8_t* const out = column.values.room(rows * size);
     prefetch(out + rows * size, rows * size);
+    prefetch(reinterpret_cast<const uint8_t*>(ends + rows), rows * sizeof(int64_t));
     for (size_t i = 0, end = column.values.size(); i < rows; ++i) {
       const Cell cell = cells[i * stride];
       if ((load<uint64_t>(cell) ^ head) << 16) return false;
@@ -182,13 +187,31 @@ class Tile {
 
   void add_texts(FeatureColumn& column, const Cell* cells) {
     int64_t* const ends = column.byte_offsets.room<int64_t>(8 * rows_);
-    prefetch(reinterpret_cast<const uint8_t*>(ends + rows_), rows_ * sizeof(int64_t));
     const size_t rows =
         add_even_texts(column, cells, ends)
             ? rows_
             : join_runs<16>(column, cells, column.values, ends, [](Bytes) { return true; });
     column.byte_offsets.advance(8 * rows);
     if (rows < rows_) add_any(column, cells, rows);
+  }
+
+  void add_text_lists(FeatureColumn& column, const Cell* cells) {
+    if (add_even_texts(column, cells, column.byte_offsets.room<int64_t>(8 * rows_))) {
+      column.byte_offsets.advance(8 * rows_);
+      return column.row_offsets.add_singles(rows_);
+    }
+    uint64_t present = 0;
+    for (size_t i = 0; i < rows_; ++i) {
+      const Cell cell = cells[i * stride_];
+      if (!is_short_run(cell, Kind::kBytes)) {
+        add_cell(column, cell, first_ + i);
+      } else if (is_filled(cell)) {
+        column.append_bytes({cell + kRunHead, cell + 2 + cell[1]});
+        present |= uint64_t{1} << i;
+      }
+      column.row_offsets.add(column.value_count());
+    }
+    mark_present(column, present);
   }
 
   void add_float_lists(FeatureColumn& column, const Cell* cells) {

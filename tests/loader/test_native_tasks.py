@@ -52,7 +52,10 @@ def story(loader, state=None):
 def test_batches_states_and_errors_are_the_same(tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
     write_files(tmp_path, chance)
-    on_error, condition = chance.choice(["raise", "skip_record"]), chance.choice(["id >= 0", "id % 3 > 0"])
+    on_error, condition = (
+        chance.choice(["raise", "skip_record"]),
+        chance.choice(["id >= 0", "id % 3 > 0"]),
+    )
     settings = {
         "shuffle": chance.random() < 0.5,
         "shard": chance.choice(["auto", "file", "rows"]),

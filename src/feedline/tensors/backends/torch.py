@@ -39,8 +39,9 @@ class TorchBackend(Backend):
 
     def convert(self, outputs: Mapping[str, Any]) -> Batch:
         if self._packer is None:
-            with suppress(TypeError):  # It takes arrays of numbers only, which most outputs are.
-                return Batch(zip(outputs, map(torch.from_numpy, outputs.values()), strict=True))
+            if set(map(type, outputs.values())) == {np.ndarray}:
+                with suppress(TypeError):  # Bytes stay as they are.
+                    return Batch(zip(outputs, map(torch.from_numpy, outputs.values()), strict=True))
             return super().convert(outputs)
         arrays, build = self._recipe(outputs)
         batch: Batch = build(*self._packer.move(arrays))
