@@ -103,12 +103,12 @@ class Iteration:
             made = iter(self.prefetcher.start(pool, states, self.context))
             state = progress.start
             while not progress.ended:
-                steps = yield from self._epoch(state, self._own_batches(made))
+                steps = yield from self._epoch(state, self._own_batches(made, pool))
                 self._end_epoch(state, steps)
                 warn_of_skips(self.prefetcher.report.newly_skipped())
                 state = progress.fresh(progress.epoch)
 
-    def _own_batches(self, made: Iterator[Ready | EpochEnd]) -> Iterator[_Own]:
+    def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
         report = self.prefetcher.report
         while True:
             started = time.perf_counter()
@@ -118,7 +118,7 @@ class Iteration:
             if isinstance(ready, EpochEnd):
                 self._unused = ready.unused
                 return
-            batches = ready.batches()
+            batches = ready.batches(pool)
             sizes = map(operator.sub, ready.ends, [0, *ready.ends])
             cursors = map(partial(partial, ready.cursors), itertools.count())
             own = deque(map(_Own, batches, sizes, cursors))

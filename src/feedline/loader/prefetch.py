@@ -30,8 +30,11 @@ _RUN_BATCHES = 128
 class Ready:
     """Consecutive batches that are being assembled."""
 
-    batches: Callable[[], list[Any]]
-    """Waits for them. A last batch that is too short to be used is None."""
+    batches: Callable[[Pool], list[Any]]
+    """Waits for them. A last batch that is too short to be used is None.
+
+    It is given the pool, since to hold that would make a cycle, and keep memory after a `break`.
+    """
     ends: list[int]
     cursors: Callable[[int], tuple[Cursor, ...]]
 
@@ -99,16 +102,16 @@ class Prefetcher:
     def _assemble(self, pool: Pool, start: BatchPlace, run: BatchRun) -> Ready:
         place = start._replace(step=start.step + run.number)
         if self.tail == "drop" and len(run.rows) < self.batch_size:
-            return Ready(lambda: [None], run.ends, run.cursors)
+            return Ready(lambda _: [None], run.ends, run.cursors)
         if self.assembler.only_wraps:
             pool.start(
                 task := self.assembler.gathering(run.pieces, run.rows, run.ends, self.full_rows)
             )
-            return Ready(partial(self._wrapped, pool, task, run.ends), run.ends, run.cursors)
+            return Ready(partial(self._wrapped, task, run.ends), run.ends, run.cursors)
         made = pool.submit(partial(self._batches, run, place))
-        return Ready(partial(pool.result, made), run.ends, run.cursors)
+        return Ready(partial(Pool.result, future=made), run.ends, run.cursors)
 
-    def _wrapped(self, pool: Pool, task: _native.GatherTask, ends: list[int]) -> list[Any]:
+    def _wrapped(self, task: _native.GatherTask, ends: list[int], pool: Pool) -> list[Any]:
         """On the trainer's thread, which would have to wait for any other, and then be woken."""
         pool.wait_for(task)
         self.report.spend("assemble", task.seconds)
