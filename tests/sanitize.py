@@ -14,6 +14,7 @@ TESTS = {
     "address": [
         *(f"sources/test_{name}.py" for name in ("csv", "damage", "decoding", "tfrecord")),
         *(f"features/test_{name}.py" for name in ("encoders", "hashes", "kinds", "sequences")),
+        "sources/test_tiles.py",
         "sources/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
         *(f"tensors/test_{name}.py" for name in ("cases", "collator", "layouts", "types")),
         "loader/test_order.py",
