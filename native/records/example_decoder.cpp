@@ -200,7 +200,9 @@ ExampleDecoder::ExampleDecoder(std::vector<WantedFeature> wanted, bool all_featu
 }
 
 Decoded ExampleDecoder::decode(const Records& records, bool trial) const {
+#if defined(__x86_64__)
   if (has_fast_pext()) return Run<true>(*this, records, trial).decode();
+#endif
   return Run<false>(*this, records, trial).decode();
 }
 

@@ -98,8 +98,8 @@ size_t Locator::locate_in_order(Bytes& map, Cell* row) const {
     const uint8_t* const end = at + 2 + size;
     if ((((load<uint64_t>(at) ^ next->words[0]) & next->masks[0]) |
          ((load<uint64_t>(at + 8) ^ next->words[1]) & next->masks[1])) ||
-        end > map_end || size < value_start || at[value_start + 1] + value_start != size ||
-        (value_start >= 16 && !has_long_key(at, *next))) {
+        end > map_end || (value_start >= 16 && (size < value_start || !has_long_key(at, *next))) ||
+        at[value_start + 1] + value_start != size) {
       break;
     }
     row[next->number] = at + value_start;

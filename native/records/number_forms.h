@@ -64,4 +64,11 @@ template <bool kPext>
          run[8] >> 7 == size - 9 && run[size - 1] < 0x80;
 }
 
+// As `read_number` for every `stride`th of some fields, four at a time, or declines. `tagged` gets
+// a bit for each that has the tag of a value. It reads from 2 bytes before a field. Only for
+// processors where `has_fast_pext()`.
+template <class Word>
+bool read_short_numbers(const uint8_t* const* fields, size_t stride, size_t count, Word* out,
+                        uint64_t& tagged);
+
 }  // namespace feedline

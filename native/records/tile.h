@@ -49,12 +49,15 @@ class Tile {
  private:
   // It has no tag, and else reads as a zero or as nothing, so that loops need no branch for it.
   static Cell absent_cell(const FeatureColumn& column) {
-    static constexpr uint64_t kCells[12] = {run_head(Kind::kBytes, 0), run_head(Kind::kFloat, 0),
-                                            run_head(Kind::kInt64, 0), run_head(Kind::kInt64, 1),
+    static constexpr uint64_t kCells[13] = {0,
+                                            run_head(Kind::kBytes, 0),
+                                            run_head(Kind::kFloat, 0),
+                                            run_head(Kind::kInt64, 0),
+                                            run_head(Kind::kInt64, 1),
                                             run_head(Kind::kFloat, 4)};
     const size_t number = column.scalars ? 3 + (column.kind == Kind::kFloat)
                                          : std::max<size_t>(size_t(column.kind), 1) - 1;
-    return reinterpret_cast<Cell>(kCells + number);
+    return reinterpret_cast<Cell>(kCells + 1 + number);
   }
   static uint64_t is_filled(Cell cell) { return *cell >> 4; }
 
@@ -101,11 +104,18 @@ class Tile {
   }
 
   template <class Word>
+  bool read_quickly(const Cell* cells, Word* values, uint64_t& present) const {
+    if constexpr (kPext) return read_short_numbers(cells, stride_, rows_, values, present);
+    return false;
+  }
+
+  template <class Word>
   void add_numbers(FeatureColumn& column, const Cell* cells) {
     Word* const values = reinterpret_cast<Word*>(column.scalars) + first_;
     const size_t stride = stride_;
     prefetch(reinterpret_cast<const uint8_t*>(values + rows_), rows_ * sizeof(Word));
     uint64_t present = 0, nulls = 0;
+    if (read_quickly(cells, values, present)) return mark_present(column, present);
     const Cell* cell = cells + rows_ * stride;
     for (Word* out = values + rows_; out-- != values;) {
       const Cell field = *(cell -= stride);
@@ -128,7 +138,8 @@ class Tile {
     if (!column.row_offsets.is_one_each()) return false;  // It may well have more of the others.
     Word* const values = column.values.room<Word>(rows * sizeof(Word));
     prefetch(reinterpret_cast<const uint8_t*>(values + rows), rows * sizeof(Word));
-    for (size_t i = 0; i < rows; ++i) {
+    uint64_t present;
+    for (size_t i = read_quickly(cells, values, present) ? rows : 0; i < rows; ++i) {
       if (!read_number<kPext>(cells[i * stride], values[i])) return false;
     }
     column.row_offsets.add_singles(rows);

@@ -55,6 +55,4 @@ __attribute__((target("avx2,bmi2,popcnt"))) void take_small_varints(Bytes& run, 
 }
 
 }  // namespace feedline
-#else
-void feedline::take_small_varints(Bytes&, uint64_t*&) {}
 #endif
