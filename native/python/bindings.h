@@ -64,8 +64,8 @@ void timed(double& seconds, Work work) {
 // A batch that is decoded by whoever first needs it, as a part of a longer native call.
 struct LazyBatch : std::enable_shared_from_this<LazyBatch> {
   virtual ~LazyBatch() = default;
-  // Must come first, and after that of the batch before it.
-  virtual void read() {}
+  // Where its bytes are. This must come first, and after that of the batch before it.
+  virtual void find() {}
   virtual std::shared_ptr<ArrowBatch> decode() = 0;
 
   std::shared_ptr<ArrowBatch> get() {
@@ -74,7 +74,7 @@ struct LazyBatch : std::enable_shared_from_this<LazyBatch> {
   }
 
   std::shared_ptr<ArrowBatch> batch;
-  double seconds = 0;
+  double seconds = 0, read_seconds = 0;  // The second is a part of the first.
 };
 
 // Each binding file defines one of these at namespace scope to add its part of the module.

@@ -174,7 +174,7 @@ struct ProgramTask : Task {
       : compiled(std::move(compiled)), source(std::move(source)) {}
 
   void run_in_turn() override {
-    timed(read_seconds, [&] { source->read(); });
+    timed(find_seconds, [&] { source->find(); });
   }
 
   void run_rest() override {
@@ -184,13 +184,15 @@ struct ProgramTask : Task {
   }
 
   nb::tuple outcome() {
-    return nb::make_tuple(run.value().outcome(), read_seconds, source->seconds, program_seconds);
+    const double reading = source->read_seconds;
+    return nb::make_tuple(run.value().outcome(), find_seconds + reading, source->seconds - reading,
+                          program_seconds);
   }
 
   Shared<Compiled> compiled;
   std::shared_ptr<LazyBatch> source;
   std::optional<CompiledRun> run;
-  double read_seconds = 0, program_seconds = 0;
+  double find_seconds = 0, program_seconds = 0;
 };
 
 void bind_columns(nb::module_& module) {

@@ -76,37 +76,52 @@ struct FramedExamples : LazyBatch {
 
 // Lists of Examples parse as Examples too, with keys that start as fields do.
 bool may_be_lists(const Records& records) {
-  const auto found = survey_examples(records.first(1), 1);
+  const auto found = survey_examples(records.part(0, 1), 1);
   return found.empty() || found[0].key[0] == tag_of(1) || found[0].key[0] == tag_of(2);
 }
 
 // Examples that are yet to be read.
 struct StoredExamples : LazyBatch {
-  void read() override {
-    found = reader->next(most, byte_limit, size);
-    rows = found.starts.size(), end = found.end, status = found.status;
-  }
+  void find() override { range = reader->next(rule); }
+
   std::shared_ptr<ArrowBatch> decode() override {
-    const VerifiedRecords held = std::move(found);
-    if (is_first && rows && may_be_lists(held.records())) throw Unsound();
-    return decode_all(*decoder, held.records());
+    const size_t bytes = range.end - range.start;
+    std::unique_ptr<Decoding> decoding;
+    auto add = [&](const Records& records) {
+      if (!decoding) {
+        if (is_first && may_be_lists(records)) throw Unsound();
+        const size_t expected = 1.05 * records.size() * bytes / (records.bytes() + records.size());
+        decoding = decoder->start(std::min(expected, rule.most), bytes);
+      }
+      decoding->add(records);
+    };
+    double all = 0, adding = 0;
+    timed(all, [&] {
+      signs = reader->read(range, rule,
+                           [&](const Records& some) { timed(adding, [&] { add(some); }); });
+    });
+    read_seconds = all - adding;
+    const auto [batch, faults] = (decoding ? std::move(decoding) : decoder->start(0, 0))->finish();
+    if (!faults.empty()) throw Unsound();
+    rows = batch->rows;
+    return batch;
   }
 
   Shared<ExampleDecoder> decoder;
   std::shared_ptr<FrameReader> reader;
-  size_t most, byte_limit, size;
+  PieceRule rule;
   bool is_first;
-  VerifiedRecords found;
-  int64_t rows, end;
-  LocalFile::Read status;
+  ByteRange range;
+  int64_t rows;
+  LocalFile::Read signs;
 };
 
 // The Examples in some of a file's bytes. Nothing in it needs Python to be freed.
 struct ExampleFile {
-  std::shared_ptr<StoredExamples> next(size_t most, size_t byte_limit, size_t size) {
+  std::shared_ptr<StoredExamples> next(size_t most, size_t byte_limit, bool is_last) {
     auto piece = std::make_shared<StoredExamples>();
     piece->decoder = decoder, piece->reader = reader;
-    piece->most = most, piece->byte_limit = byte_limit, piece->size = size;
+    piece->rule = {most, byte_limit, is_last};
     piece->is_first = !std::exchange(has_begun, true);
     return piece;
   }
@@ -153,13 +168,13 @@ void bind_examples(nb::module_& module) {
                       size_t max_record_size) {
         return ExampleFile{self.shared_from_this(),
                            std::make_shared<FrameReader>(std::string(path.c_str(), path.size()),
-                                                         start, stop, max_record_size)};
+                                                         ByteRange{start, stop}, max_record_size)};
       });
   nb::class_<ExampleFile>(module, "ExampleFile").def("next", &ExampleFile::next);
   nb::class_<StoredExamples, LazyBatch>(module, "StoredExamples")
       .def("outcome", [](const StoredExamples& self) {
-        const LocalFile::Read& file = self.status;
-        return nb::make_tuple(self.rows, self.end, file.size, file.modified, file.inode,
+        const LocalFile::Read& file = self.signs;
+        return nb::make_tuple(self.rows, self.range.end, file.size, file.modified, file.inode,
                               file.changed);
       });
   module.def("survey_examples", [](const RecordArrays& records, size_t most_keys) {

@@ -29,33 +29,42 @@ std::vector<FeatureColumn> columns_for(const std::vector<WantedFeature>& feature
 // The state of one call of `decode`. Plain records go a tile at a time. If anything is odd about
 // a tile, its records are decoded again one by one, which alone decides what is a fault.
 template <bool kPext>
-class ExampleDecoder::Run {
+class ExampleDecoder::Run : public Decoding {
  public:
-  Run(const ExampleDecoder& decoder, const Records& records, bool trial)
+  Run(const ExampleDecoder& decoder, size_t rows, size_t bytes, bool trial)
       : keys_(decoder.keys_),
         types_(decoder.types_),
-        records_(records),
         trial_(trial),
         locator_(keys_),
-        columns_(columns_for(decoder.wanted_, records.size())),
-        tile_rows_(rows_for_a_tile(records, keys_.count)),
-        tile_(columns_, tile_rows_) {
+        columns_(columns_for(decoder.wanted_, rows)),
+        tile_rows_(rows_for_a_tile(bytes / std::max<size_t>(rows, 1), keys_.count)),
+        tile_(columns_, tile_rows_),
+        room_for_rows_(rows),
+        expected_bytes_(bytes) {
     for (FeatureColumn& column : columns_) {
       if (!column.scalars) with_offsets_.push_back(&column);
     }
   }
 
-  Decoded decode() && {
-    bool has_reserved = false;
-    for (size_t next = 0; next < records_.size() && (!trial_ || faults_.empty());) {
-      if (next >= kSampledRecords && !std::exchange(has_reserved, true)) reserve_from(next);
+  void add(const Records& records) override {
+    if (row_ + records.size() > room_for_rows_) {
+      room_for_rows_ = (row_ + records.size()) * 3 / 2;
+      for (FeatureColumn& column : columns_) column.reserve_rows(room_for_rows_);
+    }
+    for (size_t next = 0; next < records.size() && (!trial_ || faults_.empty());) {
       const size_t most = std::min(tile_rows_ ? tile_rows_ : kStretch, kStretch - row_ % kStretch);
-      const size_t stop = std::min(next + most, records_.size()), first_row = row_;
-      if (!tile_rows_ || !add_tile(next, stop)) add_singly(next, stop);
-      next = stop;
+      const Records some = records.part(next, most);
+      const size_t first_row = row_;
+      if (!tile_rows_ || !add_tile(some)) add_singly(some);
+      next += some.size();
+      if (first_row < kStretch) sampled_bytes_ += some.bytes();
       if (row_ == first_row || row_ % kStretch) continue;
       for (FeatureColumn& column : columns_) column.finish_stretch();
+      if (row_ == kStretch) reserve_for_the_rest();
     }
+  }
+
+  Decoded finish() override {
     for (FeatureColumn& column : columns_) column.finish_stretch();
     std::vector<Column> finished;
     finished.reserve(columns_.size());
@@ -64,14 +73,11 @@ class ExampleDecoder::Run {
   }
 
  private:
-  static constexpr size_t kSampledRecords = 64, kStretch = FeatureColumn::kStretch;
+  static constexpr size_t kStretch = FeatureColumn::kStretch;
 
   // As many as stay in a near cache. None where most cells would be absent, or too many.
-  static size_t rows_for_a_tile(const Records& records, size_t columns) {
+  static size_t rows_for_a_tile(size_t row_bytes, size_t columns) {
     constexpr size_t kCacheBytes = 512 << 10, kFewColumns = 256;
-    size_t bytes = 0;
-    for (size_t i = 0; i < records.size(); ++i) bytes += records[i].size();
-    const size_t row_bytes = bytes / std::max<size_t>(records.size(), 1);
     if (columns > kFewColumns && columns > row_bytes / 2) return 0;
     size_t rows = kStretch;
     while (rows > 8 && rows * (row_bytes + columns * sizeof(Cell)) > kCacheBytes) rows /= 2;
@@ -79,25 +85,25 @@ class ExampleDecoder::Run {
   }
 
   // Growing by doubling would copy every list's values once more.
-  void reserve_from(size_t next) {
-    size_t sampled = 1, rest = 0;
-    for (size_t i = 0; i < records_.size(); ++i) (i < next ? sampled : rest) += records_[i].size();
+  void reserve_for_the_rest() {
+    const double times =
+        1.2 * (expected_bytes_ - std::min(sampled_bytes_, expected_bytes_)) / (sampled_bytes_ + 1);
     for (FeatureColumn* column : with_offsets_) {
       for (Buffer* buffer : {&column->values, &column->byte_offsets}) {
-        if (buffer->size() > 8) buffer->room(1.2 * buffer->size() * rest / sampled + 8192);
+        if (buffer->size() > 8) buffer->room(times * buffer->size() + 8192);
       }
     }
   }
 
-  bool add_tile(size_t start, size_t stop) {
+  bool add_tile(const Records& records) {
     try {
       size_t entries = 0;
-      for (size_t i = start; i < stop; ++i) {
-        records_.prefetch(i + 2);
-        entries +=
-            locator_.locate(records_.padded(i, scratch_[i - start]), tile_.emptied_row(i - start));
+      for (size_t i = 0; i < records.size(); ++i) {
+        if (records.is_large()) records.prefetch(i + 2);
+        entries += locator_.locate(records.padded(i, scratch_[i]), tile_.emptied_row(i));
       }
-      if (tile_.add_to(columns_, row_, stop - start) == entries) return row_ += stop - start, true;
+      if (tile_.add_to(columns_, row_, records.size()) == entries)
+        return row_ += records.size(), true;
     } catch (const Malformed&) {
     } catch (const Fault&) {
     }
@@ -105,20 +111,20 @@ class ExampleDecoder::Run {
     return false;
   }
 
-  void add_singly(size_t start, size_t stop) {
-    for (FeatureColumn& column : columns_) column.zero_scalars(row_, stop - start);
-    auto leave_out = [&](size_t record, Fault fault) {
-      fault.record = record;
+  void add_singly(const Records& records) {
+    for (FeatureColumn& column : columns_) column.zero_scalars(row_, records.size());
+    auto leave_out = [&](Fault fault) {
+      fault.record = row_ + faults_.size();
       faults_.push_back(std::move(fault));
       for (FeatureColumn& column : columns_) clear_row(column);
     };
-    for (size_t i = start; i < stop && (!trial_ || faults_.empty()); ++i) {
+    for (size_t i = 0; i < records.size() && (!trial_ || faults_.empty()); ++i) {
       try {
-        add_record(records_.padded(i, scratch_[0]));
+        add_record(records.padded(i, scratch_[0]));
       } catch (const Malformed&) {
-        leave_out(i, {Fault::kMalformed});
+        leave_out({Fault::kMalformed});
       } catch (const Fault& fault) {
-        leave_out(i, fault);
+        leave_out(fault);
       }
     }
   }
@@ -172,7 +178,6 @@ class ExampleDecoder::Run {
 
   const WantedKeys& keys_;
   const Shared<std::vector<ArrowType>>& types_;
-  const Records& records_;
   const bool trial_;
   Locator locator_;
   std::vector<FeatureColumn> columns_;
@@ -182,7 +187,7 @@ class ExampleDecoder::Run {
   Buffer scratch_[kStretch];
   LastEntries last_entries_;
   std::vector<Fault> faults_;
-  size_t row_ = 0;
+  size_t row_ = 0, room_for_rows_, expected_bytes_, sampled_bytes_ = 0;
 };
 
 ExampleDecoder::ExampleDecoder(std::vector<WantedFeature> wanted, bool all_features, bool all_lists)
@@ -200,10 +205,16 @@ ExampleDecoder::ExampleDecoder(std::vector<WantedFeature> wanted, bool all_featu
 }
 
 Decoded ExampleDecoder::decode(const Records& records, bool trial) const {
+  const std::unique_ptr<Decoding> decoding = start(records.size(), records.bytes(), trial);
+  decoding->add(records);
+  return decoding->finish();
+}
+
+std::unique_ptr<Decoding> ExampleDecoder::start(size_t rows, size_t bytes, bool trial) const {
 #if defined(__x86_64__)
-  if (has_fast_pext()) return Run<true>(*this, records, trial).decode();
+  if (has_fast_pext()) return std::make_unique<Run<true>>(*this, rows, bytes, trial);
 #endif
-  return Run<false>(*this, records, trial).decode();
+  return std::make_unique<Run<false>>(*this, rows, bytes, trial);
 }
 
 }  // namespace feedline

@@ -22,6 +22,14 @@ struct Decoded {
   std::vector<Fault> faults;
 };
 
+// Decodes records that come some at a time into one batch.
+class Decoding {
+ public:
+  virtual ~Decoding() = default;
+  virtual void add(const Records& records) = 0;
+  virtual Decoded finish() = 0;
+};
+
 class ExampleDecoder : public std::enable_shared_from_this<ExampleDecoder> {
  public:
   // With `all_features` or `all_lists`, one that isn't wanted is a fault, as it would be lost.
@@ -30,6 +38,8 @@ class ExampleDecoder : public std::enable_shared_from_this<ExampleDecoder> {
   // Gives a row for each sound record. Safe to call from several threads.
   // A `trial` of a guessed schema ends at its first fault, which a key with no value is too.
   Decoded decode(const Records& records, bool trial = false) const;
+  // For about so many records and bytes in all.
+  std::unique_ptr<Decoding> start(size_t rows, size_t bytes, bool trial = false) const;
 
  private:
   template <bool kPext>

@@ -10,12 +10,17 @@ FeatureColumn::FeatureColumn(Kind kind, Depth depth, size_t rows)
   if (kind == Kind::kFloat) width = 4;
   validity.room(rows / 8 + 8);
   if (width && depth == Depth::kScalar) {
-    scalar_values.resize(rows * width);
-    scalars = scalar_values.data();
+    reserve_rows(rows);
     return;
   }
   values.room(rows * 8);
   if (kind == Kind::kBytes) byte_offsets.room(8 * (rows + 1)), byte_offsets.push<int64_t>(0);
+}
+
+void FeatureColumn::reserve_rows(size_t rows) {
+  if (!width || depth != Depth::kScalar) return;
+  scalar_values.resize(rows * width);
+  scalars = scalar_values.data();
 }
 
 void FeatureColumn::truncate_values(int64_t count) {

@@ -34,6 +34,8 @@ struct FeatureColumn {
   }
   void finish_step() { step_offsets.add(value_count()); }
 
+  // Makes room for so many rows in all.
+  void reserve_rows(size_t rows);
   void truncate_values(int64_t count);
   // Forgets `row` and those after it, which must all lie in the current stretch.
   void truncate_rows(size_t row);

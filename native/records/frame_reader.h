@@ -1,5 +1,9 @@
-// Reads a local TFRecord file piece after piece, for as long as it is sound.
+// Reads a local TFRecord file piece after piece, for as long as it is sound. A piece passes through
+// one small buffer, so that its bytes are verified and decoded while they are in a near cache.
 #pragma once
+
+#include <functional>
+#include <optional>
 
 #include "records/frames.h"
 #include "storage/local_file.h"
@@ -9,34 +13,38 @@ namespace feedline {
 // Whoever meets this reads the records again in a way that says what is wrong.
 struct Unsound : std::exception {};
 
-// Records whose checksums are right.
-struct VerifiedRecords {
-  Buffer data;
-  std::vector<int64_t> starts, stops;
-  int64_t end = 0;  // In the file.
-  LocalFile::Read status;
+// A piece has the records that start within `byte_limit`, up to `most` of them.
+struct PieceRule {
+  size_t most, byte_limit;
+  bool is_last;  // Whether it is known to take all that is left.
+};
 
-  Records records() const {
-    return {{data.data(), data.data() + data.size()}, starts.data(), stops.data(), starts.size()};
-  }
+struct ByteRange {
+  int64_t start = 0, end = 0;
 };
 
 class FrameReader {
  public:
-  // For the bytes from `start` to `stop`.
-  FrameReader(std::string path, int64_t start, int64_t stop, size_t max_record_size)
-      : file_(std::move(path)), offset_(start), stop_(stop), max_record_size_(max_record_size) {}
+  FrameReader(std::string path, ByteRange range, size_t max_record_size)
+      : file_(std::move(path)), left_(range), max_record_size_(max_record_size) {}
 
-  // Up to `most` records that start within `byte_limit`; none at the end. They are expected to
-  // take `size` bytes. Throws `Unsound`, and from then on always.
-  VerifiedRecords next(size_t most, size_t byte_limit, size_t size);
+  // Where the next piece lies, which is nowhere after the last. This mostly reads little, and so
+  // can be wrong: a record may hold what looks like a frame. Throws `Unsound`.
+  ByteRange next(PieceRule rule);
+
+  // Calls `visit` with the piece's verified records, some at a time. Throws `Unsound` unless they
+  // are just those that the rule gives. Any thread may call it. Returns the file's last signs.
+  LocalFile::Read read(ByteRange piece, PieceRule rule,
+                       const std::function<void(const Records&)>& visit);
 
  private:
+  LocalFile::Read append(int64_t offset, size_t size, Buffer& data);
+  std::optional<int64_t> likely_end(PieceRule rule);
+  int64_t walked_end(PieceRule rule);
+
   LocalFile file_;
-  int64_t offset_;
-  const int64_t stop_;
+  ByteRange left_;
   const size_t max_record_size_;
-  bool is_sound_ = true;
 };
 
 }  // namespace feedline

@@ -5,6 +5,10 @@
 
 namespace feedline {
 
+bool is_sound_head(const uint8_t* head) {
+  return masked_crc({head, head + 8}) == load<uint32_t>(head + 8);
+}
+
 FrameScan scan_frames(Bytes data, size_t most, size_t byte_limit) {
   constexpr size_t kAhead = 4096;
   FrameScan scan;
@@ -12,7 +16,7 @@ FrameScan scan_frames(Bytes data, size_t most, size_t byte_limit) {
   scan.offsets.push<int64_t>(0);
   for (; most && offset < byte_limit && data.size() - offset >= kFrameHead; --most) {
     const uint8_t* head = data.begin + offset;
-    if (masked_crc({head, head + 8}) != load<uint32_t>(head + 8)) {
+    if (!is_sound_head(head)) {
       scan.damaged_head = true;
       break;
     }

@@ -28,7 +28,18 @@ class Records {
   }
 
   size_t size() const { return count_; }
-  Records first(size_t most) const { return {data_, starts_, stops_, std::min(most, count_)}; }
+  size_t bytes() const {
+    size_t sum = 0;
+    for (size_t i = 0; i < count_; ++i) sum += stops_[i] - starts_[i];
+    return sum;
+  }
+  // Up to `most` of them.
+  Records part(size_t first, size_t most) const {
+    Records some = *this;
+    some.starts_ += first, some.stops_ += first, some.count_ = std::min(most, count_ - first);
+    return some;
+  }
+  bool is_large() const { return data_.size() > 1 << 20; }
   Bytes operator[](size_t i) const { return {data_.begin + starts_[i], data_.begin + stops_[i]}; }
 
   // Asks for the start of record `i`, if there is one. A piece is larger than the near caches, and

@@ -9,7 +9,7 @@ import pytest
 
 import feedline as fl
 from feedline.dataset.running.chain import SpanJob
-from tests.files import example, field, flip, write_tfrecord
+from tests.files import example, field, flip, frame, write_tfrecord
 
 SCHEMA = pa.schema({"id": pa.int64(), "tags": pa.large_list(pa.int64())})
 TENSORS = {"id": fl.Dense(), "tags": fl.Ragged()}
@@ -75,6 +75,24 @@ def test_batches_states_and_errors_are_the_same(tmp_path, monkeypatch, seed):
     natively = stories()
     monkeypatch.setattr(SpanJob, "natively", lambda self: None)
     assert natively == stories()
+
+
+@pytest.mark.parametrize("window", [80_000, 3 << 20, 64 << 20])
+@pytest.mark.parametrize(
+    "pad",
+    [
+        pytest.param(lambda n: frame(example(id=-1, tags=[1])) * 9, id="frames within records"),
+        pytest.param(lambda n: b"x" * 300 * (n < 100), id="more rows than the first suggest"),
+        pytest.param(lambda n: b"x" * 300_000 * (n % 9000 < 3), id="tiny and long records"),
+    ],
+)
+def test_a_piece_ends_where_the_plan_says(tmp_path, monkeypatch, pad, window):
+    write_tfrecord(tmp_path / "a", [example(id=n, tags=[n], pad=pad(n)) for n in range(70_000)])
+    data = fl.read(tmp_path, schema=SCHEMA)
+    natively = story(fl.Loader(data, 5000, tensors=TENSORS, window=window))
+    assert [id for ids, *_ in natively[0] for id in ids] == list(range(70_000))
+    monkeypatch.setattr(SpanJob, "natively", lambda self: None)
+    assert natively == story(fl.Loader(data, 5000, tensors=TENSORS, window=window))
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

@@ -51,8 +51,7 @@ class _BySize:
         if self._started == span.stop_piece or self._mark.offset == span.block.file.size:
             return None
         self._started += 1
-        size = min(span.piece_bytes, span.block.file.size)
-        return self._stored.next(PIECE_ROWS, size, size)
+        return self._stored.next(PIECE_ROWS, min(span.piece_bytes, sys.maxsize), False)
 
     def place(self, batch: _native.StoredExamples) -> tuple[range, Mark | None]:
         rows, end = _rows_and_end(batch, self._span)
@@ -73,8 +72,7 @@ class _ByCount:
     def next_batch(self) -> _native.LazyBatch | None:
         block = self._span.block
         for start, stop in self._to_start:
-            size = block.size * (stop - start) // (block.rows or 1)
-            return self._stored.next(stop - start, sys.maxsize, size)
+            return self._stored.next(stop - start, sys.maxsize, stop - block.first == block.rows)
         return None
 
     def place(self, batch: _native.StoredExamples) -> tuple[range, Mark | None]:
