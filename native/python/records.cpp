@@ -49,10 +49,9 @@ nb::tuple decode(const ExampleDecoder& decoder, const RecordArrays& records, boo
   return nb::make_tuple(batch, faults);
 }
 
-std::shared_ptr<ArrowBatch> decode_all(const ExampleDecoder& decoder, const Records& records) {
-  const auto [batch, faults] = decoder.decode(records);
-  if (!faults.empty()) throw Unsound();
-  return batch;
+std::shared_ptr<ArrowBatch> without_faults(const Decoded& decoded) {
+  if (!decoded.faults.empty()) throw Unsound();
+  return decoded.batch;
 }
 
 // Examples in whole frames, whose checksums are yet to be verified.
@@ -61,13 +60,17 @@ struct FramedExamples : LazyBatch {
       : decoder(std::move(decoder)), frames(std::move(frames)) {}
 
   std::shared_ptr<ArrowBatch> decode() override {
-    const auto& [data, starts, stops] = frames;
-    if (!damaged_frames(records_of(frames)).empty()) throw Unsound();
-    std::vector<int64_t> firsts(starts.size()), ends(starts.size());
-    for (size_t i = 0; i < firsts.size(); ++i) {
-      firsts[i] = starts(i) + kFrameHead, ends[i] = stops(i) - kFrameTail;
+    const Records all = records_of(frames);
+    const size_t bytes = all.bytes();
+    const auto decoding = decoder->start(all.size(), bytes);
+    // As many at a time as stay in a near cache, in fours.
+    const size_t most = (kCachedBytes * all.size() / (bytes + 1) / 4 + 1) * 4;
+    for (size_t first = 0; first < all.size(); first += most) {
+      const Records some = all.part(first, most);
+      if (!damaged_frames(some).empty()) throw Unsound();
+      decoding->add(some.within(kFrameHead, kFrameTail));
     }
-    return decode_all(*decoder, {bytes_of(data), firsts.data(), ends.data(), firsts.size()});
+    return without_faults(decoding->finish());
   }
 
   Shared<ExampleDecoder> decoder;
@@ -101,8 +104,8 @@ struct StoredExamples : LazyBatch {
                            [&](const Records& some) { timed(adding, [&] { add(some); }); });
     });
     read_seconds = all - adding;
-    const auto [batch, faults] = (decoding ? std::move(decoding) : decoder->start(0, 0))->finish();
-    if (!faults.empty()) throw Unsound();
+    const auto batch =
+        without_faults((decoding ? std::move(decoding) : decoder->start(0, 0))->finish());
     rows = batch->rows;
     return batch;
   }

@@ -3,7 +3,7 @@
 namespace feedline {
 namespace {
 
-constexpr size_t kStep = 256 << 10, kProbe = 32 << 10;
+constexpr size_t kStep = kCachedBytes, kProbe = 32 << 10;
 
 Bytes bytes_of(const Buffer& data) { return {data.data(), data.data() + data.size()}; }
 
@@ -64,7 +64,6 @@ LocalFile::Read FrameReader::read(ByteRange piece, PieceRule rule,
   const size_t size = piece.end - piece.start;
   Buffer data;
   data.room(std::min(2 * kStep, size));
-  std::vector<int64_t> starts, stops;
   LocalFile::Read signs;
   for (size_t passed = 0; passed < size;) {
     const size_t held = passed + data.size();
@@ -75,17 +74,17 @@ LocalFile::Read FrameReader::read(ByteRange piece, PieceRule rule,
     const bool is_all = passed + data.size() == size;
     const size_t count = is_all || scan.count() < 4 ? scan.count() : scan.count() / 4 * 4;
     const int64_t* const bounds = scan.offsets.data<int64_t>();
+    const Records frames(bytes_of(data), bounds, bounds + 1, count);
     if (scan.damaged_head || scan.next_length > max_record_size_ ||
-        !damaged_frames({bytes_of(data), bounds, bounds + 1, count}).empty()) {
+        !damaged_frames(frames).empty()) {
       throw Unsound();
     }
     if (!count) continue;
-    starts.resize(count), stops.resize(count);
+    const Records records = frames.within(kFrameHead, kFrameTail);
     for (size_t i = 0; i < count; ++i) {
-      starts[i] = bounds[i] + kFrameHead, stops[i] = bounds[i + 1] - kFrameTail;
-      if (size_t(stops[i] - starts[i]) > max_record_size_) throw Unsound();
+      if (records[i].size() > max_record_size_) throw Unsound();
     }
-    visit({bytes_of(data), starts.data(), stops.data(), count});
+    visit(records);
     std::memmove(data.data(), data.data() + bounds[count], data.size() - bounds[count]);
     data.resize(data.size() - bounds[count]);
     passed += bounds[count], rule.most -= count;

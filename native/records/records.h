@@ -10,6 +10,9 @@
 
 namespace feedline {
 
+// So many bytes stay in a near cache while they are worked on.
+constexpr size_t kCachedBytes = 256 << 10;
+
 struct Bytes {
   const uint8_t* begin;
   const uint8_t* end;
@@ -30,7 +33,7 @@ class Records {
   size_t size() const { return count_; }
   size_t bytes() const {
     size_t sum = 0;
-    for (size_t i = 0; i < count_; ++i) sum += stops_[i] - starts_[i];
+    for (size_t i = 0; i < count_; ++i) sum += (*this)[i].size();
     return sum;
   }
   // Up to `most` of them.
@@ -39,8 +42,16 @@ class Records {
     some.starts_ += first, some.stops_ += first, some.count_ = std::min(most, count_ - first);
     return some;
   }
+  // Without so many bytes at the start and the end of each, which they must all have.
+  Records within(size_t head, size_t tail) const {
+    Records inner = *this;
+    inner.head_ += head, inner.tail_ += tail;
+    return inner;
+  }
   bool is_large() const { return data_.size() > 1 << 20; }
-  Bytes operator[](size_t i) const { return {data_.begin + starts_[i], data_.begin + stops_[i]}; }
+  Bytes operator[](size_t i) const {
+    return {data_.begin + starts_[i] + head_, data_.begin + stops_[i] - tail_};
+  }
 
   // Asks for the start of record `i`, if there is one. A piece is larger than the near caches, and
   // the processor doesn't foresee reads that hop through it.
@@ -62,7 +73,7 @@ class Records {
   Bytes data_;
   const int64_t* starts_;
   const int64_t* stops_;
-  size_t count_;
+  size_t count_, head_ = 0, tail_ = 0;
 };
 
 // Records that a kernel writes, one after another.
