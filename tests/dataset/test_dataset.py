@@ -270,6 +270,19 @@ def test_cache_spares_reading_up_to_its_limit(tmp_path, monkeypatch):
         assert len(opened) == reads
 
 
+def test_blocks_that_are_read_side_by_side_share_a_cache_s_limit(tmp_path):
+    limit = 400_000  # One file of the eight fits.
+    data = fl.read(write_ids(tmp_path, [16_000] * 8, "parquet", row_group_size=16_000))
+
+    def peak(data):
+        before = pa.total_allocated_bytes()
+        loader = fl.Loader(data, 1000, shuffle=True, window=32_000, open_blocks=8, threads=1)
+        return max(pa.total_allocated_bytes() for _ in loader) - before
+
+    plain = peak(data)
+    assert 100_000 < peak(data.cache(limit)) - plain < limit
+
+
 def test_a_cached_mix_keeps_its_datasets_apart():
     data = fl.from_arrow({"id": [1, 2, 3]})
     mixed = fl.mix([data.filter("id < 2"), data.filter("id > 2")]).cache("1MiB")

@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import Any
@@ -55,6 +56,8 @@ class CacheStore:
         self.limit = self.room = limit
         self.spans: dict[Hashable, list[Piece[Rows]]] = {}
         self.lock = threading.Lock()
+        self.recordings = weakref.WeakSet[_Recording]()
+        """Those under way. They share the room, and one that is abandoned frees its part."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CacheStore, (self.limit,)
@@ -66,16 +69,20 @@ class _Recording:
     def __init__(self, store: CacheStore, key: Hashable) -> None:
         self._store, self._key = store, key
         self._pieces: dict[int, Piece[Rows]] = {}
-        self._size = 0
+        self.size = 0
         self._count: int | None = None
+        self._is_open = True
+        with store.lock:
+            store.recordings.add(self)
 
     def run(self, number: int, task: _Task) -> Piece[Rows]:
         piece = task()
         size = piece.value.batch.nbytes + 16 * piece.count if piece.value is not None else 0
         with self._store.lock:
-            self._size += size
-            self._pieces[number] = piece
-            self._settle()
+            if self._is_open:
+                self.size += size
+                self._pieces[number] = piece
+                self._settle()
         return piece
 
     def finish(self, count: int) -> None:
@@ -85,8 +92,10 @@ class _Recording:
 
     def _settle(self) -> None:
         store = self._store
-        if self._size > store.room:
-            self._pieces.clear()
-        elif len(self._pieces) == self._count and self._key not in store.spans:
+        fits = sum(recording.size for recording in store.recordings) <= store.room
+        if not self._is_open or (fits and len(self._pieces) != self._count):
+            return
+        if fits and self._key not in store.spans:
             store.spans[self._key] = [self._pieces[number] for number in sorted(self._pieces)]
-            store.room -= self._size
+            store.room -= self.size
+        self._is_open, self.size, self._pieces = False, 0, {}
