@@ -19,6 +19,7 @@ from typing import Any, Self, TypeVar
 from feedline import _native
 from feedline.core.descriptions import whole_number
 from feedline.core.errors import Error
+from feedline.runtime.cores import own_cores
 from feedline.runtime.executor import Awaited, Declined, Job, NativeWork, Stream
 
 T = TypeVar("T")
@@ -63,15 +64,10 @@ def wait(future: Awaited[T]) -> T:
     return future.result()
 
 
-def _cores() -> int:
-    """Those that the process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def thread_count(threads: int | None) -> int:
-    """By default, one thread for each core, up to 16."""
+    """By default, one thread for each core that the process has to itself, up to 16."""
     if threads is None:
-        return min(_cores(), 16)
+        return min(own_cores(), 16)
     return whole_number("threads", threads, most=_MOST_THREADS)
 
 
@@ -83,7 +79,7 @@ class Pool:
         self._yielding = yielding
         self.parallelism = thread_count(threads)
         self._tasks: list[tuple[tuple[int, int], int, Callable[[], None]]] = []
-        self._queue = _native.TaskQueue(int(yielding and self.parallelism >= max(_cores(), 2)))
+        self._queue = _native.TaskQueue(int(yielding and self.parallelism >= max(own_cores(), 2)))
         self._tickets = itertools.count()
         self._closed: Future[None] = Future()
         self._result_made = _Bell()
