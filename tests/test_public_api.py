@@ -25,7 +25,7 @@ PROTOCOLS = {
 }
 
 # Keywords that were added later have a line of their own, so that no pinned line changes.
-ADDED = {"Csv": {"escape"}}
+ADDED = {"Csv": {"escape"}, "write": {"shuffle", "seed"}}
 
 
 def parameters(function, added=False):
@@ -48,6 +48,8 @@ def members(cls):
             member = getattr(cls, name, None)
             is_method = inspect.isfunction(member) or inspect.ismethod(member)
             yield f"    .{name}{parameters(member) if is_method else ''}"
+            if is_method and name in ADDED:
+                yield f"        {parameters(member, added=True)}"
 
 
 def describe():

@@ -19,6 +19,10 @@ def convert(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier output.")
     ] = False,
+    shuffle: Annotated[
+        bool, typer.Option("--shuffle", help="Write all rows in a random order.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="Decides that order.")] = 0,
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
@@ -33,6 +37,8 @@ def convert(
             record="raw" if keeps_records else None,
             file_size=file_size,
             overwrite=overwrite,
+            shuffle=shuffle,
+            seed=seed,
             threads=threads,
             executor=executor_for(ray),
         )

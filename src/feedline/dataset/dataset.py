@@ -220,16 +220,23 @@ class Dataset:
         filesystem: Any = None,
         threads: int | None = None,
         executor: Executor | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
     ) -> list[str]:
-        """Writes the rows in order to a new folder, which appears whole or not at all.
+        """Writes the rows to a new folder, which appears whole or not at all.
 
         `format` is `tfrecord`, `array_record`, `parquet` or `ipc`. A file ends once it holds
-        `file_size` before compression. Returns the files' paths.
+        `file_size` before compression. With `shuffle`, all rows come in a random order that
+        `seed` decides; what doesn't fit in memory passes through temporary files. Returns the
+        files' paths.
         """
         size, output = byte_size("file_size", file_size), Output(folder, filesystem, overwrite)
         writer = WRITERS[one_of("format", format, WRITERS)](self.schema, compression, record)
         encode = functools.partial(writing.encode, writer)
-        with closing(scan(self, encode, threads=threads, executor=executor)) as pieces:
+        read = functools.partial(scan, self, threads=threads, executor=executor)
+        seed, shuffles = whole_number("seed", seed, None), one_of("shuffle", shuffle, [False, True])
+        pieces = writing.shuffled(read, writer, seed, threads) if shuffles else read(encode)
+        with closing(pieces):
             return writing.write(pieces, writer, output, size)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

@@ -1,9 +1,16 @@
 """Writing a dataset. Workers only encode; one process adds their pieces to the files, in order."""
 
 import itertools
-from collections.abc import Iterator
+import operator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any
 
-from feedline.core.errors import Error, StorageError
+from feedline.core.errors import DataError, Error, StorageError
+from feedline.dataset import shuffling
+from feedline.runtime import ordered_map
 from feedline.sources import Rows
 from feedline.sources.records.encoding import warn_of_rounding
 from feedline.sources.writers import Encoded, Writer
@@ -12,6 +19,25 @@ from feedline.storage.output import Output
 
 def encode(writer: Writer, rows: Rows) -> Encoded:
     return writer.encode(rows.batch)
+
+
+def shuffled(
+    scan: Callable[[Callable[[Rows], Any]], Generator[Any, None, None]],
+    writer: Writer,
+    seed: int,
+    threads: int | None,
+) -> Generator[Encoded, None, None]:
+    """`scan` applies a function to each piece of the dataset, in order."""
+    try:
+        with (
+            closing(scan(operator.attrgetter("batch"))) as batches,
+            closing(shuffling.shuffled(batches, seed)) as pieces,
+        ):
+            yield from ordered_map(writer.encode, pieces, threads=threads)
+    except DataError as error:
+        if error.path is None:  # A shuffled row has lost its place, which a pass in order tells.
+            deque(scan(partial(encode, writer)), 0)
+        raise
 
 
 def write(pieces: Iterator[Encoded], writer: Writer, output: Output, file_size: int) -> list[str]:
