@@ -6,6 +6,10 @@
 #include "harness.h"
 
 void feedline::fuzz(Bytes input) {
+  try {
+    assert(parse_parquet_bounds(input, {0, 2}).size() <= input.size());
+  } catch (const Malformed&) {
+  }
   ParquetFooter footer;
   try {
     footer = parse_parquet_footer(input);

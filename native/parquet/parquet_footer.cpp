@@ -1,7 +1,6 @@
 #include "parquet/parquet_footer.h"
 
 #include <algorithm>
-#include <set>
 
 namespace feedline {
 namespace {
@@ -30,6 +29,11 @@ class Thrift {
   int64_t integer() {
     uint64_t zigzag = input_.varint();
     return int64_t(zigzag >> 1) ^ -int64_t(zigzag & 1);
+  }
+
+  std::string binary() {
+    const Bytes bytes = input_.delimited();
+    return {bytes.begin, bytes.end};
   }
 
   // Calls `visit(id, type)` for each field of a struct, and skips those for which it returns false.
@@ -129,7 +133,58 @@ int64_t decoded_size_of_group(Thrift& thrift, std::set<int64_t>& encrypted) {
   return size;
 }
 
+void read_bounds(Thrift& thrift, ChunkBounds& bounds) {
+  // Fields 1 and 2 are older bounds, which took all values for signed.
+  const auto statistic = [&](int id, int type) {
+    if (id == 3 && type == kI64) return bounds.nulls = thrift.integer(), true;
+    if (id == 5 && type == kBinary) return bounds.most = thrift.binary(), true;
+    if (id == 6 && type == kBinary) return bounds.least = thrift.binary(), true;
+    return false;
+  };
+  thrift.fields([&](int id, int type) {
+    if (id == 1 && type == kI32) return bounds.physical_type = thrift.integer(), true;
+    return id == 12 && type == kStruct && (thrift.fields(statistic), true);
+  });
+}
+
+// Calls `visit(element, id, type)` for each field of each struct in a list.
+template <class Visit>
+bool each_field_of_list(Thrift& thrift, Visit visit) {
+  int64_t element = 0;
+  thrift.elements([&](int) {
+    thrift.fields([&](int id, int type) { return visit(element, id, type); });
+    ++element;
+  });
+  return true;
+}
+
 }  // namespace
+
+std::vector<ChunkBounds> parse_parquet_bounds(Bytes footer, const std::set<int64_t>& leaves) {
+  Thrift thrift(footer);
+  std::vector<ChunkBounds> found;
+  std::set<int64_t> ordered;
+  const auto of_group = [&](int64_t group, int id, int type) {
+    const auto of_chunk = [&](int64_t leaf, int id, int type) {
+      if (id != 3 || type != kStruct || !leaves.count(leaf)) return false;
+      read_bounds(thrift, found.emplace_back(ChunkBounds{group, leaf, -1, {}, {}, {}}));
+      return true;
+    };
+    return id == 1 && type == kList && each_field_of_list(thrift, of_chunk);
+  };
+  const auto of_order = [&](int64_t leaf, int id, int) {
+    if (id == 1) ordered.insert(leaf);
+    return false;
+  };
+  thrift.fields([&](int id, int type) {
+    if (id == 4 && type == kList) return each_field_of_list(thrift, of_group);
+    return id == 7 && type == kList && each_field_of_list(thrift, of_order);
+  });
+  for (ChunkBounds& bounds : found) {
+    if (!ordered.count(bounds.leaf)) bounds.least = bounds.most = std::nullopt;
+  }
+  return found;
+}
 
 ParquetFooter parse_parquet_footer(Bytes bytes) {
   Thrift thrift(bytes);

@@ -2,6 +2,9 @@
 // exceptions escape, which ends the process if the chunk is damaged or encrypted.
 #pragma once
 
+#include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "records/wire.h"
@@ -17,5 +20,16 @@ struct ParquetFooter {
 
 // Takes a FileMetaData in Thrift's compact protocol. Throws `Malformed`.
 ParquetFooter parse_parquet_footer(Bytes footer);
+
+// What a footer says of the values of one leaf in one row group.
+struct ChunkBounds {
+  int64_t row_group, leaf, physical_type = -1;
+  // In the plain encoding. Texts may have been shortened, but still bound the values.
+  std::optional<std::string> least, most;
+  std::optional<int64_t> nulls;
+};
+
+// For some leaves. Bounds are left out unless the footer says that they are in the type's order.
+std::vector<ChunkBounds> parse_parquet_bounds(Bytes footer, const std::set<int64_t>& leaves);
 
 }  // namespace feedline

@@ -79,6 +79,9 @@ class LocalFile:
 
 # Parquet
 def parse_parquet_footer(footer: bytes, /) -> tuple[list[int], list[int]]: ...
+def parse_parquet_bounds(
+    footer: bytes, leaves: set[int], /
+) -> list[tuple[int, int, int, bytes | None, bytes | None, int | None]]: ...
 
 # Order
 def permutation(count: int, key: int, /) -> NDArray[np.int64]: ...

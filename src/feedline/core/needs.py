@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from feedline.core.arrow.struct_fields import WHOLE, FieldPaths
+
 FEATURE_LIST = b"feedline.feature_list"
 """A key of a field's metadata which says that the column is a SequenceExample's feature list."""
 
@@ -21,6 +23,8 @@ class Need:
     """Whether the layout would take another kind as well."""
     steps: bool | None = field(default=False, compare=False)
     """Whether it must be a feature list. None if it may be, and the output's rank would show it."""
+    fields: FieldPaths = WHOLE
+    """The parts of its structs that are read. A format may leave out the others."""
 
 
 AS_IT_IS = Need(as_list=False, dtype=None)
@@ -58,6 +62,10 @@ class Wanted:
         made = set(columns)
         needs = {name: need for name, need in self.needs.items() if name not in made}
         return replace(self, needs=needs, optional=self.optional - made)
+
+    def with_fields(self, fields: Mapping[str, FieldPaths]) -> "Wanted":
+        parts = {name: replace(self.needs[name], fields=paths) for name, paths in fields.items()}
+        return replace(self, needs={**self.needs, **parts})
 
     def if_present(self, column: str) -> "Wanted":
         return replace(self, optional=self.optional | {column})

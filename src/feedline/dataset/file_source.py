@@ -8,11 +8,13 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from feedline.core.arrow.struct_fields import WHOLE, FieldPaths, has_fields, with_fields
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, DataWarning, SpecError
-from feedline.core.needs import Wanted
+from feedline.core.needs import AS_IT_IS, Wanted
 from feedline.dataset.running.reading import Reading
 from feedline.dataset.tolerance import Tolerance
+from feedline.program.expressions.bounds import BoundsTest
 from feedline.runtime import Executor
 from feedline.sources import Block, File, Format, Projection
 from feedline.sources.choosing import FormatOptions
@@ -133,8 +135,8 @@ class FileSource:
             for file in files
         ]
 
-    def reading(self, wanted: Wanted) -> Reading:
-        """Decodes the wanted columns and no others."""
+    def reading(self, wanted: Wanted, tests: Sequence[BoundsTest] = ()) -> Reading:
+        """Decodes the wanted columns and no others. It may pass over rows that fail a test."""
         added = self._added(wanted)
         everything = wanted.rest and self.declared is None
         if self.format.finds_features and self.declared is None and not wanted.fixed:
@@ -145,13 +147,27 @@ class FileSource:
             as_found, fields = None, self._stored(wanted, added)
             known = {*self._inferred.names, *added.names} if everything else None
         raw_column = self.raw_column if self.raw_column and self.raw_column in wanted else None
+        parts = self._parts(fields, wanted)
+        fields = [f.with_type(with_fields(f.type, parts.get(f.name, WHOLE))) for f in fields]
         projection = Projection(
-            pa.schema(fields), known, as_found, raw_column, self.declared is not None
+            pa.schema(fields), known, as_found, raw_column, self.declared is not None, parts
         )
         added = pa.schema(field for field in added if field.name in wanted)
         self.doubts.asked_for(wanted.needs)
         self.doubts.tell(projection.schema.names)
-        return Reading(self.format, projection, added, self.row_id, self.tolerance)
+        return Reading(self.format, projection, added, self.row_id, self.tolerance, tests)
+
+    def _parts(self, columns: Sequence[pa.Field], wanted: Wanted) -> dict[str, FieldPaths]:
+        """The columns of which only some fields are to be decoded."""
+        if not self.format.reads_fields or self.declared is not None:
+            return {}
+        asked = ((one, wanted.needs.get(one.name, AS_IT_IS).fields) for one in columns)
+        # A struct without a field stays whole, so that the error can suggest another.
+        return {
+            one.name: paths
+            for one, paths in asked
+            if paths != WHOLE and has_fields(one.type, paths)
+        }
 
     def _added(self, wanted: Wanted) -> pa.Schema:
         """The columns that are not stored in the files."""

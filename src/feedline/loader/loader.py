@@ -51,6 +51,7 @@ from feedline.runtime.pool import thread_count
 from feedline.tensors import backends
 from feedline.tensors.containers.batch import Batch
 from feedline.tensors.layouts import Tensors
+from feedline.tensors.layouts.outputs import fields_read
 
 Element = TypeVar("Element", default=Any)
 
@@ -178,6 +179,8 @@ class Loader(Generic[Element]):
         layouts, wanted = requested(tensors, label_columns)
         branches = data._branches
         if negatives is None:
+            if layouts and backend != "arrow" and len(branches) == 1:
+                wanted = wanted.with_fields(branches[0].untouched(wanted, fields_read(layouts)))
             chains = compile_all(branches, wanted)
             assembler = assembler_for(chains[0].schema, layouts, backend, device)
         else:

@@ -1,15 +1,17 @@
 """What every file format provides."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
 from feedline import _native
+from feedline.core.arrow.struct_fields import FieldPaths
 from feedline.core.errors import DataError
 from feedline.core.needs import Need
+from feedline.program.expressions.bounds import Bounds
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
 from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Mark, Span, one_block_a_grain
@@ -80,6 +82,8 @@ class Projection:
     """The name of one more column, which holds the serialized records."""
     declared: bool = False
     """Whether the user gave the schema."""
+    fields: Mapping[str, FieldPaths] = field(default_factory=dict)
+    """The columns of which the schema has only some fields."""
 
 
 class Format:
@@ -90,6 +94,9 @@ class Format:
     """Whether rows are serialized records, which state no schema."""
     finds_features: bool = False
     """Whether it supports `Projection.as_found`."""
+    reads_fields: ClassVar[bool] = False
+    """Whether it supports `Projection.fields`."""
+    has_bounds: ClassVar[bool] = False
     max_record_size: int = sys.maxsize
 
     @property
@@ -143,6 +150,10 @@ class Format:
 
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return one_block_a_grain(file, grains)
+
+    def bounds(self, file: File, columns: pa.Schema) -> dict[str, Bounds]:
+        """For those columns that it stores in those types, by the places of the file's blocks."""
+        raise NotImplementedError
 
     def whole(self, file: File, piece_bytes: int = PIECE_BYTES) -> list[Span]:
         """All of a file, without counting its rows first."""

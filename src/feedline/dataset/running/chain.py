@@ -1,10 +1,11 @@
 """A source with its steps, and the two compiled for the columns that are wanted."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -24,10 +25,13 @@ from feedline.dataset.steps.filter import Condition, Filter
 from feedline.dataset.steps.sample import Sample
 from feedline.dataset.steps.select import Select
 from feedline.program.compiling import Program
+from feedline.program.expressions import Expression
+from feedline.program.expressions.bounds import BoundsTest
 from feedline.sources import Rows, Span
 from feedline.sources.conform import conformed_strictly, unified
 from feedline.sources.protocol import Hasty
 
+T = TypeVar("T")
 Finish = Callable[[Rows], Any] | Ending[Any]
 Task = Callable[[], Piece[Any]]
 
@@ -70,6 +74,16 @@ class Branch:
         answers = {not self.source.tolerance.skips, *(step.keeps_rows for step in self.steps)}
         return False if False in answers else None if None in answers else True
 
+    def untouched(self, wanted: Wanted, columns: Mapping[str, T]) -> dict[str, T]:
+        """Those of the wanted columns that no step reads or changes."""
+        upstream = wanted.without(columns)
+        try:
+            for step in reversed(self.steps if columns else ()):
+                upstream = step.narrowed(upstream)[1]
+        except SpecError:  # Compiling words it better.
+            return {}
+        return {name: columns[name] for name in self._preserved(columns) if name not in upstream}
+
     def compile(self, wanted: Wanted) -> "Chain":
         try:
             return self._compile(wanted)
@@ -81,13 +95,27 @@ class Branch:
                     raise SpecError(f"the data has no column {suggest(name, names)}") from None
             raise
 
+    @cached_property
+    def _bounds_tests(self) -> list[BoundsTest]:
+        """For the filters' terms on columns that still are as in the files."""
+        # What a cache holds must serve any filter that follows it.
+        steps = list(itertools.takewhile(lambda step: not isinstance(step, Cache), self.steps))
+        terms = (
+            term
+            for at, step in enumerate(steps)
+            if isinstance(step, Filter) and isinstance(step.condition.test, Expression)
+            for term in step.condition.test.conjuncts()
+            if all(before.preserves(name) for before in steps[:at] for name in term.columns)
+        )
+        return list(filter(None, map(BoundsTest.of, terms)))
+
     def _compile(self, wanted: Wanted) -> "Chain":
         steps: list[Step] = []
         upstream = wanted
         for step in reversed(self.steps):
             step, upstream = step.narrowed(upstream)
             steps.insert(0, step)
-        reading = self.source.reading(upstream)
+        reading = self.source.reading(upstream, tuple(self._bounds_tests))
         schema = reading.schema
         for step in steps:
             schema = step.schema(schema)

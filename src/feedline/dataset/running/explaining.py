@@ -15,6 +15,10 @@ def explained(branch: Branch, chain: Chain, finish: Finish, training: bool) -> I
     yield f"  columns: {', '.join(schema.names) or 'none'}"
     if unread := [name for name in source.stored_names if name not in schema.names]:
         yield f"  not read: {', '.join(unread)}"
+    for name, paths in chain.reading.fields.items():
+        yield f"  of {name} only: {', '.join(sorted(map('.'.join, paths)))}"
+    for test in chain.reading.tests:
+        yield f"  row groups are pruned by: {test.condition.canonical}"
     for stage in chain.stages(slice(0, None), finish if isinstance(finish, Ending) else None):
         if isinstance(stage, CompiledSteps):
             program = stage.program(schema, [training and step.varies for step in stage.steps])

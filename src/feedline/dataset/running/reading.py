@@ -1,17 +1,21 @@
 """Reading spans of files into pieces that have the dataset's columns."""
 
+import itertools
+import operator
 import threading
 import time
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from feedline.core.errors import DataError, relocated
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.tolerance import Tolerance
+from feedline.program.expressions.bounds import BoundsTest
 from feedline.sources import Block, File, Format, Projection, Rows, Span
 from feedline.sources.conform import conformed
 from feedline.sources.protocol import Hasty, NativePieces, NativeReader
@@ -29,12 +33,15 @@ class Reading:
         added: pa.Schema,
         row_id: str | None,
         tolerance: Tolerance,
+        tests: Sequence[BoundsTest] = (),
     ) -> None:
-        self._arguments = (format, projection, added, row_id, tolerance)
+        self._arguments = (format, projection, added, row_id, tolerance, tests)
+        self.tests = tests if format.has_bounds else ()
+        self._possible: dict[File, NDArray[np.bool_] | bool] = {}
         self._format, self._projection, self._row_id = format, projection, row_id
         self._reader = format.reader(projection)
         self._added = [field for field in added if field.name != projection.raw_column]
-        self.tolerance = tolerance
+        self.tolerance, self.fields = tolerance, projection.fields
         self.schema = pa.schema([*projection.schema, *added]) if added else projection.schema
         self._verdicts: dict[File, DataError | None] = {}
         self._verifying: dict[File, threading.Lock] = {}
@@ -53,6 +60,11 @@ class Reading:
                 yield partial(_faulty, relocated(fault, reason=reason))
             return
         try:
+            if span.cuts and self._is_ruled_out(span.block):
+                # Each piece keeps its turn, as if filtered, so that no position changes.
+                for start, stop in itertools.pairwise(span.cuts):
+                    yield partial(Piece, None, 0, stop - start, (), None)
+                return
             self._check_size(span.block)
             started = time.perf_counter()
             notices_changes = self._format.notices_changes(file)
@@ -76,6 +88,20 @@ class Reading:
     def _native_reader(self) -> NativeReader | None:
         is_plain = not self._added and self.tolerance.on_error != "skip_file"
         return self._format.native_reader(self._projection) if is_plain else None
+
+    def _is_ruled_out(self, block: Block) -> bool:
+        if not self.tests:
+            return False
+        if block.file not in self._possible:
+            tested = set[str]().union(*(test.condition.columns for test in self.tests))
+            columns = pa.schema(one for one in self._projection.schema if one.name in tested)
+            bounds = self._format.bounds(block.file, columns)
+            found = (test.may_hold(bounds) for test in self.tests)
+            self._possible[block.file] = reduce(operator.and_, found)
+        possible = self._possible[block.file]
+        return not isinstance(possible, bool) and possible[
+            block.place : block.place + 1
+        ].tolist() == [False]
 
     def _check_size(self, block: Block) -> None:
         """Metadata says what a block inflates to, so a bomb is refused before it is opened."""

@@ -1,8 +1,9 @@
 """Parquet files. A row group is a block, and is read a page at a time."""
 
 import functools
+import itertools
 import struct
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,16 @@ import pyarrow.parquet as pq
 
 from feedline import _native
 from feedline.core.arrow.batches import no_columns
+from feedline.core.arrow.struct_fields import WHOLE, FieldPaths, has_fields, only_fields
 from feedline.core.arrow.types import unencoded
 from feedline.core.errors import DataError
+from feedline.program.expressions.bounds import Bounds
 from feedline.runtime import ordered_map
 from feedline.sources.blocks import Grains, Span
 from feedline.sources.doubts import Doubts
 from feedline.sources.parquet import int96
+from feedline.sources.parquet.leaves import leaf_count, needed_leaves
+from feedline.sources.parquet.statistics import bounds_in
 from feedline.sources.protocol import Format, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
@@ -32,6 +37,7 @@ _INT96_SAMPLE_ROWS = 1 << 22
 
 class Parquet(Format):
     name = "parquet"
+    reads_fields = has_bounds = True
 
     def __init__(self, far_columns: Collection[str] = ()) -> None:
         """The INT96 times of `far_columns` are typed in microseconds, to reach past 2262."""
@@ -56,12 +62,30 @@ class Parquet(Format):
     def measure(self, file: File) -> Grains:
         return _footer(file).grains
 
+    def bounds(self, file: File, columns: pa.Schema) -> dict[str, Bounds]:
+        footer = _footer(file)
+        fields = {
+            footer.leaves[stored.name].start: stored
+            for stored in footer.schema
+            if stored.name in columns.names
+            and stored.name in footer.leaves
+            and _compares_alike(stored.type, columns.field(stored.name).type)
+        }
+        with reporting("Parquet", file):
+            return bounds_in(footer.stored, footer.grains.rows, fields)
+
     def reader(self, projection: Projection) -> SpanReader:
         return functools.partial(_read, projection)
 
 
+def _compares_alike(stored: pa.DataType, read: pa.DataType) -> bool:
+    is_flat = not (stored.num_fields or isinstance(stored, pa.BaseExtensionType))
+    return is_flat and (stored == read or all(map(pa.types.is_integer, (stored, read))))
+
+
 @dataclass(frozen=True)
 class _Footer:
+    stored: bytes
     metadata: pq.FileMetaData
     schema: pa.Schema
     grains: Grains
@@ -73,6 +97,14 @@ class _Footer:
     @functools.cached_property
     def with_dictionaries(self) -> set[str]:
         return {field.name for field in self.schema if unencoded(field.type) != field.type}
+
+    @functools.cached_property
+    def leaves(self) -> dict[str, range]:
+        """Of each column. Empty if names are repeated, or leaves don't match Arrow's types."""
+        firsts = [0, *itertools.accumulate(map(leaf_count, self.schema.types))]
+        found = dict(zip(self.schema.names, map(range, firsts, firsts[1:]), strict=True))
+        is_sound = firsts[-1] == self.metadata.num_columns and len(found) == len(self.schema)
+        return found if is_sound else {}
 
 
 @functools.lru_cache(maxsize=64)
@@ -90,7 +122,9 @@ def _footer(file: File) -> _Footer:
         schema = metadata.schema.to_arrow_schema().remove_metadata()
         check_names(schema)
         paths = [metadata.schema.column(leaf).path for leaf in encrypted]
-        return _Footer(metadata, schema, Grains(rows, sizes), _int96_fields(metadata), paths)
+        return _Footer(
+            stored, metadata, schema, Grains(rows, sizes), _int96_fields(metadata), paths
+        )
 
 
 def _stored_footer(file: File) -> bytes:
@@ -162,9 +196,8 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
             yield no_columns(cuts[-1] - cuts[0])
             return
         parquet, start = _opened(handle, footer.metadata, int96_unit), block.first
-        for batch in parquet.iter_batches(
-            cuts[1] - cuts[0], [block.place], names, use_threads=False
-        ):
+        fields = {name: paths for name, paths in projection.fields.items() if name in names}
+        for batch in _batches(parquet, footer, block.place, cuts[1] - cuts[0], names, fields):
             batch.validate()
             for name in footer.with_dictionaries.intersection(names):
                 _check_indices(batch[name])
@@ -177,6 +210,37 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
             again = pieces_of(span, batches(handle, times, "us"), block.first)
             pieces = map(functools.partial(functools.partial, _with_exact_times), pieces, again)
         yield from pieces
+
+
+def _batches(
+    parquet: pq.ParquetFile,
+    footer: _Footer,
+    row_group: int,
+    rows: int,
+    names: list[str],
+    fields: Mapping[str, FieldPaths],
+) -> Iterator[pa.RecordBatch]:
+    """Of the columns in `fields`, only those fields."""
+    types = {name: footer.schema.field(name).type for name in fields}
+    if fields and footer.leaves and all(has_fields(types[name], fields[name]) for name in fields):
+        leaves = [
+            leaf
+            for name in names
+            for leaf in itertools.compress(
+                footer.leaves[name],
+                needed_leaves(footer.schema.field(name).type, fields.get(name, WHOLE)),
+            )
+        ]
+        yield from parquet.reader.iter_batches(rows, [row_group], leaves, use_threads=False)
+        return
+    for batch in parquet.iter_batches(rows, [row_group], names, use_threads=False):
+        # The file lacks a field. Only its other ones tell which structs and lists there are.
+        for name, paths in fields.items():
+            batch.validate()
+            _check_indices(column := batch[name])
+            narrow = only_fields(column, paths)
+            batch = batch.set_column(batch.schema.get_field_index(name), name, narrow)
+        yield batch
 
 
 def _check_indices(array: pa.Array) -> None:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+from feedline.core.arrow.struct_fields import FieldPaths
 from feedline.core.descriptions import from_plain
 from feedline.core.errors import SpecError
 from feedline.core.needs import Need
@@ -61,6 +62,15 @@ def _resolve_one(name: str, given: Any) -> Layout | Resolved:
 def layouts_in(resolved: Resolved) -> Iterator[Layout]:
     for entry in resolved.values():
         yield from layouts_in(entry) if isinstance(entry, dict) else [entry]
+
+
+def fields_read(resolved: Resolved) -> dict[str, FieldPaths]:
+    """For the columns of which the layouts read only some fields: the paths of those."""
+    found: dict[str, set[tuple[str, ...]]] = {}
+    for layout in layouts_in(resolved):
+        for name, *fields in (path_of(column) for column, _ in layout._needs()):
+            found.setdefault(name, set()).add(tuple(fields))
+    return {name: frozenset(paths) for name, paths in found.items() if () not in paths}
 
 
 def needs(resolved: Resolved) -> dict[str, Need]:
