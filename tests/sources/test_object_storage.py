@@ -3,17 +3,14 @@
 import io
 import itertools
 import pickle
-import threading
 import time
 import uuid
 
 import boto3
 import pytest
 from fsspec.implementations.memory import MemoryFile, MemoryFileSystem
-from moto.server import create_backend_app
 from pyarrow import fs
 from typer.testing import CliRunner
-from werkzeug.serving import make_server
 
 import feedline as fl
 from feedline.cli import app
@@ -22,33 +19,27 @@ from feedline.sources.writers import WRITERS
 from feedline.storage import files
 from tests.files import FORMATS, example, write_ids, write_tfrecord
 from tests.loader.ranks import flat, run
+from tests.object_storage import ObjectStorage
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.DataWarning")
 
 
-class Server:
-    def __init__(self):
-        self.app = create_backend_app("s3")
-        self.breaks, self.broken, self.ranges = iter(()), 0, []
-        self.http = make_server("127.0.0.1", 0, self, threaded=True)
-        self.endpoint = f"127.0.0.1:{self.http.server_port}"
+class Server(ObjectStorage):
+    """Cuts the ranged reads for which `breaks` gives true."""
 
-    def __call__(self, environ, start_response):
-        body = b"".join(self.app(environ, start_response))
-        if "HTTP_RANGE" in environ:
-            self.ranges.append(environ["HTTP_RANGE"])
+    def fault_for(self, request):
+        if request.range:
+            self.ranges.append(request.range)
             if next(self.breaks, False):
                 self.broken += 1
-                return [body[: len(body) // 2]]
-        return [body]
+                return "cut"
+        return super().fault_for(request)
 
 
 @pytest.fixture(scope="module")
 def server():
-    server = Server()
-    threading.Thread(target=server.http.serve_forever, daemon=True).start()
-    yield server
-    server.http.shutdown()
+    with Server() as server:
+        yield server
 
 
 @pytest.fixture(autouse=True)
@@ -75,8 +66,7 @@ class Bucket:
         )
 
     def place(self, path):
-        options = f"scheme=http&endpoint_override={self.server.endpoint}&region=us-east-1"
-        return f"s3://key:secret@{self.name}/{path}?{options}", {}
+        return self.server.s3_url(f"{self.name}/{path}"), {}
 
     def put(self, path, content):
         self.client.put_object(Bucket=self.name, Key=path, Body=content)
@@ -102,6 +92,7 @@ class Memory:
 
 @pytest.fixture
 def bucket(server):
+    server.reset()
     server.breaks, server.broken, server.ranges = iter(()), 0, []
     return Bucket(server)
 
