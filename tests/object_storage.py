@@ -20,7 +20,7 @@ from werkzeug.serving import DechunkedInput
 from werkzeug.test import Client
 
 FAULTS = ("stall", "stall midway", "cut", "503")
-_CHUNK = 256 << 10
+_CHUNK = 1 << 20
 _SIGNED = {"Authorization": "AWS key:secret"}
 
 
@@ -76,7 +76,8 @@ class ObjectStorage(ThreadingHTTPServer):
         self.server_close()
 
     def create_bucket(self, name):
-        public = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
+        reads = ["s3:GetObject", "s3:HeadObject"]  # moto has an action of its own for HEAD.
+        public = {"Effect": "Allow", "Principal": "*", "Action": reads}
         policy = {"Statement": [public | {"Resource": f"arn:aws:s3:::{name}/*"}]}
         self.put(name, b"")
         self.put(f"{name}?policy", json.dumps(policy).encode())
