@@ -45,13 +45,15 @@ TENSORS = {
 }
 
 
+def with_raw_features(data):
+    ids = {name: Id(hash_buckets=BUCKETS) for name in IDS}
+    return data.transform(fl.Features(ids | {name: Number(normalize="log1p") for name in FLOATS}))
+
+
 def loader(files, work, batch_size=BATCH, tensors=None, **settings):
     data = fl.read(files)
     if work == "clicks_raw":
-        ids = {name: Id(hash_buckets=BUCKETS) for name in IDS}
-        data = data.transform(
-            fl.Features(ids | {name: Number(normalize="log1p") for name in FLOATS})
-        )
+        data = with_raw_features(data)
     return fl.Loader(data, batch_size, tensors=tensors or TENSORS[work], **settings)
 
 
@@ -68,8 +70,15 @@ def feedline_to_arrow(files):
     return {"": lambda: sum(fl.decode_examples(batch).num_rows for batch in batches)}
 
 
-def feedline_statistics(files):
-    return {"": lambda: fl.statistics(fl.read(files), threads=1).num_rows}
+def feedline_statistics(files, threads=None):
+    return {"": lambda: fl.statistics(fl.read(files), threads=threads).num_rows}
+
+
+def duckdb_summarize(files):
+    import duckdb
+
+    query = f"summarize from read_parquet({files})"
+    return {"": lambda: duckdb.sql(query).to_arrow_table()["count"][0].as_py()}
 
 
 def feedline_fitting(files):

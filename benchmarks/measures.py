@@ -2,13 +2,16 @@
 
 import itertools
 import json
+import os
 import re
 import sys
+import threading
 import time
 from pathlib import Path
 
 import contenders
 import numpy as np
+import table_loops
 from workloads import BATCH
 
 PASSES = 3
@@ -25,8 +28,25 @@ def peak_bytes():
 
 
 def speed(contender, **arguments):
+    return fastest(*timed(lambda: getattr(contenders, contender)(**arguments)))
+
+
+def table_speed(contender, files, work, threads=None):
+    """With `threads` the process keeps to as many cores, lest a contender use more."""
+    if threads:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+    work = table_loops.WORKS[work]
+    ways, setup = timed(lambda: getattr(table_loops, contender)(files, work, threads))
+
+    def count(batches):
+        return lambda: sum(len(batch["label"]) for batch in batches())
+
+    best = fastest({way: count(batches) for way, batches in ways.items()}, setup)
+    return best | {"summary": table_loops.summary(ways[best["way"]](), work)}
+
+
+def fastest(ways, setup):
     """The best of three passes, after a first one that is reported apart."""
-    ways, setup = timed(lambda: getattr(contenders, contender)(**arguments))
     results = []
     for way, run in ways.items():
         (rows, first), *later = (timed(run) for _ in range(1 + PASSES))
@@ -66,6 +86,27 @@ def first_batch(files, **settings):
         "resume": resume_seconds,
         "state": len(json.dumps(state)),
     }
+
+
+def cold_start(files, **settings):
+    return timed(lambda: next(iter(contenders.loader(files, "clicks", **settings))))[1]
+
+
+def shuffled_peak(files, work, steps=None, step_seconds=0, **settings):
+    """The peak over an epoch or its first steps. It gives up before the machine runs short."""
+    loader = table_loops.loader(files, table_loops.WORKS[work], shuffle=True, **settings)
+    ceiling = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+
+    def watch():
+        while peak_bytes() < ceiling:
+            time.sleep(0.05)
+        print(json.dumps({"peak": peak_bytes(), "finished": False}), flush=True)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    for _ in itertools.islice(loader, steps):
+        time.sleep(step_seconds)
+    return {"peak": peak_bytes(), "finished": True}
 
 
 def mixing(files, **settings):

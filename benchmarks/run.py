@@ -6,25 +6,32 @@ python benchmarks/run.py clicks wide     # the rows and sections whose names sta
 
 import argparse
 import functools
+import importlib.util
 import itertools
 import json
+import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import s3
 from chart import chart
+from table_loops import WORKS
 from workloads import files
 
 HERE = Path(__file__).parent
 ROUNDS = 3
+THREADS = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
 
 
 def script(name, *arguments, python=sys.executable):
     """Runs a script with an empty index cache, and parses the last line that it prints."""
     with tempfile.TemporaryDirectory() as cache:
         quiet = {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true", "XDG_CACHE_HOME": cache}
+        quiet["AWS_EC2_METADATA_DISABLED"] = "true"
         done = subprocess.run(
             [python, HERE / name, *arguments],
             env=os.environ | quiet,
@@ -37,7 +44,15 @@ def script(name, *arguments, python=sys.executable):
 
 
 def measure(name, data, **arguments):
-    return script("measures.py", name, json.dumps(arguments | {"files": files(data)}))
+    """`data` is a workload's name, or a URL."""
+    paths = data if "://" in data else files(data)
+    return script("measures.py", name, json.dumps(arguments | {"files": paths}))
+
+
+def installed(module):
+    if not (found := importlib.util.find_spec(module)):
+        print(f"- Passing over what needs {module}, which is not installed", flush=True)
+    return bool(found)
 
 
 def speed(contender, data, **arguments):
@@ -104,7 +119,7 @@ def comparisons(tfx_python):
             None,
         )
         rows["statistics, 1 thread"] = (
-            speed("feedline_statistics", "clicks"),
+            speed("feedline_statistics", "clicks", threads=1),
             "TFDV",
             tfx("statistics"),
             None,
@@ -140,11 +155,10 @@ def batches():
 
 
 def threads():
-    counts = [count for count in (1, 2, 4, 8, 16) if count <= (os.cpu_count() or 1)]
     for data in ("clicks", "clicks_one_file"):
-        one, *more = measure("rates", data, setting="threads", values=counts)
+        one, *more = measure("rates", data, setting="threads", values=THREADS)
         gains = ", ".join(
-            f"{n} threads {each / one:.2f}×" for n, each in zip(counts[1:], more, strict=True)
+            f"{n} threads {each / one:.2f}×" for n, each in zip(THREADS[1:], more, strict=True)
         )
         yield f"{data}: one thread gives {one / 1000:,.0f} thousand rows a second; {gains}"
 
@@ -186,6 +200,118 @@ def mixing():
         )
 
 
+def beside(title, ours, peers):
+    """A line with each contender's rate, and the ratio to the better peer."""
+    mine, *others = in_turns(ours, *peers.values())
+    line = f"{title}: feedline {rate(mine) / 1000:,.0f} thousand rows a second"
+    for name, theirs in zip(peers, others, strict=True):
+        if not agree(mine, theirs):
+            sys.exit(f"{title}: feedline and {name} give different results")
+        line += f", {name} {rate(theirs) / 1000:,.0f}"
+    return f"{line}; **{rate(mine) / max(map(rate, others)):.2f}×**" if others else line
+
+
+def agree(one, other):
+    ours, theirs = one.get("summary", {}), other.get("summary", {})
+    return (one["rows"], ours.keys()) == (other["rows"], theirs.keys()) and all(
+        math.isclose(ours[name], theirs[name], rel_tol=1e-6) for name in ours
+    )
+
+
+def beside_loops(title, data, work, **settings):
+    def loop(contender):
+        return lambda: measure("table_speed", data, contender=contender, work=work, **settings)
+
+    peers = {"pyarrow": loop("pyarrow"), "Polars": loop("polars")}
+    if not installed("polars"):
+        peers = {} if WORKS[work].raw else {"pyarrow": peers["pyarrow"]}
+    return beside(title, loop("feedline"), peers)
+
+
+def parquet_clicks():
+    yield beside_loops("clicks, Parquet", "clicks_parquet", "clicks")
+
+
+def parquet_raw_clicks():
+    yield beside_loops("clicks_raw, Parquet", "clicks_raw_parquet", "clicks_raw")
+
+
+def parquet_production():
+    yield beside_loops("production, Parquet", "production_parquet", "production")
+
+
+def parquet_histories():
+    yield beside_loops("histories", "histories", "histories")
+
+
+def parquet_timeline():
+    yield beside_loops("timeline, the newest tenth", "timeline", "newest_tenth")
+
+
+def parquet_statistics():
+    peers = {"DuckDB": speed("duckdb_summarize", "clicks_parquet")} if installed("duckdb") else {}
+    yield beside("Statistics, Parquet", speed("feedline_statistics", "clicks_parquet"), peers)
+
+
+def parquet_threads():
+    # Many threads need many row groups, and a few would take long over them.
+    data = "clicks_parquet_x16" if max(THREADS) > 4 else "clicks_parquet_x4"
+    for count in THREADS:
+        yield beside_loops(f"clicks, Parquet, threads={count}", data, "clicks", threads=count)
+
+
+def csv_criteo():
+    yield beside_loops("criteo", "criteo", "criteo")
+
+
+def s3_timeline():
+    if installed("moto"):
+        with s3.served("timeline") as url:
+            yield beside_loops("timeline, from S3", url, "clicks")
+
+
+def s3_first_batch():
+    if installed("moto"):
+        with s3.served("small_files") as url:
+            rounds = [
+                [measure("cold_start", url, shuffle=shuffle) for shuffle in (False, True)]
+                for _ in range(ROUNDS)
+            ]
+        in_order, shuffled = map(statistics.median, zip(*rounds, strict=True))
+        yield (
+            f"First batch from {len(files('small_files')):,} Parquet files on S3: "
+            f"{in_order:.2f} s; shuffled {shuffled:.2f} s"
+        )
+
+
+def peak_memory():
+    slow_trainer = {"threads": 16, "steps": 50, "step_seconds": 0.25}
+    cases = {
+        "3,000 columns": ("very_wide", "very_wide", {}),
+        "rows sorted by length": ("histories_by_length", "histories", {}),
+        "16 threads and a slow trainer": ("production_parquet_x16", "production", slow_trainer),
+    }
+    for name, (data, work, settings) in cases.items():
+        found = measure("shuffled_peak", data, work=work, **settings)
+        stopped = "" if found["finished"] else ", and stopped there"
+        yield f"Peak memory, shuffled, {name}: {found['peak'] >> 20:,} MiB{stopped}"
+
+
+def default_mixing():
+    cases = {
+        "Parquet": "by_label_parquet",
+        "Parquet with one row group": "by_label_one_row_group",
+        "TFRecord": "by_label_tfrecord",
+        "CSV": "by_label_csv",
+    }
+    for name, data in cases.items():
+        found = measure("mixing", data, shuffle=True)
+        yield (
+            f"{len(files(data))} label-sorted files of {name}: a batch's share of positives varies "
+            f"by {found['spread']:.3f}, and by {found['ideal']:.3f} for random rows"
+        )
+
+
 def serving():
     yield f"Serving: {script('serving.py')}"
     yield f"A request with crosses, lookups and expressions: {script('rich_request.py')}"
@@ -214,7 +340,12 @@ def planning():
         yield f"Planning, {format}: {script('planning.py', format)}"
 
 
-SECTIONS = [batches, threads, memory, start, mixing, serving, trainer, large_tables, ray, planning]
+SECTIONS = [
+    *(parquet_clicks, parquet_raw_clicks, parquet_production, parquet_histories, parquet_timeline),
+    *(parquet_statistics, parquet_threads, csv_criteo, s3_timeline, s3_first_batch),
+    *(batches, threads, memory, peak_memory, start, mixing, default_mixing),
+    *(serving, trainer, large_tables, ray, planning),
+]
 
 
 def main():

@@ -4,11 +4,15 @@ import functools
 import gzip
 import random
 import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
+
+import feedline as fl
 
 FOLDER = Path(__file__).with_name("data")
 FILES = 4
@@ -16,6 +20,8 @@ ROWS = 262_144
 ROW_GROUP = 32_768
 BATCH = 4096
 WORDS = 10_000_000
+TIMELINE_ROWS = 4 * ROWS
+SMALL_FILES = 2000
 
 FLOATS = [f"I{n}" for n in range(1, 14)]
 IDS = [f"C{n}" for n in range(1, 27)]
@@ -26,14 +32,19 @@ WIDE_READ = WIDE[::10]
 PRODUCTION_FLOATS = [f"float_{n:03}" for n in range(400)]
 PRODUCTION_IDS = [f"id_{n:03}" for n in range(150)]
 PRODUCTION_LISTS = [f"list_{n:02}" for n in range(50)]
+VERY_WIDE = [f"float_{n:04}" for n in range(2999)]
+HISTORIES = ["items", "categories", "actions"]
+CRITEO = pa.schema(
+    {"label": pa.int64()} | dict.fromkeys(FLOATS, pa.int32()) | dict.fromkeys(IDS, pa.string())
+)
 
 
-def clicks():
+def clicks(rows=ROWS):
     numbers = np.random.default_rng(1)
-    columns = {"label": numbers.binomial(1, 0.25, ROWS)}
-    columns |= {name: numbers.lognormal(1, 1.5, ROWS).astype(np.float32) for name in FLOATS}
+    columns = {"label": numbers.binomial(1, 0.25, rows)}
+    columns |= {name: numbers.lognormal(1, 1.5, rows).astype(np.float32) for name in FLOATS}
     for salt, name in enumerate(IDS):
-        ranks = numbers.zipf(1.2, ROWS).astype(np.uint64) + np.uint64(salt << 20)
+        ranks = numbers.zipf(1.2, rows).astype(np.uint64) + np.uint64(salt << 20)
         columns[name] = (ranks * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)
     return pa.table(columns)
 
@@ -100,6 +111,46 @@ def production():
     return pa.table(columns)
 
 
+def histories():
+    numbers, rows = np.random.default_rng(6), ROWS // 16
+    offsets = np.append(0, numbers.lognormal(6.33, 1, rows).astype(int).clip(1, 8192).cumsum())
+    lists = {
+        "items": numbers.zipf(1.1, offsets[-1]) % 1_000_000,
+        "categories": numbers.integers(0, 500, offsets[-1]),
+        "actions": numbers.geometric(0.5, offsets[-1]),
+    }
+    columns = {name: pa.ListArray.from_arrays(offsets, lists[name]) for name in HISTORIES}
+    return pa.table({"label": numbers.binomial(1, 0.1, rows)} | columns)
+
+
+def histories_by_length():
+    table = histories()
+    return table.take(np.argsort(table["items"].combine_chunks().value_lengths()))
+
+
+def criteo():
+    numbers, table = np.random.default_rng(7), clicks_raw()
+    counts = {
+        name: pa.array(table[name].to_numpy().astype(np.int32), mask=numbers.random(ROWS) < 0.2)
+        for name in FLOATS
+    }
+    return pa.table({name: counts.get(name, table[name]) for name in CRITEO.names}).cast(CRITEO)
+
+
+def timeline():
+    return clicks(TIMELINE_ROWS).append_column("time", pa.array(np.arange(TIMELINE_ROWS)))
+
+
+def very_wide():
+    numbers, rows = np.random.default_rng(8), ROWS // 16
+    floats = {name: numbers.random(rows, np.float32) for name in VERY_WIDE}
+    return pa.table({"label": numbers.binomial(1, 0.1, rows)} | floats)
+
+
+def clicks_by_label(rows=ROWS):
+    return clicks(rows).sort_by("label")
+
+
 def serialized(table):
     """Records as protobuf writes them. An Example is a SequenceExample with no lists."""
     from tensorflow.core.example.example_pb2 import SequenceExample
@@ -151,9 +202,42 @@ def _tfrecord(make, rewrite, folder):
         write_records(folder / name, rewrite(serialized(part)))
 
 
-def _parquet(make, folder):
+def _in_parts(make, write, folder):
     for name, part in parts(make()):
-        pq.write_table(part, folder / name, row_group_size=ROW_GROUP, compression="snappy")
+        write(part, folder / name)
+
+
+def _repeated(count, make, write, folder):
+    """Links to one file, which are as many files to a reader."""
+    write(make(), folder / "part-00")
+    for copy in range(1, count):
+        (folder / f"part-{copy:02}").hardlink_to(folder / "part-00")
+
+
+_write_snappy = functools.partial(pq.write_table, row_group_size=ROW_GROUP, compression="snappy")
+_write_zstd = functools.partial(pq.write_table, compression="zstd")
+
+
+def _write_tsv(table, path):
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    csv.write_csv(table, path, options)
+
+
+def _write_examples(table, path):
+    """By feedline's own writer, which needs no TensorFlow."""
+    with tempfile.TemporaryDirectory() as folder:
+        [written] = fl.from_arrow(table).write(folder, format="tfrecord")
+        shutil.move(written, path)
+
+
+def _parquet(make, folder):
+    _in_parts(make, _write_snappy, folder)
+
+
+def _small_files(folder):
+    table, rows = clicks(), ROWS // SMALL_FILES
+    for part in range(SMALL_FILES):
+        _write_snappy(table.slice(part * rows, rows), folder / f"part-{part:04}")
 
 
 def _words(folder):
@@ -210,6 +294,24 @@ _WRITERS = {
     "clicks_parquet": functools.partial(_parquet, clicks),
     "clicks_raw_parquet": functools.partial(_parquet, clicks_raw),
     "sessions_parquet": functools.partial(_parquet, sessions),
+    "clicks_parquet_x4": functools.partial(_copies, 4, of="clicks_parquet"),
+    "clicks_parquet_x16": functools.partial(_copies, 16, of="clicks_parquet"),
+    "production_parquet": functools.partial(_in_parts, production, _write_zstd),
+    "production_parquet_x16": functools.partial(_copies, 16, of="production_parquet"),
+    "histories": functools.partial(_in_parts, histories, _write_zstd),
+    "histories_by_length": functools.partial(_repeated, 16, histories_by_length, _write_zstd),
+    "criteo": functools.partial(_in_parts, criteo, _write_tsv),
+    "timeline": functools.partial(_parquet, timeline),
+    "small_files": _small_files,
+    "very_wide": functools.partial(_repeated, 24, very_wide, _write_zstd),
+    "by_label_parquet": functools.partial(_repeated, 24, clicks_by_label, _write_snappy),
+    "by_label_one_row_group": functools.partial(_repeated, 24, clicks_by_label, pq.write_table),
+    "by_label_tfrecord": functools.partial(
+        _repeated, 24, lambda: clicks_by_label(ROWS // 4), _write_examples
+    ),
+    "by_label_csv": functools.partial(
+        _repeated, 24, lambda: clicks_by_label(ROWS // 4), csv.write_csv
+    ),
     "row_group_x2": functools.partial(_one_row_group, 2),
     "row_group_x20": functools.partial(_one_row_group, 20),
 }
