@@ -2,11 +2,13 @@
 
 import gzip
 import struct
+import zipfile
 
 import google_crc32c
 import pyarrow as pa
 import pyarrow.parquet as pq
 from array_record.python.array_record_module import ArrayRecordWriter
+from pyarrow import orc
 
 
 def varint(number):
@@ -82,6 +84,18 @@ def write_ipc(path, batches, schema, stream=False, **options):
     return path
 
 
+def write_orc(path, table, stripe_rows, **options):
+    orc.write_table(table, path, batch_size=stripe_rows, stripe_size=1, **options)
+    return path
+
+
+def write_zip(path, members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return path
+
+
 def flip(path, offset):
     content = bytearray(path.read_bytes())
     content[offset] ^= 0x55
@@ -89,6 +103,7 @@ def flip(path, offset):
 
 
 FORMATS = ("parquet", "tfrecord", "gzip", "csv", "array_record", "ipc", "ipc_stream")
+FORMATS += ("jsonl", "orc", "zip")
 
 
 def write_ids(folder, sizes, format, first=0, row_group_size=7):
@@ -104,6 +119,13 @@ def write_ids(folder, sizes, format, first=0, row_group_size=7):
             write_ipc(path, table.to_batches(row_group_size), table.schema, format == "ipc_stream")
         elif format == "array_record":
             write_array_record(path, (example(id=id) for id in ids), f"group_size:{row_group_size}")
+        elif format == "orc":
+            write_orc(path, pa.table({"id": pa.array(ids, pa.int64())}), row_group_size)
+        elif format == "jsonl":
+            path.write_text("".join(f'{{"id": {id}}}\n' + "\n" * (id % 2) for id in ids))
+        elif format == "zip":
+            text = "id,text\n" + "".join(f"{id},a\n" for id in ids)
+            write_zip(path, {"ids.csv": text}, zipfile.ZIP_STORED)
         elif format == "csv":
             path.write_text("id,text\n" + "".join(f'{id},"a\nb"\n' for id in ids))
         else:

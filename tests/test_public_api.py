@@ -25,15 +25,17 @@ PROTOCOLS = {
 }
 
 # Keywords that were added later have a line of their own, so that no pinned line changes.
-ADDED = {"Csv": {"escape"}, "write": {"shuffle", "seed"}}
+ADDED = {"Csv": [{"escape"}, {"guarded"}], "write": [{"shuffle", "seed"}, {"verbatim"}]}
 
 
-def parameters(function, added=False):
-    signature, later = inspect.signature(function), ADDED.get(getattr(function, "__name__", ""), ())
+def parameters(function, added=None):
+    signature = inspect.signature(function)
+    later = set().union(*ADDED.get(getattr(function, "__name__", ""), ()))
     bare = [
         parameter.replace(annotation=parameter.empty)
         for name, parameter in signature.parameters.items()
-        if name != "self" and not name.startswith("_") and (name in later) == added
+        if name != "self" and not name.startswith("_")
+        if (name in added if added else name not in later)
     ]
     return str(inspect.Signature(bare))
 
@@ -48,8 +50,8 @@ def members(cls):
             member = getattr(cls, name, None)
             is_method = inspect.isfunction(member) or inspect.ismethod(member)
             yield f"    .{name}{parameters(member) if is_method else ''}"
-            if is_method and name in ADDED:
-                yield f"        {parameters(member, added=True)}"
+            for added in ADDED.get(name, ()) if is_method else ():
+                yield f"        {parameters(member, added)}"
 
 
 def describe():
@@ -60,8 +62,8 @@ def describe():
                 has_own = getattr(value.__init__, "__module__", "").startswith("feedline")
                 has_own = has_own or dataclasses.is_dataclass(value)
                 yield f"{module.__name__}.{name}{parameters(value) if has_own else ''}"
-                if name in ADDED:
-                    yield f"    {parameters(value, added=True)}"
+                for added in ADDED.get(name, ()):
+                    yield f"    {parameters(value, added)}"
                 yield from members(value)
             else:
                 yield f"{module.__name__}.{name}{parameters(value) if callable(value) else ''}"

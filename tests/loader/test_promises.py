@@ -74,7 +74,9 @@ def check_every_row_once(case, seen, ids, loaders):
 
 
 def has_counts(case):
-    return not case.filter and (case.format == "parquet" or case.settings["shard"] != "file")
+    return not case.filter and (
+        case.format in ("parquet", "orc") or case.settings["shard"] != "file"
+    )
 
 
 @settings(max_examples=150)

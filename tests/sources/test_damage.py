@@ -13,7 +13,7 @@ import pytest
 
 import feedline as fl
 from feedline.core.arrow.types import rewritten, with_children
-from tests.files import example, write_array_record, write_ipc
+from tests.files import example, write_array_record, write_ipc, write_orc, write_zip
 
 ROWS = 120
 TABLE = pa.table(
@@ -36,6 +36,15 @@ def parquet(**options):
     return lambda path: pq.write_table(TABLE, path, row_group_size=40, **options)
 
 
+def orc(**options):
+    table = TABLE.drop_columns(["category"])
+    return lambda path: write_orc(path, table, 40, **options)
+
+
+def zipped(path):
+    write_zip(path, {"a.csv": "id,text\n" + "".join(f"{id},word {id}\n" for id in range(ROWS))})
+
+
 def array_record(options):
     records = [example(id=id, text=f"word {id}") for id in range(ROWS)]
     return lambda path: write_array_record(path, records, options)
@@ -50,6 +59,9 @@ WRITERS = {
     "ipc, zstd": ipc(compression="zstd"),
     "ipc stream": ipc(stream=True),
     "ipc stream, lz4": ipc(stream=True, compression="lz4"),
+    "orc": orc(),
+    "orc, zstd": orc(compression="zstd", dictionary_key_size_threshold=1),
+    "zip": zipped,
     "array_record": array_record("group_size:40"),
     "array_record, plain": array_record("group_size:40,uncompressed"),
 }

@@ -1,6 +1,7 @@
 """Data that can be read in two ways gives a warning, and ordinary data gives none."""
 
 import gzip
+import json
 import pickle
 import threading
 import warnings
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
-from tests.files import example, field, write_array_record, write_ipc, write_tfrecord
+from tests.files import example, field, write_array_record, write_ipc, write_orc, write_tfrecord
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.DataWarning")
 
@@ -280,11 +281,17 @@ def write_table(path, format, names):
         pq.write_table(table, path)
     elif format == "ipc":
         write_ipc(path, table.to_batches(), table.schema)
+    elif format == "orc":
+        write_orc(path, table, 2)
+    elif format == "jsonl":
+        path.write_text("".join(f"{json.dumps(row)}\n" for row in table.to_pylist()))
     else:
         (write_tfrecord if format == "tfrecord" else write_array_record)(path, records)
 
 
-@pytest.mark.parametrize("format", ["csv", "parquet", "ipc", "tfrecord", "array_record"])
+@pytest.mark.parametrize(
+    "format", ["csv", "parquet", "ipc", "tfrecord", "array_record", "orc", "jsonl"]
+)
 def test_unrelated_tables_in_a_folder(tmp_path, format):
     write_table(tmp_path / "a", format, ["user", "item", "rating"])
     for names in (["land", "area"], ["item", "year", "price"]):

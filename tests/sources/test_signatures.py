@@ -59,7 +59,7 @@ KINDS = {
     "ORC": written(lambda out: orc.write_table(TABLE, out)),
     "Avro": b"Obj\x01\x04\x14avro.codec\x08null\x16avro.schema",
     "encrypted Parquet": b"PARE" + PARQUET[4:-4] + b"PARE",
-    "zip archive.*Unpack": written(lambda out: zipped(out, "a.csv")),
+    "zip archive.*Unpack": written(lambda out: zipped(out, "a.csv", "b.csv")),
     "xlsx": written(lambda out: zipped(out, "[Content_Types].xml", "xl/workbook.xml")),
     "tar archive": written(tarred),
     "HDF5": b"\x89HDF\r\n\x1a\n" + bytes(8),
@@ -73,12 +73,28 @@ KINDS = {
 }
 
 
+READ_AS = {"JSON Lines": "jsonl", "ORC": "orc"}
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_file_of_another_kind_is_named(tmp_path, kind):
     for name in ("x", "x.csv", "x.parquet", "x.tfrecord"):
         for content in (KINDS[kind], gzip.compress(KINDS[kind])):
             (tmp_path / name).write_bytes(content)
-            for format in (None, "csv", "tfrecord", "parquet", "ipc", "array_record"):
+            for format in (
+                None,
+                "csv",
+                "tfrecord",
+                "parquet",
+                "ipc",
+                "array_record",
+                "jsonl",
+                "orc",
+            ):
+                is_whole = kind != "ORC" or content == KINDS[kind]
+                if kind in READ_AS and format in (None, READ_AS[kind]) and is_whole:
+                    assert fl.read(tmp_path / name, format=format).count() == 2
+                    continue
                 for use in (fl.Dataset.count, fl.Dataset.to_arrow):
                     with pytest.raises(fl.DataError, match=f": it is [^.]*{kind}") as error:
                         use(fl.read(tmp_path / name, format=format))

@@ -13,7 +13,7 @@ from feedline.core.choices import WrittenFormat
 def convert(
     given: NamedData,
     output: Annotated[str, typer.Option("--output", "-o", help="A new or empty folder, or URL.")],
-    to: Annotated[str, typer.Option(help="tfrecord, array_record, parquet or ipc.")],
+    to: Annotated[str, typer.Option(help="tfrecord, array_record, parquet, ipc or csv.")],
     compression: Annotated[str | None, typer.Option(help="Such as gzip, zstd or none.")] = None,
     file_size: Annotated[str, typer.Option(help="A file's size before compression.")] = "256MiB",
     overwrite: Annotated[
@@ -23,6 +23,9 @@ def convert(
         bool, typer.Option("--shuffle", help="Write all rows in a random order.")
     ] = False,
     seed: Annotated[int, typer.Option(help="Decides that order.")] = 0,
+    verbatim: Annotated[
+        bool, typer.Option("--verbatim", help="In CSV, put no apostrophe before text such as =A1.")
+    ] = False,
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
@@ -39,6 +42,7 @@ def convert(
             overwrite=overwrite,
             shuffle=shuffle,
             seed=seed,
+            verbatim=verbatim,
             threads=threads,
             executor=executor_for(ray),
         )

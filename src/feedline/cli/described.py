@@ -1,6 +1,7 @@
 """What the commands `stats` and `validate` share."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from feedline.core.errors import SpecError
 from feedline.stats import Statistics, statistics
 
 _SAVED = (".json", ".pb", ".pbtxt")
+_JUDGED_BYTES = 1 << 20
 
 Slices = Annotated[
     list[str] | None,
@@ -25,6 +27,17 @@ def merged(paths: list[Any] | None) -> Statistics | None:
     return functools.reduce(Statistics.merge, map(Statistics.load, paths)) if paths else None
 
 
+def _is_saved(path: str) -> bool:
+    """Saved statistics are one document, whereas data in a .json file has an object a line."""
+    if not path.lower().endswith(".json"):
+        return path.lower().endswith(_SAVED)
+    try:
+        with open(path, "rb") as file:
+            return not re.match(rb"[^{\[]*\{.*\}\s*\n\s*\{", file.read(_JUDGED_BYTES))
+    except OSError:
+        return not re.search(r"\*|://", path)
+
+
 def described(
     given: NamedData,
     slices: list[str] | None,
@@ -35,7 +48,7 @@ def described(
     **settings: Any,
 ) -> Statistics:
     """Saved statistics, merged; or those of data, by default computed as the baseline was."""
-    if all(path.lower().endswith(_SAVED) for path in given.paths):
+    if not given.has_format and all(map(_is_saved, given.paths)):
         if slices or weight or given.narrows:
             raise SpecError("saved statistics can't be sliced, weighed or filtered. Give the data")
         return merged(given.paths)  # type: ignore[return-value]

@@ -39,7 +39,7 @@ def _given(
         typer.Argument(help="Files, folders, globs or URLs; or one pipeline file (.yaml)."),
     ],
     format: Annotated[
-        str | None, _option(help="tfrecord, array_record, parquet, ipc or csv.")
+        str | None, _option(help="tfrecord, array_record, parquet, ipc, orc, csv or jsonl.")
     ] = None,
     record: Annotated[
         str | None, _option(help="example, sequence_example, example_list or raw.")
@@ -99,6 +99,10 @@ class NamedData:
     @property
     def is_raw(self) -> bool:
         return self._arguments.get("record") == "raw"
+
+    @property
+    def has_format(self) -> bool:
+        return "format" in self._arguments
 
     @property
     def narrows(self) -> bool:

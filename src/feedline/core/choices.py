@@ -3,8 +3,8 @@
 from typing import Literal
 
 BackendName = Literal["numpy", "torch", "torchrec", "jax", "tensorflow"]
-FormatName = Literal["tfrecord", "array_record", "parquet", "ipc", "csv"]
-WrittenFormat = Literal["tfrecord", "array_record", "parquet", "ipc"]
+FormatName = Literal["tfrecord", "array_record", "parquet", "ipc", "csv", "jsonl", "orc"]
+WrittenFormat = Literal["tfrecord", "array_record", "parquet", "ipc", "csv"]
 RecordKind = Literal["example", "sequence_example", "example_list", "raw"]
 OnError = Literal["raise", "skip_record", "skip_file"]
 MixStop = Literal["all", "first"]

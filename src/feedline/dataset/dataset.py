@@ -222,16 +222,19 @@ class Dataset:
         executor: Executor | None = None,
         shuffle: bool = False,
         seed: int = 0,
+        verbatim: bool = False,
     ) -> list[str]:
         """Writes the rows to a new folder, which appears whole or not at all.
 
-        `format` is `tfrecord`, `array_record`, `parquet` or `ipc`. A file ends once it holds
-        `file_size` before compression. With `shuffle`, all rows come in a random order that
-        `seed` decides; what doesn't fit in memory passes through temporary files. Returns the
-        files' paths.
+        `format` is `tfrecord`, `array_record`, `parquet`, `ipc` or `csv`. A file ends once it
+        holds `file_size` before compression. With `shuffle`, all rows come in a random order that
+        `seed` decides; what doesn't fit in memory passes through temporary files. In CSV, text
+        that a spreadsheet would take for a formula gets an apostrophe before it, which `read`
+        takes off; `verbatim` writes it as it is. Returns the files' paths.
         """
         size, output = byte_size("file_size", file_size), Output(folder, filesystem, overwrite)
-        writer = WRITERS[one_of("format", format, WRITERS)](self.schema, compression, record)
+        settings = (compression, record, one_of("verbatim", verbatim, [False, True]))
+        writer = WRITERS[one_of("format", format, WRITERS)](self.schema, *settings)
         encode = functools.partial(writing.encode, writer)
         read = functools.partial(scan, self, threads=threads, executor=executor)
         seed, shuffles = whole_number("seed", seed, None), one_of("shuffle", shuffle, [False, True])

@@ -12,7 +12,6 @@ from feedline.core.errors import DataError, Error, StorageError
 from feedline.dataset import shuffling
 from feedline.runtime import ordered_map
 from feedline.sources import Rows
-from feedline.sources.records.encoding import warn_of_rounding
 from feedline.sources.writers import Encoded, Writer
 from feedline.storage.output import Output
 
@@ -51,7 +50,7 @@ def write(pieces: Iterator[Encoded], writer: Writer, output: Output, file_size: 
 
 
 def _write(pieces: Iterator[Encoded], writer: Writer, output: Output, file_size: int) -> list[str]:
-    names, rounded = [], set[str]()
+    names, changed = [], set[str]()
     with output.staged() as new_file:
         piece = next(pieces, None)
         for name in map(writer.name, itertools.count()):
@@ -61,9 +60,9 @@ def _write(pieces: Iterator[Encoded], writer: Writer, output: Output, file_size:
                 while piece and size < file_size:
                     add(piece)
                     size += piece.size
-                    rounded |= piece.rounded
+                    changed |= piece.changed
                     piece = next(pieces, None)
             if piece is None:
                 break
-        warn_of_rounding(rounded)
+        writer.warn(changed)
     return [f"{output.url}/{name}" for name in names]

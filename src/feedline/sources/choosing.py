@@ -10,6 +10,8 @@ from feedline.core.errors import DataError, SpecError
 from feedline.sources.csv import Csv, Delimited, is_delimited
 from feedline.sources.framed import MAX_RECORD_SIZE
 from feedline.sources.ipc.format import Ipc
+from feedline.sources.json_lines.format import JsonLines, is_named_json
+from feedline.sources.orc.format import Orc
 from feedline.sources.parquet.format import Parquet
 from feedline.sources.protocol import Format, spread
 from feedline.sources.records.array_record import ArrayRecord
@@ -17,7 +19,7 @@ from feedline.sources.records.example_lists import ExampleLists, SingleExamples
 from feedline.sources.records.examples import MAX_FEATURES, Examples
 from feedline.sources.records.records import Kind, Raw
 from feedline.sources.records.tfrecord import TFRecord
-from feedline.sources.signatures import TEXT, FileKind, kind_of_file
+from feedline.sources.signatures import JSON_LINES, TEXT, FileKind, kind_of_file
 from feedline.storage.content import Content
 from feedline.storage.files import File
 
@@ -64,7 +66,11 @@ _FORMATS: dict[str, Callable[[FormatOptions], Format]] = {
     "parquet": lambda options: Parquet(),
     "ipc": lambda options: Ipc(),
     "csv": lambda options: Delimited(options.csv or Csv(), options.max_record_size),
+    "jsonl": lambda options: JsonLines(),
+    "orc": lambda options: Orc(),
 }
+# Beside files of another format, these are the strays that `on_error` may skip.
+_YIELDING = ("jsonl", "orc")
 
 
 def _recognise(files: Sequence[File]) -> str:
@@ -72,14 +78,19 @@ def _recognise(files: Sequence[File]) -> str:
     unknown: list[tuple[File, FileKind | None]] = []
     for file in spread(files, 16):
         kind = kind_of_file(file)
-        if kind and kind.format and kind != TEXT:
+        if kind and kind.format and kind != TEXT and kind.format not in _YIELDING:
             return kind.format
         with Content(file) as content:
             content.grow(1024)
         head = content.data.tobytes()
+        if kind in (None, TEXT) and is_named_json(head, file.name):
+            kind = JSON_LINES
         if kind in (None, TEXT) and is_delimited(head, file.name):
             return "csv"
         unknown += [(file, kind)] if head or content.damage else []
+    for _, kind in unknown:
+        if kind and kind.format and kind != TEXT:
+            return kind.format
     if not unknown:
         return "tfrecord"
     file, kind = unknown[0]

@@ -11,6 +11,7 @@ from feedline import _native
 from feedline.core.errors import DataError, Error, relocated
 from feedline.sources.ipc.metadata import FILE_MAGIC, STREAM_MAGIC
 from feedline.sources.records.riegeli import SIGNATURE
+from feedline.storage.archives import ZIP_MAGIC
 from feedline.storage.content import Content
 from feedline.storage.files import File
 
@@ -21,7 +22,7 @@ _BINARY = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 _CONVERT = "feedline doesn't read those: convert it to Parquet or CSV"
 _EXPORT = "Export its table as CSV"
 _UNPACK = "Unpack it, and read the files in it"
-_INFLATE = "Decompress it first. gzip, zlib, zstd, bzip2 and xz need no such step"
+_INFLATE = "Decompress it first. gzip, zlib, zstd, bzip2, xz and zip need no such step"
 
 
 class FileKind(NamedTuple):
@@ -39,8 +40,16 @@ class FileKind(NamedTuple):
 
 
 TEXT = FileKind("text", format="csv")
-JSON_LINES = FileKind("a JSON Lines file", _CONVERT)
-_JSON = FileKind("a JSON file", _CONVERT)
+JSON_LINES = FileKind("a JSON Lines file", format="jsonl")
+JSON_ARRAY_LINES = FileKind(
+    "a JSON Lines file of arrays", "Each line must hold an object, whose keys name the columns"
+)
+_JSON = FileKind(
+    "a JSON file that holds one document",
+    "feedline reads JSON Lines, with an object on each line: convert it, as `jq -c '.[]'` does "
+    "an array and `jq -c .` indented objects",
+)
+_ZIP = FileKind("a zip archive", _UNPACK)
 _TFRECORD = FileKind("a TFRecord file", format="tfrecord")
 
 # Some of these are also the starts of words, such as PARENT, so they count only in binary files.
@@ -49,7 +58,7 @@ _BINARY_KINDS = {
     FILE_MAGIC + b"|" + STREAM_MAGIC: FileKind("an Arrow IPC file", format="ipc"),
     re.escape(SIGNATURE): FileKind("an ArrayRecord file", format="array_record"),
     rb"PARE": FileKind("an encrypted Parquet file", "Decrypt it with its keys, and write it anew"),
-    rb"ORC": FileKind("an ORC file", _CONVERT),
+    rb"ORC": FileKind("an ORC file", format="orc"),
     rb"Obj\x01": FileKind("an Avro file", _CONVERT),
     rb"FEA1": FileKind("a Feather 1 file", "Write it again as Feather 2, which is Arrow IPC"),
     rb"SEQ[\x04-\x06]": FileKind("a Hadoop SequenceFile", _CONVERT),
@@ -62,7 +71,7 @@ _BINARY_KINDS = {
     rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": FileKind("an Excel (xls) or other Office file", _EXPORT),
     rb"PK\x03\x04(.{26}|.*PK\x03\x04.{26})xl/": FileKind("an Excel workbook (xlsx)", _EXPORT),
     rb"PK\x03\x04.{26}[\w.-]+\.npy": FileKind("a zip archive of NumPy arrays (npz)", _CONVERT),
-    rb"PK(\x03\x04|\x05\x06|\x07\x08)": FileKind("a zip archive", _UNPACK),
+    rb"PK(\x03\x04|\x05\x06|\x07\x08)": _ZIP,
     rb".{257}ustar(\x00|  \x00)": FileKind("a tar archive", _UNPACK),
     rb"7z\xbc\xaf\x27\x1c": FileKind("a 7z archive", _UNPACK),
     rb"Rar!\x1a\x07": FileKind("a RAR archive", _UNPACK),
@@ -130,17 +139,30 @@ def _json_kind(head: bytes, goes_on: bool) -> FileKind | None:
         rest = text[json.JSONDecoder(strict=False).raw_decode(text)[1] :]
     except (ValueError, RecursionError):
         starts_well = re.match(r'(\[\s*)*(\{\s*"[^"]*"\s*:|\[\s*["\[])|\[\s*\n', text)
-        return _JSON if starts_well and goes_on else None
+        # A first line may be longer than the head, or damaged.
+        is_line = re.match(r'\{ *"[^\r\n]*(\Z|[\r\n]+\{)', text)
+        return (JSON_LINES if is_line else _JSON) if starts_well and goes_on else None
     if not rest.strip():
         return JSON_LINES if "\n" not in text.strip() and text[0] == "{" else _JSON
-    return JSON_LINES if re.match(r" *[\r\n]\s*[\[{]", rest) else None
+    if not re.match(r"[ \t]*[\r\n]\s*[\[{]", rest):
+        return None
+    if "\n" in text[: -len(rest)]:
+        return _JSON
+    return JSON_LINES if "{" in (text[0], rest.lstrip()[0]) else JSON_ARRAY_LINES
 
 
 def kind_of_file(file: File) -> FileKind | None:
+    if file.head.startswith(ZIP_MAGIC):
+        kind = kind_of(file.read(0, HEAD_BYTES), file.name)
+        if kind not in (_ZIP, None):  # Workbooks and the like are zip archives too.
+            return kind
     with Content(file, is_plain=is_tfrecord) as content:
         content.grow(HEAD_BYTES)
         kind = kind_of(content.data.tobytes(), file.name)
-    if content.compressed and kind and kind.format not in (None, "csv", "tfrecord"):
+    if file.head.startswith(ZIP_MAGIC) and content.damage and not len(content.data):
+        cause = content.damage
+        return FileKind("a zip archive that can't be read", cause[0].upper() + cause[1:])
+    if content.compressed and kind and kind.format not in (None, "csv", "jsonl", "tfrecord"):
         remedy = "Decompress it first, since that format is not read from front to back"
         return FileKind(f"{kind.description} that has been compressed as a whole", remedy)
     return kind

@@ -21,8 +21,10 @@ from feedline.core.arrow.types import rewritten, unencoded, with_children
 from feedline.core.descriptions import one_of
 from feedline.core.errors import SpecError
 from feedline.sources.conform import conformed_strictly
+from feedline.sources.csv import guarding
+from feedline.sources.csv.encoder import CsvEncoder
 from feedline.sources.records.array_record import opened_library
-from feedline.sources.records.encoding import ExampleEncoder
+from feedline.sources.records.encoding import ExampleEncoder, warn_of_rounding
 from feedline.sources.records.records import Records
 
 # A row group is a block: small enough to shuffle and shard well, and large enough to compress.
@@ -36,7 +38,8 @@ class Encoded(NamedTuple):
     content: Any
     size: int
     """Before compression."""
-    rounded: frozenset[str] = frozenset()
+    changed: frozenset[str] = frozenset()
+    """The columns in which a value is not stored as it is."""
 
 
 Add = Callable[[Encoded], None]
@@ -47,6 +50,7 @@ class Writer:
     schema: pa.Schema
     compression: str | None
     record: str | None
+    verbatim: bool = False
 
     compressions: ClassVar[tuple[str, ...]]
     """The first is the default."""
@@ -58,6 +62,8 @@ class Writer:
         )
         if not len(self.schema):
             raise SpecError("the data has no columns to write")
+        if self.verbatim and not isinstance(self, _CsvWriter):
+            raise SpecError("verbatim= is for CSV files")
         self._prepare()
 
     def _prepare(self) -> None:
@@ -73,6 +79,9 @@ class Writer:
     def open(self, path: Path, first: Encoded | None) -> contextlib.AbstractContextManager[Add]:
         """Creates a file, which is complete once the context has ended without an error."""
         raise NotImplementedError
+
+    def warn(self, changed: set[str]) -> None:
+        warn_of_rounding(changed)
 
 
 class _RecordWriter(Writer):
@@ -235,6 +244,41 @@ class _IpcWriter(Writer):
             yield lambda piece: writer.write_batch(piece.content)
 
 
+class _CsvWriter(Writer):
+    """Each piece is a compressed stream of its own."""
+
+    compressions = ("none", "gzip", "zstd")
+    suffix = "csv"
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        self._encoder = CsvEncoder(self.schema, guards=not self.verbatim)
+
+    def name(self, number: int) -> str:
+        ending = {"gzip": ".gz", "zstd": ".zst"}.get(self.compression or "", "")
+        return f"part-{number:05}{'.csv' if self.verbatim else guarding.SUFFIX}{ending}"
+
+    def encode(self, batch: pa.RecordBatch) -> Encoded:
+        text, guarded = self._encoder.rows(conformed_strictly(batch, self.schema))
+        return Encoded(self._stored(text), len(text), guarded)
+
+    def _stored(self, text: bytes) -> bytes:
+        is_plain = self.compression == "none"
+        return text if is_plain else pa.compress(text, self.compression, asbytes=True)
+
+    @contextlib.contextmanager
+    def open(self, path: Path, first: Encoded | None) -> Iterator[Add]:
+        def add(piece: Encoded) -> None:
+            file.write(piece.content)
+
+        with path.open("wb") as file:
+            file.write(self._stored(self._encoder.header))
+            yield add
+
+    def warn(self, changed: set[str]) -> None:
+        guarding.warn_of_guards(changed | self._encoder.guarded_names)
+
+
 def _has_null_category(array: pa.Array) -> bool:
     """Arrow's Parquet writer takes a null only among the indices."""
     if "dictionary" not in str(array.type):
@@ -265,4 +309,5 @@ WRITERS: dict[str, type[Writer]] = {
     "array_record": _ArrayRecordWriter,
     "parquet": _ParquetWriter,
     "ipc": _IpcWriter,
+    "csv": _CsvWriter,
 }

@@ -14,6 +14,7 @@ from zlib_ng import zlib_ng
 
 from feedline.core.errors import Error
 from feedline.runtime import checkpoint
+from feedline.storage.archives import ZIP_MAGIC, UnreadableArchive, unzipped
 
 # Fixed sizes make a damaged stream end at the same byte, however its content is asked for.
 # Smaller steps wait more for the interpreter's lock, and larger ones defeat the allocator's reuse.
@@ -71,7 +72,7 @@ def _parts_for(head: bytes) -> Callable[[Readable], Iterator[bytes]] | None:
     # pzstd puts a skippable frame of four bytes before each of the others.
     if re.match(rb"(?s)(\x50\x2a\x4d\x18\x04\0\0\0.{4})?\x28\xb5\x2f\xfd", head):
         return _unzstd
-    return None
+    return _unzip if head.startswith(ZIP_MAGIC) else None
 
 
 def _streams(new_inflater: Callable[[], Any], stored: Readable) -> Iterator[bytes]:
@@ -106,6 +107,13 @@ def _unzstd(stored: io.IOBase) -> Iterator[bytes]:
         raise
     except (OSError, EOFError) as error:
         raise Damage(f"the compressed stream is damaged or cut short ({error})") from None
+
+
+def _unzip(stored: Readable) -> Iterator[bytes]:
+    try:
+        yield from unzipped(stored, STORED_STEP)
+    except UnreadableArchive as error:
+        raise Damage(str(error)) from None
 
 
 class _Gunzipped:

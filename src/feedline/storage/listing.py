@@ -55,7 +55,8 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
         if not matches:
             raise SpecError(
                 f"no data file matches {text!r}. Check the path; in a folder, names that start "
-                f"with '_' or '.' or end in {', '.join(_DESCRIPTIVE)} are not data"
+                f"with '_' or '.' or end in {', '.join(_DESCRIPTIVE)} are not data, unless a "
+                "pattern such as '*.json' asks for them"
             )
         for info in matches:
             if found.setdefault(info.path, info) is not info:
@@ -153,7 +154,8 @@ def _match(store: Store, pattern: str) -> tuple[str, list[fs.FileInfo]]:
     if info.is_file:
         return posixpath.dirname(pattern), [info]
     if info.type == fs.FileType.Directory:
-        return pattern, list(_glob(store, pattern, ["**"]))
+        found = list(_glob(store, pattern, ["**"]))
+        return pattern, found or list(_glob(store, pattern, ["**", "part-*.json"]))  # Spark's.
     for magic in _MAGIC.finditer(pattern):
         folder = pattern[: magic.end()] + pattern[magic.end() :].partition("/")[0]
         if _info(store, folder).type != fs.FileType.Directory:

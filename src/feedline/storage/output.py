@@ -25,7 +25,8 @@ T = TypeVar("T")
 INDEX_FILE = "_feedline_index.json"
 _DRAFT = "_feedline_draft_"
 _OURS = re.compile(
-    rf"part-\d+\.(tfrecord(\.gz|\.zz)?|array_record|parquet|arrow)|{INDEX_FILE}|{INCOMPLETE}|{_DRAFT}\w+"
+    r"part-\d+\.(tfrecord(\.gz|\.zz)?|array_record|parquet|arrow|(feedline\.)?csv(\.gz|\.zst)?)"
+    rf"|{INDEX_FILE}|{INCOMPLETE}|{_DRAFT}\w+"
 )
 
 NewFile = Callable[[str], contextlib.AbstractContextManager[Path]]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from feedline.core.arrow.batches import batch_of
 from feedline.core.errors import DataError, SpecError
+from feedline.sources.csv import guarding
 from feedline.sources.csv.fields import FieldKind
 from feedline.sources.csv.lines import breaks_in
 from feedline.sources.csv.options import Csv
@@ -77,7 +78,11 @@ class CsvDecoder:
         has_more_lines = breaks + (int(chunk.data[-1]) not in b"\r\n") > len(chunk)
         if has_more_lines and not self._options.escape:
             doubts += self._quote_doubts(records, line_of)
-        counts, columns = self._table.dialect.split(records, self._kinds, self._options.null_values)
+        counts, columns = self._table.dialect.split(
+            records, self._kinds, self._table.nulls(self._options)
+        )
+        if self._table.guarded:
+            columns = guarding.restored(self._table.dialect, records, self._kinds, columns)
         reasons: dict[int, tuple[str, str | None]] = {
             row: (reason, None) for row, reason in self._misshapen(counts)
         }

@@ -1,6 +1,7 @@
 """Delimited text as a format whose records are its rows."""
 
 import codecs
+import dataclasses
 import functools
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,6 +15,7 @@ from feedline.core.errors import DataError, relocated
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
 from feedline.sources.blocks import Span
+from feedline.sources.csv import guarding
 from feedline.sources.csv.decoder import CsvDecoder
 from feedline.sources.csv.inference import SampledRows, infer_schema
 from feedline.sources.csv.lines import LineCounter, breaks_in
@@ -26,6 +28,7 @@ from feedline.sources.protocol import Projection, SpanReader, spread
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import (
     HEAD_BYTES,
+    JSON_ARRAY_LINES,
     JSON_LINES,
     TEXT,
     FileKind,
@@ -147,7 +150,12 @@ def _table(format: Delimited, file: File) -> Table:
             content.grow(HEAD_BYTES)
             if kind := _other_kind(kind_of(content.data.tobytes(), file.name), format.options):
                 raise DataError(kind.refusal(format.name))
-            return sniff(content, format.options, format.max_record_size, file.url)
+            if not guarding.is_guarded(file.name, format.options):
+                return sniff(content, format.options, format.max_record_size, file.url)
+            options = guarding.as_written(format.options, content.data)
+            table = sniff(content, options, format.max_record_size, file.url)
+            names = tuple(map(guarding.unguarded_name, table.names))
+            return dataclasses.replace(table, names=options.names or names, guarded=True)
     except DataError as error:
         raise format.explain(relocated(error, path=file.url), file) from None
 
@@ -155,7 +163,7 @@ def _table(format: Delimited, file: File) -> Table:
 def _other_kind(kind: FileKind | None, options: Csv) -> FileKind | None:
     """Lines of JSON can be read as one column of text, by naming a delimiter that they lack."""
     as_lines = options.delimiter not in (None, ",") and (options.names or options.header is False)
-    return None if kind == TEXT or (kind == JSON_LINES and as_lines) else kind
+    return None if kind == TEXT or (kind in (JSON_LINES, JSON_ARRAY_LINES) and as_lines) else kind
 
 
 def _is_unreadable(format: Delimited, file: File) -> bool:

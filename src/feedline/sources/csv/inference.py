@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from feedline.core.arrow.lists import Int64s
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError, relocated
+from feedline.sources.csv import guarding
 from feedline.sources.csv.decoder import MARKS, marks_of, may_group_digits
 from feedline.sources.csv.fields import FieldKind
 from feedline.sources.csv.options import Csv
@@ -41,6 +42,8 @@ class SampledRows:
     columns: dict[str, pa.Array]
     offsets: Int64s
     lines_before: Callable[[int], int]
+    texts: Collection[str]
+    """The columns that a guarded file shows to be text."""
 
     @classmethod
     def of(
@@ -52,7 +55,7 @@ class SampledRows:
         lines_before: Callable[[int], int],
     ) -> "SampledRows":
         kinds = [FieldKind.TRIMMED_TEXT] * len(table.names)
-        counts, columns = table.dialect.split(rows, kinds, options.null_values)
+        counts, columns = table.dialect.split(rows, kinds, table.nulls(options))
         least = 0 if options.short_rows == "pad" else len(kinds)
         sound = (counts >= least) & (counts <= len(kinds))
         named = {n: c.values for n, c in zip(table.names, columns, strict=True) if n is not None}
@@ -62,7 +65,9 @@ class SampledRows:
             ]
             sound &= ~np.all(repeats, axis=0)
         kept = {name: values.filter(sound) for name, values in named.items()}
-        return cls(file, table, kept, table.start + rows.starts[sound], lines_before)
+        sizes = guarding.quoted_sizes(table.dialect, rows, kinds) if table.guarded else []
+        texts = {name for name, own in zip(table.names, sizes, strict=False) if name and own.any()}
+        return cls(file, table, kept, table.start + rows.starts[sound], lines_before, texts)
 
 
 def infer_schema(
@@ -146,6 +151,8 @@ class _Column:
     def type(
         self, options: Csv, lenient: bool, has_commas: Callable[[], bool], doubts: Doubts
     ) -> pa.DataType:
+        if any(self.name in sample.texts for sample in self._samples):
+            return pa.string()
         values, first = self.values, self._samples[0]
         words, share = words_among_numbers(*self._counted)
         if lenient and 0 < share < _SKIPPED_WORDS:
@@ -157,7 +164,7 @@ class _Column:
         marks = marks_of(first.table, options)
         doubtful = "" if options.decimal else ".," if "," in marks and has_commas() else ","
         try:
-            type = type_of(values, marks, doubtful)
+            type = type_of(values, marks, doubtful, nanoseconds=first.table.guarded)
         except DataError as error:
             raise relocated(error, path=first.file.url, feature=self.name) from None
         if type == pa.float64() and not options.decimal and shows_thousands(values):

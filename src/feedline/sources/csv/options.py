@@ -73,6 +73,8 @@ class Csv:
         empty_rows: `"keep"` makes a row of nulls of a line that has only delimiters.
         escape: What stands before a quote within a quoted field: a backslash in Spark's files,
             and by default another quote. Giving it also says that quoted line breaks are meant.
+        guarded: Whether `Dataset.write` wrote the file, so that a quoted field is always text and
+            the apostrophe before a formula comes off. By default, if it is named `*.feedline.csv`.
 
     >>> Csv("\\t", header=False, types={"f0": "string"}, short_rows="pad").header
     False
@@ -91,6 +93,7 @@ class Csv:
     quotes: bool = True
     empty_rows: Literal["skip", "keep"] = "skip"
     escape: Annotated[str, pydantic.AfterValidator(_escape)] | None = None
+    guarded: bool | None = None
 
     def __post_init__(self) -> None:
         if self.escape and (not self.quotes or self.escape in (self.delimiter or "")):

@@ -10,7 +10,7 @@ import numpy as np
 from feedline.core.errors import DataError
 from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, shape
 from feedline.sources.csv.delimiters import DELIMITERS, SNIFFED_ROWS, find_dialect
-from feedline.sources.csv.fields import OTHER_NULLS, Dialect
+from feedline.sources.csv.fields import OTHER_NULLS, TEXT_NULLS, Dialect
 from feedline.sources.csv.headers import has_index, may_be_names, may_be_values
 from feedline.sources.csv.options import Csv
 from feedline.sources.csv.swallowing import RowPattern, swallowed
@@ -40,6 +40,11 @@ class Table:
     decimal_marks: str = ""
     """Those that the first rows use in a way that can't be a grouping of digits."""
     doubts: tuple[Doubt, ...] = ()
+    guarded: bool = False
+    """Whether it is read as `guarding` describes."""
+
+    def nulls(self, options: Csv) -> tuple[str, ...] | None:
+        return TEXT_NULLS if self.guarded and options.null_values is None else options.null_values
 
     def row_pattern(self, options: Csv) -> RowPattern:
         width = len(self.names)

@@ -20,6 +20,7 @@ _LONG_INTEGER = r"[-+]?\d{16,}"
 _HEXADECIMAL = r"[0-9a-fA-F]{6,}"
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIMES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
+_FINE_TIMES = (pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 _DAY_OR_MONTH, _YEAR = r"[0-3]?\d", r"(19|20)\d\d"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
 _OTHER_DATES = (
@@ -111,7 +112,7 @@ def spelled_out(values: pa.Array) -> str | None:
     return next((what for what, pattern in _SPELLINGS.items() if _all(values, pattern)), None)
 
 
-def type_of(values: pa.Array, marks: str, doubtful: str) -> pa.DataType:
+def type_of(values: pa.Array, marks: str, doubtful: str, nanoseconds: bool = False) -> pa.DataType:
     """The narrowest type that changes none of the values.
 
     `marks` are the decimal marks that may be used, and `doubtful` those that may also group digits.
@@ -133,7 +134,7 @@ def type_of(values: pa.Array, marks: str, doubtful: str) -> pa.DataType:
     elif _all(values, "(?i:true|false)"):
         return pa.bool_()
     elif _all(values, f"{_DATE}([ T].*)?"):
-        candidates = _TIMES
+        candidates = _TIMES + _FINE_TIMES * nanoseconds
     for type in candidates:
         with contextlib.suppress(pa.ArrowInvalid):
             converted(values, type, marks)
