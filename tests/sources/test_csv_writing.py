@@ -38,6 +38,12 @@ def test_formulas_stay_text_and_numbers_numbers(tmp_path):
     assert fl.read(renamed, csv={"escape": '"'}).to_arrow()["'=name"].to_pylist() == texts
 
 
+def test_quoted_text_is_never_null(tmp_path):
+    table = pa.table({"country": ["NA", ""], "n": [1, 2]})
+    fl.from_arrow(table).write(tmp_path / "out", format="csv")
+    assert fl.read(tmp_path / "out", csv={"null_values": ["NA"]}).to_arrow() == table
+
+
 def test_verbatim(tmp_path):
     data = fl.from_arrow({"text": ["=A1", 'a"b'], "n": [1, None]})
     [path] = data.write(tmp_path / "out", format="csv", verbatim=True)

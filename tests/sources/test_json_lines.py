@@ -154,6 +154,15 @@ def test_what_the_sample_lacked_is_never_lost(read, small_sample):
             read(usual + b'{"x": %s}' % number).to_arrow()
 
 
+@pytest.mark.filterwarnings("ignore::feedline.DataWarning")
+def test_a_line_s_fate_does_not_depend_on_its_neighbours(read):
+    options = {"schema": pa.schema({"x": pa.int64()}), "on_error": "skip_record"}
+    for flaw in ("tru", "01", "[1,,]", '"\\q"'):
+        line = f'{{"x": 2, "y": {flaw}}}\n'
+        alone = values_of(read(f'{{"x": 1}}\n{line}{{"x": 3}}\n', **options))
+        assert values_of(read(f'{{"x": 1.0}}\n{line}oops\n{{"x": 3}}\n', **options)) == alone
+
+
 def test_a_column_that_is_not_read_may_hold_anything(read):
     assert values_of(read('{"x": 1, "y": 1}\n{"x": 2, "y": "a"}\n', columns="x")) == [1, 2]
     wide = lines({"x": row, "y": {f"{row}-{k}": 1 for k in range(50)}} for row in range(300))

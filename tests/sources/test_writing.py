@@ -123,9 +123,11 @@ def test_rounding_to_32_bits_is_reported(tmp_path, recwarn):
     ("format", "compression"), [(f, c) for f in WRITERS for c in WRITERS[f].compressions]
 )
 def test_round_trip(tmp_path, format, compression):
-    [path] = fl.from_arrow(TABLE).write(tmp_path / "out", format=format, compression=compression)
-    assert fl.read(path).to_arrow().to_pydict() == TABLE.to_pydict()
-    empty = fl.from_arrow(TABLE[:0]).write(
+    flat = pa.table({"id": [1, None, -3], "name": ["a", "", None]})
+    table = flat if format == "csv" else TABLE  # CSV holds no lists.
+    [path] = fl.from_arrow(table).write(tmp_path / "out", format=format, compression=compression)
+    assert fl.read(path).to_arrow().to_pydict() == table.to_pydict()
+    empty = fl.from_arrow(table[:0]).write(
         tmp_path / "empty", format=format, compression=compression
     )
     assert fl.read(empty).count() == 0
@@ -191,9 +193,10 @@ class Shipping(Pool):
 @every_format
 def test_files_are_cut_by_size_and_do_not_depend_on_who_encodes(tmp_path, format):
     data = fl.read(write_ids(tmp_path / "in", [40, 25], "parquet"))
-    local = data.write(tmp_path / "a", format=format, file_size=200, threads=1)
+    size = 50 if format == "csv" else 200  # Small numbers are shorter as text.
+    local = data.write(tmp_path / "a", format=format, file_size=size, threads=1)
     with Shipping(3) as executor:
-        shipped = data.write(tmp_path / "b", format=format, file_size=200, executor=executor)
+        shipped = data.write(tmp_path / "b", format=format, file_size=size, executor=executor)
     assert len(local) > 2 and ids_in(tmp_path / "a") == list(range(65))
     assert [ids_in(path) for path in local] == [ids_in(path) for path in shipped]
 

@@ -15,8 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from feedline.core.arrow.lists import Int64s
-from feedline.core.arrow.texts import BYTES
 from feedline.core.errors import DataWarning
 from feedline.sources.csv.fields import Dialect, FieldColumn, FieldKind
 from feedline.sources.csv.options import Csv
@@ -68,10 +66,10 @@ def unguarded_name(name: str | None) -> str | None:
     return name and (name[1:] if re.match(f"'{_FORMULA}", name) else name)
 
 
-def quoted_sizes(dialect: Dialect, rows: Records, kinds: Sequence[FieldKind]) -> list[Int64s]:
-    """For each column that is not skipped, the bytes of its quoted fields, and 0 for others."""
+def quoted_fields(dialect: Dialect, rows: Records, kinds: Sequence[FieldKind]) -> list[pa.Array]:
+    """For each column that is not skipped, which of its fields are in quotes."""
     if not len(rows):
-        return [np.zeros(0, np.int64) for kind in kinds if kind]
+        return [pa.array([], pa.bool_()) for kind in kinds if kind]
     data = rows.data[: rows.stops[-1]]
     inside = np.logical_xor.accumulate(data == _QUOTE)
     # A stray quote spoils only its own row.
@@ -79,28 +77,29 @@ def quoted_sizes(dialect: Dialect, rows: Records, kinds: Sequence[FieldKind]) ->
     masked = Records(np.where(inside, np.uint8(_QUOTE), data), rows.starts, rows.stops)
     as_text = [FieldKind.TEXT if kind else kind for kind in kinds]
     _, columns = dialect._replace(quotes=False).split(masked, as_text, ())
-    return [
-        pc.if_else(pc.starts_with(values, '"'), pc.binary_length(values), 0).fill_null(0).to_numpy()
-        for values, _ in columns
-    ]
+    return [pc.starts_with(values, '"').fill_null(False) for values, _ in columns]
 
 
 def restored(
     dialect: Dialect, rows: Records, kinds: Sequence[FieldKind], columns: list[FieldColumn]
 ) -> list[FieldColumn]:
     """The columns without their guards, and with text where a spelling of null was quoted."""
-    read = zip(filter(None, kinds), columns, quoted_sizes(dialect, rows, kinds), strict=True)
-    return [
-        column._replace(values=_text(column.values, sizes)) if kind == FieldKind.TEXT else column
-        for kind, column, sizes in read
-    ]
+    read, columns = list(filter(None, kinds)), list(columns)
+    texts = [place for place, kind in enumerate(read) if kind == FieldKind.TEXT]
+    if any(columns[place].values.null_count for place in texts):
+        only_texts = [kind if kind == FieldKind.TEXT else FieldKind.SKIPPED for kind in kinds]
+        _, spelled = dialect.split(rows, only_texts, ())
+        quoted = quoted_fields(dialect, rows, only_texts)
+        for place, (values, _), is_quoted in zip(texts, spelled, quoted, strict=True):
+            kept = pc.if_else(is_quoted, values, columns[place].values)
+            columns[place] = columns[place]._replace(values=kept)
+    for place in texts:
+        columns[place] = columns[place]._replace(values=_unguarded(columns[place].values))
+    return columns
 
 
-def _text(values: pa.Array, quoted_sizes: Int64s) -> pa.Array:
-    for spelling in ("", NULL) if values.null_count else ():
-        is_quoted = pc.and_(values.is_null(), pa.array(quoted_sizes == len(spelling) + 2))
-        values = pc.if_else(is_quoted, pa.scalar(spelling, BYTES), values)
-    has_guard = pc.match_substring_regex(values, f"^'{_FORMULA}")
-    if not has_guard.true_count:
-        return values
-    return pc.if_else(has_guard, pc.binary_replace_slice(values, 0, 1, ""), values)
+def _unguarded(texts: pa.Array) -> pa.Array:
+    if not pc.starts_with(texts, "'").true_count:
+        return texts
+    has_guard = pc.match_substring_regex(texts, f"^'{_FORMULA}")
+    return pc.if_else(has_guard, pc.binary_replace_slice(texts, 0, 1, ""), texts)

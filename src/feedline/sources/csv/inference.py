@@ -65,8 +65,8 @@ class SampledRows:
             ]
             sound &= ~np.all(repeats, axis=0)
         kept = {name: values.filter(sound) for name, values in named.items()}
-        sizes = guarding.quoted_sizes(table.dialect, rows, kinds) if table.guarded else []
-        texts = {name for name, own in zip(table.names, sizes, strict=False) if name and own.any()}
+        quoted = guarding.quoted_fields(table.dialect, rows, kinds) if table.guarded else []
+        texts = {n for n, own in zip(table.names, quoted, strict=False) if n and own.true_count}
         return cls(file, table, kept, table.start + rows.starts[sound], lines_before, texts)
 
 

@@ -12,7 +12,7 @@ from feedline.core.arrow.texts import texts_of
 from feedline.core.errors import DataError, relocated
 from feedline.sources.csv.lines import breaks_in
 from feedline.sources.framed import Chunk
-from feedline.sources.json_lines.fitting import LineFitter
+from feedline.sources.json_lines.fitting import LineFitter, parse_fitted
 from feedline.sources.json_lines.parsing import may_have_rounded, parse, parsed_type
 from feedline.sources.protocol import Projection
 from feedline.sources.records.records import placed
@@ -30,7 +30,7 @@ class JsonDecoder:
     def __init__(self, file: File, projection: Projection) -> None:
         self._file, self._known = file, projection.known
         self._schema = pa.schema((one.name, parsed_type(one.type)) for one in projection.schema)
-        self._fitted = LineFitter(projection)
+        self._fit = LineFitter(projection)
         has_structs = any(pa.types.is_struct(innermost(type)) for type in self._schema.types)
         self._finds_keys = not projection.declared and (has_structs or self._known is not None)
 
@@ -50,22 +50,33 @@ class JsonDecoder:
             return rows
         return rows.holding(as_batch(pa.concat_tables(tables[1:] or tables)))
 
-    def _parts(self, lines: pa.Array, first: int) -> Iterator[pa.Table | DataError]:
-        """Arrow doesn't say which line it failed on, so halve them until one is left."""
+    def _parts(self, lines: pa.Array, first: int) -> list[pa.Table | DataError]:
+        """Arrow doesn't say which line it failed on, so halve them until Python can take over."""
         if (table := self._as_they_are(lines)) is not None:
-            yield table
-            return
+            return [table]
         if len(lines) <= _LINES_FITTED_TOGETHER:
             try:
-                yield self._fitted(lines, self._schema)
-                return
-            except DataError as fault:
+                return list(self._fitted(lines, first))
+            except pa.ArrowInvalid as error:
                 if len(lines) == 1:
-                    yield relocated(fault, record=first)
-                    return
+                    return [DataError(f"can't be parsed ({error}). Mend or skip it", record=first)]
         half = len(lines) // 2
-        yield from self._parts(lines[:half], first)
-        yield from self._parts(lines[half:], first + half)
+        return self._parts(lines[:half], first) + self._parts(lines[half:], first + half)
+
+    def _fitted(self, lines: pa.Array, first: int) -> Iterator[pa.Table | DataError]:
+        held: list[bytes] = []
+        for row, line in enumerate(lines.to_pylist()):
+            try:
+                held.append(self._fit(line))
+            except DataError as fault:
+                # Arrow may overlook a flaw in a value that is not read, so that must pass here too.
+                table = None if fault.feature else self._as_they_are(lines[row : row + 1])
+                if table is None:
+                    yield relocated(fault, record=first + row)
+                else:
+                    yield from (*parse_fitted(held, self._schema), table)
+                    held = []
+        yield from parse_fitted(held, self._schema)
 
     def _as_they_are(self, lines: pa.Array) -> pa.Table | None:
         """None if Arrow refuses a line, or may have changed or lost a value."""

@@ -1,6 +1,7 @@
 """For a line that Arrow refuses: the same values in a form that it takes, or else the reason."""
 
 import math
+from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 import pyarrow as pa
@@ -33,16 +34,7 @@ class LineFitter:
         self._types = {field.name: field.type for field in projection.schema}
         self._known, self._declared = projection.known, projection.declared
 
-    def __call__(self, lines: pa.Array, schema: pa.Schema) -> pa.Table:
-        """`schema` has the projection's columns in their parsed types."""
-        fitted = pa.array([self._line(line) for line in lines.to_pylist()], BYTES)
-        try:
-            table = parse(fitted, rewritten(schema, _floats_as_text), "ignore")
-        except pa.ArrowInvalid as error:
-            raise DataError(f"can't be parsed ({error}). Mend or skip it") from None
-        return table.cast(schema) if schema else table
-
-    def _line(self, line: bytes) -> bytes:
+    def __call__(self, line: bytes) -> bytes:
         try:
             return f"{to_json(self._object(object_in(line), self._types, ()))}\n".encode()
         except RecursionError:
@@ -109,6 +101,13 @@ class LineFitter:
         if not isinstance(value, Numeral):
             return None
         return _float(value) if type == pa.float64() else _integer(value, *_RANGES[type])
+
+
+def parse_fitted(lines: list[bytes], schema: pa.Schema) -> Iterator[pa.Table]:
+    """A table in the parsed types, unless there are no lines."""
+    if lines:
+        table = parse(pa.array(lines, BYTES), rewritten(schema, _floats_as_text), "ignore")
+        yield table.cast(schema) if schema else table
 
 
 def _floats_as_text(type: pa.DataType) -> pa.DataType:

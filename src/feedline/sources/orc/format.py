@@ -19,7 +19,7 @@ from feedline.storage.files import File, Stored
 
 _FAR_TIME = (
     "a timestamp from here on is before 1677 or after 2262, and Arrow reads ORC's in nanoseconds. "
-    "Leave its column out with columns="
+    "Unless the file is damaged, leave its column out with columns="
 )
 
 
