@@ -14,6 +14,7 @@ from measures import peak_bytes
 from workloads import FOLDER, clicks, serialized, write_records
 
 import feedline as fl
+from feedline.loader.order.plan import NEWEST_PLAN
 from feedline.loader.resume.state import GroupPosition, Range
 from feedline.sources import index
 from feedline.sources.blocks import Grains
@@ -64,12 +65,12 @@ def main(format):
     data = timed("listing s", lambda: fl.read(folder))
     loader = timed("schema s", lambda: loader_for(RANKS))
     [planner] = loader._lockstep.planners
-    timed("first plan s", lambda: planner.groups(0, 0, RANKS, 0))
-    timed("next plan s", lambda: planner.groups(1, 0, RANKS, 0))
+    timed("first plan s", lambda: planner.groups(NEWEST_PLAN, 0, 0, RANKS, 0)[0]())
+    timed("next plan s", lambda: planner.groups(NEWEST_PLAN, 1, 0, RANKS, 0)[0]())
     results["files opened"] = len(opened)
 
     def halfway(rank):
-        groups = len(planner.groups(0, 0, RANKS, rank))
+        groups = len(planner.groups(NEWEST_PLAN, 0, 0, RANKS, rank))
         left = Range(0, RANKS, rank, GroupPosition(groups // 2, 0, 1, 2), GroupPosition(groups))
         cursor = {"ranges": [vars(left)], "next_period": 1}
         return json.loads(

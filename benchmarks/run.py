@@ -11,6 +11,7 @@ import itertools
 import json
 import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -324,6 +325,14 @@ def trainer():
     yield f"Processor time that holds the interpreter's lock: {script('trainer.py', 'lock')}"
 
 
+def gpu():
+    if not shutil.which("nvidia-smi"):
+        print("- Passing over what needs a GPU", flush=True)
+        return
+    for size in ("8192", "65536"):
+        yield f"A small DLRM, in batches of {size}: {script('gpu_trainer.py', size)}"
+
+
 def large_tables():
     files("words")
     for work in ("fit", "serve", "join"):
@@ -344,7 +353,7 @@ SECTIONS = [
     *(parquet_clicks, parquet_raw_clicks, parquet_production, parquet_histories, parquet_timeline),
     *(parquet_statistics, parquet_threads, csv_criteo, s3_timeline, s3_first_batch),
     *(batches, threads, memory, peak_memory, start, mixing, default_mixing),
-    *(serving, trainer, large_tables, ray, planning),
+    *(serving, trainer, gpu, large_tables, ray, planning),
 ]
 
 

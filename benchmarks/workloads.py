@@ -296,6 +296,7 @@ _WRITERS = {
     "sessions_parquet": functools.partial(_parquet, sessions),
     "clicks_parquet_x4": functools.partial(_copies, 4, of="clicks_parquet"),
     "clicks_parquet_x16": functools.partial(_copies, 16, of="clicks_parquet"),
+    "clicks_raw_parquet_x16": functools.partial(_copies, 16, of="clicks_raw_parquet"),
     "production_parquet": functools.partial(_in_parts, production, _write_zstd),
     "production_parquet_x16": functools.partial(_copies, 16, of="production_parquet"),
     "histories": functools.partial(_in_parts, histories, _write_zstd),

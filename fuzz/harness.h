@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +45,15 @@ inline Records records_of(Bytes data, const Buffer& offsets) {
 
 inline Records records_of(const WrittenRecords& written) {
   return records_of(bytes_of(written.data), written.offsets);
+}
+
+template <class Work>
+auto unless_malformed(Work work) -> std::optional<decltype(work())> {
+  try {
+    return work();
+  } catch (const Malformed&) {
+    return {};
+  }
 }
 
 // Takes a byte from the front of the input, to choose options with.

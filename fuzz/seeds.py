@@ -85,6 +85,63 @@ def table(rng: random.Random) -> pa.Table:
     return pa.table({"l": [[1, 2]] * count, "d": words.dictionary_encode()})
 
 
+def parquet_file(rng: random.Random) -> bytes:
+    """Of one column, which has one of the types that parquet_pages.cpp tries."""
+    pair = pa.struct({"a": pa.int64(), "b": pa.string()})
+    leaves = [pa.bool_(), pa.int8(), pa.int32(), pa.int64(), pa.float64(), pa.string()]
+    nests = [*map(pa.list_, [pa.int64(), pa.string(), pa.list_(pa.int32()), pair]), pair]
+    type, nulls = rng.choice(leaves + nests), rng.choice([0, 0.2])
+
+    def value(type: pa.DataType) -> object:
+        if rng.random() < nulls:
+            return None
+        if pa.types.is_list(type):
+            return [value(type.value_type) for _ in range(rng.choice([0, 2, 2, 3]))]
+        if pa.types.is_struct(type):
+            return {field.name: value(field.type) for field in type}
+        number = rng.getrandbits(rng.choice([2, 7]))
+        return f"w{number}" if type == pa.string() else number > 2 if type == pa.bool_() else number
+
+    rarer = {
+        "BOOLEAN": ["RLE"],
+        "BYTE_ARRAY": ["DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"],
+        "DOUBLE": ["BYTE_STREAM_SPLIT"],
+    }
+
+    def written(**options: object) -> pa.Buffer:
+        pq.write_table(rows, out := pa.BufferOutputStream(), store_schema=False, **options)
+        return out.getvalue()
+
+    rows = pa.table({"c": pa.array([value(type) for _ in range(rng.choice([3, 40]))], type)})
+    encodings = {
+        leaf.path: rng.choice(["PLAIN", *rarer.get(leaf.physical_type, ["DELTA_BINARY_PACKED"])])
+        for leaf in pq.read_metadata(pa.BufferReader(written())).schema
+    }
+    stored = written(
+        compression=rng.choice([None, None, "snappy"]),
+        data_page_version=rng.choice(["1.0", "2.0"]),
+        data_page_size=rng.choice([1, 4096]),
+        write_batch_size=16,
+        write_statistics=False,
+        write_page_index=rng.random() < 0.3,
+        write_page_checksum=rng.random() < 0.1,
+        **rng.choice(
+            [
+                {"dictionary_pagesize_limit": rng.choice([60, 4096])},
+                {"use_dictionary": False, "column_encoding": encodings},
+            ]
+        ),
+    )
+    return rng.randbytes(2) + bytes(stored.to_pybytes())
+
+
+def snappy_block(rng: random.Random) -> bytes:
+    words = [rng.randbytes(rng.choice([1, 3, 8, 70])) for _ in range(rng.choice([1, 5, 40]))]
+    numbers = [struct.pack("<Q", rng.getrandbits(20)) for _ in range(200)]
+    content = b"".join(rng.choices(rng.choice([words, numbers]), k=rng.choice([2, 30, 300])))
+    return bytes(pa.compress(content, "snappy", asbytes=True))
+
+
 def parquet_footer(rng: random.Random) -> bytes:
     out = pa.BufferOutputStream()
     pq.write_table(table(rng), out, rng.choice([2, 8]), store_schema=rng.random() < 0.2)
@@ -140,6 +197,8 @@ SEEDS: dict[str, Seed] = {
     "csv": several(csv_row, choices=2, parting=b""),
     "texts": several(text_map, choices=1),
     "parquet_footer": parquet_footer,
+    "parquet_pages": parquet_file,
+    "snappy": snappy_block,
     "ipc": ipc_file,
     "array_record": array_record_tail,
     "expressions": lambda rng: expression(rng).encode(),

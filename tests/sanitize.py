@@ -14,6 +14,7 @@ TESTS = {
     "address": [
         *(f"sources/test_{name}.py" for name in ("csv", "damage", "decoding", "tfrecord")),
         *(f"features/test_{name}.py" for name in ("encoders", "hashes", "kinds", "sequences")),
+        "sources/test_parquet_pages.py",
         "sources/test_tiles.py",
         "sources/test_writing.py::test_the_encoder_agrees_with_a_plain_one",
         *(f"tensors/test_{name}.py" for name in ("cases", "collator", "layouts", "types")),
@@ -30,6 +31,7 @@ TESTS = {
         "loader/test_order.py",
         "loader/test_stopping.py::test_break",
         "loader/test_stopping.py::test_a_soak_with_early_breaks",
+        "sources/test_parquet_pages.py",
         "test_buffer_pool.py",
     ],
 }

@@ -4,14 +4,19 @@ The files in stored/ stand for those on users' disks, so they are never written 
 of a format adds a sample beside the old one.
 """
 
+import dataclasses
+import functools
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 import feedline as fl
+from feedline.loader.order.plan import NEWEST_PLAN
+from feedline.loader.resume.progress import Progress
 
 STORED = Path(__file__).with_name("stored")
 
@@ -25,13 +30,17 @@ def ids(loader):
 
 
 def loader(kind, rank=0, world_size=1):
-    """Ids 0 to 119 are in Parquet, 200 to 319 in TFRecords and 400 to 459 in CSV."""
+    """Ids 0 to 119 are in Parquet, 200 to 319 in TFRecords and 400 to 459 in CSV.
+
+    `lanes` has enough CSV files to be read without an index.
+    """
     parquet, tfrecord, csv = (fl.read(STORED / name) for name in ["parquet", "tfrecord", "csv"])
     data, settings = {
         "counted": (parquet, {"shuffle": True}),
         "indexed": (tfrecord, {"shuffle": True, "shard": "rows"}),
         "uncounted": (tfrecord.filter("id % 5 != 0"), {"shuffle": True, "shard": "file"}),
         "in_order": (csv, {}),
+        "in_lanes": (fl.read(STORED / "lanes"), {"shuffle": True}),
         "mixed": (
             fl.mix([parquet.select("id"), tfrecord.select("id").sample(0.5, seed=1)], [2, 1]),
             {"shuffle": True},
@@ -41,26 +50,52 @@ def loader(kind, rank=0, world_size=1):
     return fl.Loader(data, 8, tensors=["id"], rank=rank, world_size=world_size, **settings)
 
 
-@pytest.mark.parametrize("kind", ["counted", "indexed", "uncounted", "in_order", "mixed"])
-def test_a_state_resumes_with_the_same_rows(kind):
-    sample, resumed = stored(f"states/{kind}.json"), loader(kind)
-    resumed.load_state_dict(sample["state"])
-    assert ids(resumed) == sample["following"]
+def check_resuming(new_loader, state, following):
+    """It finishes its epoch batch for batch. Only the next one may be planned in a newer way."""
+    (resumed := new_loader()).load_state_dict(state)
+    epoch, found = resumed.state_dict()["epoch"], []
+    for batch in resumed:
+        if resumed.state_dict()["epoch"] == epoch:
+            found.append(batch.id.tolist())
+    assert found == following[: len(found)] and found
+    assert resumed.state_dict()["plan"] == NEWEST_PLAN
 
-
-@pytest.mark.parametrize("kind", ["uncounted", "mixed"])
-def test_a_state_that_names_its_content_resumes_with_the_same_rows(kind):
-    sample, resumed = stored(f"states/{kind}_with_content.json"), loader(kind)
-    resumed.load_state_dict(sample["state"])
-    assert ids(resumed) == sample["following"]
-
-
-def test_the_states_of_two_ranks_resume_on_three():
-    sample = stored("states/two_ranks.json")
-    for rank, following in enumerate(sample["following"]):
-        resumed = loader("counted", rank, 3)
-        resumed.load_state_dict(sample["states"])
+    plan, fresh = (state[0] if isinstance(state, list) else state).get("plan", 1), Progress.fresh
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Progress, "fresh", lambda *call: dataclasses.replace(fresh(*call), plan=plan))
+        (resumed := new_loader()).load_state_dict(state)
         assert ids(resumed) == following
+
+
+KINDS = ["counted", "indexed", "uncounted", "in_order", "mixed"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *KINDS,
+        *(f"{kind}_with_content" for kind in ["uncounted", "mixed"]),
+        *(f"{kind}_version_2" for kind in [*KINDS, "in_lanes"]),
+    ],
+)
+def test_a_state_resumes_with_the_same_rows(name):
+    sample, kind = stored(f"states/{name}.json"), re.sub("_(with|version)_.*", "", name)
+    check_resuming(lambda: loader(kind), sample["state"], sample["following"])
+
+
+@pytest.mark.parametrize("name", ["two_ranks", "two_ranks_version_2"])
+def test_the_states_of_two_ranks_resume_on_three(name):
+    sample = stored(f"states/{name}.json")
+    for rank, following in enumerate(sample["following"]):
+        check_resuming(functools.partial(loader, "counted", rank, 3), sample["states"], following)
+
+
+def test_a_state_of_the_first_plan_can_be_saved_again():
+    sample, first, second = stored("states/counted.json"), loader("counted"), loader("counted")
+    first.load_state_dict(sample["state"])
+    next(iter(first))
+    second.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    assert ids(second)[:3] == sample["following"][1:4]
 
 
 def test_an_index_saves_the_counting(tmp_path, monkeypatch):
@@ -96,5 +131,6 @@ def test_statistics():
 
 
 def test_a_pipeline_file():
-    batches = [batch.dump() for batch in fl.load(STORED / "pipeline.yaml")]
-    assert batches == stored("pipeline_batches.json")
+    loaded = fl.load(STORED / "pipeline.yaml")
+    loaded.load_state_dict(loaded.state_dict() | {"plan": 1})
+    assert [batch.dump() for batch in loaded] == stored("pipeline_batches.json")

@@ -16,6 +16,8 @@ struct ArrowArray {
   void* private_data;
 };
 
+constexpr int64_t kArrowNullable = 2;
+
 struct ArrowSchema {
   const char* format;
   const char* name;

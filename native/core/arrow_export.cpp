@@ -162,8 +162,9 @@ ArrowBatch::ArrowBatch(int64_t rows, const std::vector<ArrowType>& types,
 }
 
 Column ArrowBatch::column(size_t index, const ArrowType& type) const {
-  if (types_) return unexported_.at(index).expect(type.storage);
-  return import_column(type, arrays_.at(index), offset_, rows);
+  if (!types_) return import_column(type, arrays_.at(index), offset_, rows);
+  const Column& column = unexported_.at(index);
+  return Indirect(column).column.expect(type.storage), column;
 }
 
 void ArrowBatch::share(ArrowArray* out) const {

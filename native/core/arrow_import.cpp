@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <numeric>
-
 #include "core/arrow_type.h"
 #include "core/taking.h"
 
@@ -65,21 +62,13 @@ struct Slice {
     const int64_t size = array->dictionary->length;
     Column words = import_column(type.children[0], {array, array->dictionary}, 0, size);
     auto picks = allocate<int64_t>(count);
-    const bool is_small = size < count;
-    const int64_t null = is_small ? size : -1;
     with_any_number(indices.storage, [&, out = picks.get(), valid = indices.validity()](auto zero) {
       const auto* given = indices.values<decltype(zero)>();
       for (int64_t i = 0; i < count; ++i) {
-        out[i] = valid[i] && uint64_t(given[i]) < uint64_t(size) ? int64_t(given[i]) : null;
+        out[i] = valid[i] && uint64_t(given[i]) < uint64_t(size) ? int64_t(given[i]) : -1;
       }
     });
-    if (!is_small) return take(words, picks.get(), count);
-    if (std::find(picks.get(), picks.get() + count, null) != picks.get() + count) {
-      std::vector<int64_t> with_null(size + 1, -1);
-      std::iota(with_null.begin(), with_null.end() - 1, 0);
-      words = take(words, with_null.data(), size + 1);
-    }
-    return picked(std::move(words), picks, count);
+    return looked_up(std::move(words), std::move(picks), count);
   }
 };
 

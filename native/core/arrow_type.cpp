@@ -39,6 +39,7 @@ ArrowType::ArrowType(const ArrowSchema& schema) {
     throw std::invalid_argument("no program takes the Arrow format " + std::string(format));
   }
   for (int64_t i = 0; i < schema.n_children; ++i) children.emplace_back(*schema.children[i]);
+  is_nullable = schema.flags & kArrowNullable;
   if ((is_dictionary = schema.dictionary)) children.emplace_back(*schema.dictionary);
 }
 

@@ -17,7 +17,7 @@ struct ArrowType {
   int64_t width = 0;     // Of a value or an offset, in bytes. 0 if `length` stands for offsets.
   int64_t length = 0;    // Of every list or text.
   bool is_null = false;  // Arrow's null type, which is read as int64.
-  bool is_dictionary = false;
+  bool is_dictionary = false, is_nullable = true;
   std::vector<ArrowType> children;  // For a dictionary, the type of its values.
 };
 

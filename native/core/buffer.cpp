@@ -97,6 +97,43 @@ class Pool {
   size_t idle_bytes_ = 0, takings_ = 0, last_taken_[kGrades] = {};
 };
 
+// A few small blocks that this thread has freed, which need no lock and are still in its caches.
+class OwnBlocks {
+ public:
+  static Block take(size_t size) {
+    const size_t grade = grade_for(size);
+    if (grade >= kOwnGrades || !own.counts[grade]) return Pool::shared().take(size);
+    return {own.idle[grade][--own.counts[grade]], size_of(grade)};
+  }
+
+  static void give(Block block) {
+    const size_t grade = grade_for(block.size);
+    if (!kPooled || grade >= kOwnGrades || own.counts[grade] == kEach || own.has_ended) {
+      return Pool::shared().give(block.start, block.size);
+    }
+    [[maybe_unused]] thread_local OwnBlocks returns_them_at_the_end;
+    own.idle[grade][own.counts[grade]++] = block.start;
+  }
+
+  ~OwnBlocks() {
+    own.has_ended = true;
+    for (size_t grade = 0; grade < kOwnGrades; ++grade) {
+      for (uint8_t& count = own.counts[grade]; count;) {
+        Pool::shared().give(own.idle[grade][--count], size_of(grade));
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kOwnGrades = 4 * 16, kEach = 2;  // Up to 224 KiB, and 3 MiB in all.
+  struct Own {
+    uint8_t* idle[kOwnGrades][kEach];
+    uint8_t counts[kOwnGrades];
+    bool has_ended;
+  };
+  static inline thread_local Own own;
+};
+
 std::atomic<size_t> in_use{0};
 
 // Made on loading, since a fork while another thread is making it would hang the child.
@@ -111,7 +148,7 @@ size_t lead_for(size_t bytes) {
 
 void give_back(Block block) {
   in_use -= block.size;
-  Pool::shared().give(block.start, block.size);
+  OwnBlocks::give(block);
 }
 
 // Puts a shared pointer's count in the first line of its block. With hundreds of small columns,
@@ -153,7 +190,7 @@ void Buffer::grow(size_t bytes) {
   if (bytes > SIZE_MAX / 4) throw std::bad_alloc();
   size_t wanted = std::max(bytes + kSlack, 2 * capacity_);
   size_t shift = lead_for(wanted);
-  const auto [start, size] = Pool::shared().take(wanted + shift);
+  const auto [start, size] = OwnBlocks::take(wanted + shift);
   Buffer grown;
   in_use += size;
   grown.block_ = start;

@@ -1,6 +1,7 @@
 // Instructions beyond the baseline, chosen at run time so that one build runs anywhere.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -46,6 +47,25 @@ inline T load(const void* at) {
   T value;
   std::memcpy(&value, at, sizeof value);
   return value;
+}
+
+// Bytes are counted in a byte, so many at a time, which makes for the widest vectors.
+constexpr int64_t kCountedAtOnce = 240;
+
+inline int64_t count_of(const uint8_t* bytes, int64_t size, uint8_t wanted) {
+  int64_t count = 0;
+  for (int64_t first = 0; first < size; first += kCountedAtOnce) {
+    const int64_t stop = std::min(first + kCountedAtOnce, size);
+    uint8_t some = 0;
+    for (int64_t i = first; i < stop; ++i) some += bytes[i] == wanted;
+    count += some;
+  }
+  return count;
+}
+
+// Asks for what a loop that writes at `at` will soon reach. It would else hold up the loop's loads.
+inline void prefetch_for_writing(const void* at) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + 1536), 1);
 }
 
 inline void prefetch(const uint8_t* at, size_t bytes) {

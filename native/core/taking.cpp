@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/cpu.h"
+
 namespace feedline {
 namespace {
 
@@ -12,10 +14,16 @@ Shared<void> take_items(const void* from, size_t item_width, int64_t size, const
   auto taken = allocate<uint8_t>(count * item_width);
   if (size == 0) return std::memset(taken.get(), 0, count * item_width), taken;
   with_width(item_width, [=, out = taken.get()](auto width) {
-    for (int64_t i = 0; i < count; ++i) {
+    const auto copy = [=](int64_t i) {
       const int64_t row = std::max<int64_t>(picks[i], 0);
       std::memcpy(out + i * width, static_cast<const uint8_t*>(from) + row * width, width);
+    };
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+      prefetch_for_writing(out + i * width);
+      for (int j = 0; j < 8; ++j) copy(i + j);
     }
+    for (; i < count; ++i) copy(i);
   });
   return taken;
 }
@@ -147,10 +155,27 @@ Column picked(Column column, Shared<int64_t> picks, int64_t count) {
   return {Storage::kPicked, count, 0, {}, std::move(picks), {}, {}, std::move(column)};
 }
 
+Column looked_up(Column words, std::shared_ptr<int64_t> picks, int64_t count) {
+  int64_t *const first = picks.get(), *const end = first + count;
+  const int64_t size = words.size;
+  if (size >= count) return take(words, first, count);
+  if (std::accumulate(first, end, int64_t{0}, std::bit_or<>()) < 0) {
+    std::transform(first, end, first, [=](int64_t pick) { return pick < 0 ? size : pick; });
+    std::vector<int64_t> with_null(size + 1, -1);
+    std::iota(with_null.begin(), with_null.end() - 1, 0);
+    words = take(words, with_null.data(), size + 1);
+  }
+  return picked(std::move(words), std::move(picks), count);
+}
+
 Column unpicked(Column column) {
   if (column.storage != Storage::kPicked) return column;
-  if (column.child().size == 1) return tiled(column.child(), column.size);
-  return take(column.child(), column.values<int64_t>(), column.size);
+  const Column& child = column.child();
+  if (child.size == 1) return tiled(child, column.size);
+  const int64_t* picks = column.values<int64_t>();
+  if (child.storage > Storage::kFixed || child.valid) return take(child, picks, column.size);
+  Shared<void> data = take_items(child.data.get(), child.width, child.size, picks, column.size);
+  return {child.storage, column.size, child.width, {}, std::move(data), {}, {}, {}};
 }
 
 Column opened(const Column& lists) {

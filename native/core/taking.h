@@ -12,6 +12,9 @@ Column take(const Column& column, const int64_t* picks, int64_t count);
 // leaves less to work on.
 Column picked(Column column, Shared<int64_t> picks, int64_t count);
 
+// The same for the words of a dictionary, where a pick of -1 gives a null. It may change `picks`.
+Column looked_up(Column words, std::shared_ptr<int64_t> picks, int64_t count);
+
 // With its picks carried out. Those of its children stay.
 Column unpicked(Column column);
 

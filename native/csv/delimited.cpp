@@ -6,6 +6,10 @@
 
 #include "core/cpu.h"
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 namespace feedline {
 namespace {
 
@@ -194,6 +198,8 @@ class Nulls {
     }
   }
 
+  bool has_digits() const { return std::count(&starts_['0'], &starts_['9' + 1], true); }
+
   bool has(Bytes text) const {
     if (!text.size()) return empty_;
     std::string_view view(reinterpret_cast<const char*>(text.begin), text.size());
@@ -223,17 +229,151 @@ bool parse_integer(Bytes text, bool plain, int64_t& value) {
   return at == end && number <= uint64_t(INT64_MAX) + negative;
 }
 
-void append_text(Buffer& out, const Field& field, Bytes text, uint8_t escape) {
-  if (text.size() <= 16 && !field.escaped) {
-    std::memcpy(out.room(16), text.begin, 16);  // Rows have slack after them.
-    return out.advance(text.size());
-  }
-  if (!field.escaped) return out.append(text.begin, text.size());
-  for (At at = text.begin; at < text.end; ++at) {
-    at += is_escape(at, text.end, escape);
-    out.push(*at);
-  }
+// Up to eight digits, without a branch for each. The text needs slack after it.
+bool parse_digits(Bytes text, bool plain, int64_t& value) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  const size_t size = text.size();
+  const uint64_t word = load<uint64_t>(text.begin) ^ '0' * kOnes;
+  const size_t half_shift = (32 - 4 * size) % 64;  // No shift may be by all 64 bits.
+  uint64_t digits = word << half_shift << half_shift;
+  const bool others = (digits | (digits + 0x76 * kOnes)) & kOnes << 7;
+  digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF;
+  digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF;
+  value = (digits * 10000 + (digits >> 32)) & 0xFFFFFFFF;
+  return !(others | (size > 8) | (plain & (size > 1) & !(word & 0xFF)));
 }
+
+// The fields of some rows. They are found row by row, and converted column by column, so that the
+// processor sees one kind of value at a time.
+class Tile {
+ public:
+  Tile(const Dialect& dialect, size_t width)
+      : height(std::clamp<size_t>(kCells / (width + 1), 4, 128)),
+        dialect_(dialect),
+        width_(width),
+        texts_(height * width + kMaskBytes + 1),
+        forms_(height * width) {}
+
+  // Returns its number of fields, or -1 if a quote is amiss. It needs slack after it.
+  int64_t set_row(size_t row, Bytes line) {
+    Bytes* const texts = texts_.data() + row * width_;
+    Form* const forms = forms_.data() + row * width_;
+    std::fill_n(forms, width_, kAsItIs);
+    if (split_plainly(line, texts)) return width_;
+    size_t count = 0;
+    bool amiss = false;
+    for (Fields fields(line.begin, line.end, dialect_); fields.more(); ++count) {
+      const Field field = fields.next();
+      amiss |= field.amiss;
+      if (count >= width_) continue;
+      texts[count] = field.amiss ? Bytes{line.begin, line.begin} : field.text;
+      forms[count] = field.amiss ? kAbsent : field.escaped ? kEscaped : kAsItIs;
+    }
+    for (size_t at = count; at < width_; ++at) {
+      texts[at] = {line.begin, line.begin}, forms[at] = kAbsent;
+    }
+    return amiss ? -1 : count;
+  }
+
+  void write_integers(size_t place, size_t rows, bool plain, const Nulls& nulls, uint8_t* states,
+                      int64_t* values) const {
+    const Bytes* texts = texts_.data() + place;
+    const Form* forms = forms_.data() + place;
+    const bool has_digit_nulls = nulls.has_digits(), is_empty_null = nulls.has({});
+    for (size_t row = 0, width = width_; row < rows; ++row) {
+      const Bytes given = texts[row * width];
+      uint8_t state = given.size() ? kValidField : kNullField;
+      if (!parse_digits(given, plain, values[row]) || has_digit_nulls || !is_empty_null) {
+        const Bytes text = trimmed(given);
+        values[row] = 0;
+        state = forms[row * width] == kAbsent || nulls.has(text) ? kNullField
+                : parse_integer(text, plain, values[row])        ? kValidField
+                                                                 : kMisfitField;
+      }
+      states[row] = state;
+    }
+  }
+
+  void write_texts(size_t place, size_t rows, bool verbatim, const Nulls& nulls, uint8_t* states,
+                   int64_t* stops, Buffer& bytes) const {
+    const Bytes* texts = texts_.data() + place;
+    const Form* forms = forms_.data() + place;
+    const size_t width = width_;
+    size_t most = 0;
+    for (size_t row = 0; row < rows; ++row) most += texts[row * width].size();
+    uint8_t *out = bytes.room(most), *const first = bytes.data();
+    for (size_t row = 0; row < rows; ++row) {
+      const Bytes text = verbatim ? texts[row * width] : trimmed(texts[row * width]);
+      const Form form = forms[row * width];
+      const bool valid = form != kAbsent && !nulls.has(text);
+      if (form == kEscaped && valid) {
+        for (At at = text.begin; at < text.end; ++at) {
+          *out++ = *(at += is_escape(at, text.end, dialect_.escape));
+        }
+      } else {
+        text.size() <= 16 ? std::memcpy(out, text.begin, 16)
+                          : std::memcpy(out, text.begin, text.size());
+        out += valid ? text.size() : 0;
+      }
+      states[row] = valid, stops[row] = out - first;
+    }
+    bytes.resize(out - first);
+  }
+
+  const size_t height;
+
+ private:
+  enum Form : uint8_t { kAsItIs, kEscaped, kAbsent };
+  static constexpr size_t kCells = 1536, kMaskBytes = 64;
+
+  // A bit for each of 64 bytes that is one of those three.
+  static uint64_t places_of(At at, uint8_t one, uint8_t two, uint8_t three) {
+    uint64_t found = 0;
+#if defined(__SSE2__)
+    for (size_t i = 0; i < kMaskBytes; i += 16) {
+      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
+      const auto is = [&](uint8_t byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
+      found |= uint64_t(_mm_movemask_epi8(is(one) | is(two) | is(three))) << i;
+    }
+#else
+    for (size_t i = 0; i < kMaskBytes; i += 8) {
+      uint8_t flags[8];
+      for (size_t j = 0; j < 8; ++j)
+        flags[j] = at[i + j] == one || at[i + j] == two || at[i + j] == three;
+      found |= load<uint64_t>(flags) * 0x0102040810204080 >> 56 << i;
+    }
+#endif
+    return found;
+  }
+
+  // For a row that has no quote, and just the right number of fields.
+  bool split_plainly(Bytes line, Bytes* texts) const {
+    const uint8_t delimiter = dialect_.delimiter[0], quote = dialect_.quotes ? '"' : '\n';
+    if (dialect_.trims || dialect_.delimiter.size() > 1) return false;
+    Bytes *out = texts, *const full = texts + width_;
+    for (At at = line.begin, start = at; out < full; at += kMaskBytes) {
+      const size_t left = line.end - at;
+      const uint64_t beyond = left < kMaskBytes ? ~uint64_t{0} << left : 0;
+      const uint64_t stops = places_of(at, '\n', '\r', quote) | beyond;
+      uint64_t ends = places_of(at, delimiter, delimiter, delimiter) & ~stops & (stops - 1);
+      for (; ends; ends &= ends - 1) {
+        const At end = at + __builtin_ctzll(ends);
+        *out++ = {start, end};
+        start = end + 1;
+      }
+      if (!stops) continue;
+      const At end = at + __builtin_ctzll(stops);
+      *out++ = {start, end};
+      return out == full && (end == line.end || is_break(*end));
+    }
+    return false;
+  }
+
+  const Dialect& dialect_;
+  const size_t width_;
+  std::vector<Bytes> texts_;  // Setting a row may spoil the later ones.
+  std::vector<Form> forms_;
+};
 
 }  // namespace
 
@@ -248,6 +388,11 @@ Buffer scan_rows(Bytes data, const Dialect& dialect, size_t most, size_t byte_li
   return bounds;
 }
 
+size_t count_breaks(Bytes text) {
+  const size_t feeds = count_of(text.begin, text.size(), '\n');
+  return feeds ? feeds : count_of(text.begin, text.size(), '\r');
+}
+
 SplitRows split_rows(const Records& rows, const Dialect& dialect,
                      const std::vector<FieldKind>& kinds,
                      const std::vector<std::string>& text_nulls,
@@ -258,37 +403,34 @@ SplitRows split_rows(const Records& rows, const Dialect& dialect,
     split.columns.push_back({Buffer(rows.size()), Buffer(8 * (rows.size() + 1)), {}});
     split.columns.back().values.data<int64_t>()[0] = 0;
   }
+  const size_t all_bytes = rows.bytes();
   const Nulls in_text(text_nulls), in_others(other_nulls);
-  Buffer scratch;
-  for (size_t row = 0; row < rows.size(); ++row) {
-    Bytes line = rows.padded(row, scratch);
-    Fields fields(line.begin, line.end, dialect);
-    FieldColumn* column = split.columns.data();
-    int64_t count = 0;
-    bool amiss = false;
-    for (size_t place = 0; place < kinds.size() || fields.more(); ++place) {
-      bool present = fields.more();
-      Field field = present ? fields.next() : Field{};
-      count += present;
-      amiss |= field.amiss;
-      FieldKind kind = place < kinds.size() ? kinds[place] : FieldKind::kSkipped;
-      if (kind == FieldKind::kSkipped) continue;
-      bool verbatim = kind == FieldKind::kText;
-      Bytes text = verbatim ? field.text : trimmed(field.text);
-      bool valid = present && !field.amiss && !(verbatim ? in_text : in_others).has(text);
-      uint8_t state = valid;
-      int64_t* values = column->values.data<int64_t>();
-      if (kind >= FieldKind::kInteger) {
-        values[row] = 0;
-        bool plain = kind == FieldKind::kPlainInteger;
-        if (valid && !parse_integer(text, plain, values[row])) state = kMisfitField;
-      } else {
-        if (valid) append_text(column->text, field, text, dialect.escape);
-        values[row + 1] = column->text.size();
-      }
-      (column++)->states.data()[row] = state;
+  Tile tile(dialect, kinds.size());
+  std::vector<Buffer> scratches(tile.height);
+  for (size_t first = 0; first < rows.size(); first += tile.height) {
+    const size_t count = std::min(tile.height, rows.size() - first);
+    for (size_t row = 0; row < count; ++row) {
+      const Bytes line = rows.padded(first + row, scratches[row]);
+      split.counts.data<int64_t>()[first + row] = tile.set_row(row, line);
     }
-    split.counts.data<int64_t>()[row] = amiss ? -1 : count;
+    FieldColumn* column = split.columns.data();
+    for (size_t place = 0; place < kinds.size(); ++place) {
+      const FieldKind kind = kinds[place];
+      if (kind == FieldKind::kSkipped) continue;
+      uint8_t* states = column->states.data() + first;
+      int64_t* values = column->values.data<int64_t>() + first;
+      const bool verbatim = kind == FieldKind::kText;
+      const Nulls& nulls = verbatim ? in_text : in_others;
+      if (kind >= FieldKind::kInteger) {
+        tile.write_integers(place, count, kind == FieldKind::kPlainInteger, nulls, states, values);
+      } else {
+        tile.write_texts(place, count, verbatim, nulls, states, values + 1, column->text);
+        // The first rows tell about how much room all will need.
+        if (!first)
+          column->text.room(std::min(column->text.size() * rows.size() / count, all_bytes / 4));
+      }
+      ++column;
+    }
   }
   return split;
 }

@@ -20,6 +20,9 @@ struct Dialect {
 // Empty lines belong to the row before them. `final` says that the text ends with `data`.
 Buffer scan_rows(Bytes data, const Dialect& dialect, size_t most, size_t byte_limit, bool final);
 
+// Its line feeds, or else its carriage returns.
+size_t count_breaks(Bytes text);
+
 // A plain integer has no leading zero, so that the ids 007 and 7 never become one.
 enum class FieldKind { kSkipped, kText, kTrimmedText, kInteger, kPlainInteger };
 

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "collate/gather.h"
+#include "collate/row_bytes.h"
 #include "python/bindings.h"
 #include "runtime/task_queue.h"
 
@@ -116,6 +117,10 @@ Binding binding([](nb::module_& module) {
           "name"_a);
   nb::class_<Gathers>(module, "Gathers")
       .def(nb::new_([](std::vector<Gather> all) { return std::make_shared<Gathers>(all); }))
+      .def("row_bytes",
+           [](const Gathers& self, const std::vector<const Piece*>& pieces) {
+             return row_bytes(self.all, pieces);
+           })
       .def("task", [](const Gathers& self, const std::vector<const Piece*>& pieces, Rows rows,
                       const std::vector<size_t>& ends, size_t least_rows) {
         return std::make_shared<GatherTask>(self, pieces, std::move(rows), ends, least_rows);

@@ -85,7 +85,10 @@ bool may_be_lists(const Records& records) {
 
 // Examples that are yet to be read.
 struct StoredExamples : LazyBatch {
-  void find() override { range = reader->next(rule); }
+  void find() override {
+    for (PieceRule each : passed) passed_rows += reader->pass_over(each);
+    range = reader->next(rule);
+  }
 
   std::shared_ptr<ArrowBatch> decode() override {
     const size_t bytes = range.end - range.start;
@@ -112,6 +115,8 @@ struct StoredExamples : LazyBatch {
 
   Shared<ExampleDecoder> decoder;
   std::shared_ptr<FrameReader> reader;
+  std::vector<PieceRule> passed;  // The pieces before it that are not wanted.
+  size_t passed_rows = 0;
   PieceRule rule;
   bool is_first;
   ByteRange range;
@@ -125,12 +130,18 @@ struct ExampleFile {
     auto piece = std::make_shared<StoredExamples>();
     piece->decoder = decoder, piece->reader = reader;
     piece->rule = {most, byte_limit, is_last};
+    piece->passed = std::exchange(passed, {});
     piece->is_first = !std::exchange(has_begun, true);
     return piece;
   }
 
+  void pass_over(size_t most, size_t byte_limit, size_t pieces) {
+    passed.insert(passed.end(), pieces, {most, byte_limit, false});
+  }
+
   Shared<ExampleDecoder> decoder;
   std::shared_ptr<FrameReader> reader;
+  std::vector<PieceRule> passed = {};
   bool has_begun = false;
 };
 
@@ -173,12 +184,14 @@ void bind_examples(nb::module_& module) {
                            std::make_shared<FrameReader>(std::string(path.c_str(), path.size()),
                                                          ByteRange{start, stop}, max_record_size)};
       });
-  nb::class_<ExampleFile>(module, "ExampleFile").def("next", &ExampleFile::next);
+  nb::class_<ExampleFile>(module, "ExampleFile")
+      .def("next", &ExampleFile::next)
+      .def("pass_over", &ExampleFile::pass_over);
   nb::class_<StoredExamples, LazyBatch>(module, "StoredExamples")
       .def("outcome", [](const StoredExamples& self) {
         const LocalFile::Read& file = self.signs;
-        return nb::make_tuple(self.rows, self.range.end, file.size, file.modified, file.inode,
-                              file.changed);
+        return nb::make_tuple(self.passed_rows, self.rows, self.range.start, self.range.end,
+                              file.size, file.modified, file.inode, file.changed);
       });
   module.def("survey_examples", [](const RecordArrays& records, size_t most_keys) {
     nb::list found;
@@ -215,6 +228,9 @@ void bind_delimited(nb::module_& module) {
                              size_t byte_limit, bool final) {
     return to_numpy<int64_t>(unlocked(
         [&] { return scan_rows(bytes_of(data), dialect_of(dialect), most, byte_limit, final); }));
+  });
+  module.def("count_breaks", [](const Flat<uint8_t>& text) {
+    return unlocked([&] { return count_breaks(bytes_of(text)); });
   });
   module.def("split_rows", [](const RecordArrays& rows, const DialectTuple& dialect,
                               const std::vector<int>& numbers, const Texts& text_nulls,

@@ -18,6 +18,12 @@ ByteRange FrameReader::next(PieceRule rule) {
   return {std::exchange(left_.start, end), end};
 }
 
+size_t FrameReader::pass_over(PieceRule rule) {
+  const size_t most = rule.most;
+  left_.start = walked_end(rule);
+  return most - rule.most;
+}
+
 LocalFile::Read FrameReader::append(int64_t offset, size_t size, Buffer& data) {
   const LocalFile::Read done = file_.read(offset, data.room(size), size);
   if (done.error || done.count != size) throw Unsound();
@@ -42,8 +48,8 @@ std::optional<int64_t> FrameReader::likely_end(PieceRule rule) {
   return limit + data.size() == left ? std::optional(left_.end) : std::nullopt;
 }
 
-// Goes from head to head.
-int64_t FrameReader::walked_end(PieceRule rule) {
+// Goes from head to head, and takes the records off `rule.most`.
+int64_t FrameReader::walked_end(PieceRule& rule) {
   const size_t left = left_.end - left_.start;
   size_t passed = 0, step = kStep;
   for (Buffer data; rule.most && passed < std::min(rule.byte_limit, left); data.resize(0)) {
@@ -51,6 +57,7 @@ int64_t FrameReader::walked_end(PieceRule rule) {
     const FrameScan scan = scan_frames(bytes_of(data), rule.most, rule.byte_limit - passed);
     const bool has_head = data.size() >= kFrameHead && !scan.damaged_head;
     if (!scan.count() && !(has_head && scan.next_length < left - passed)) throw Unsound();
+    if (scan.next_length > max_record_size_) throw Unsound();
     passed += scan.count() ? scan.size() : kFrameHead + scan.next_length + kFrameTail;
     rule.most -= std::max<size_t>(scan.count(), 1);
     step = scan.next_length > kProbe ? kFrameHead : kStep;  // Long records are jumped over.

@@ -10,9 +10,6 @@
 
 namespace feedline {
 
-// Whoever meets this reads the records again in a way that says what is wrong.
-struct Unsound : std::exception {};
-
 // A piece has the records that start within `byte_limit`, up to `most` of them.
 struct PieceRule {
   size_t most, byte_limit;
@@ -32,6 +29,9 @@ class FrameReader {
   // can be wrong: a record may hold what looks like a frame. Throws `Unsound`.
   ByteRange next(PieceRule rule);
 
+  // Goes past the next piece without a guess, and returns its number of records. Throws `Unsound`.
+  size_t pass_over(PieceRule rule);
+
   // Calls `visit` with the piece's verified records, some at a time. Throws `Unsound` unless they
   // are just those that the rule gives. Any thread may call it. Returns the file's last signs.
   LocalFile::Read read(ByteRange piece, PieceRule rule,
@@ -40,7 +40,7 @@ class FrameReader {
  private:
   LocalFile::Read append(int64_t offset, size_t size, Buffer& data);
   std::optional<int64_t> likely_end(PieceRule rule);
-  int64_t walked_end(PieceRule rule);
+  int64_t walked_end(PieceRule& rule);
 
   LocalFile file_;
   ByteRange left_;

@@ -13,6 +13,9 @@ namespace feedline {
 // So many bytes stay in a near cache while they are worked on.
 constexpr size_t kCachedBytes = 256 << 10;
 
+// Whoever meets this reads the records again in a way that says what is wrong.
+struct Unsound : std::exception {};
+
 struct Bytes {
   const uint8_t* begin;
   const uint8_t* end;

@@ -94,7 +94,7 @@ void TaskQueue::close() {
 
 void TaskQueue::schedule(const std::shared_ptr<Lane>& lane) {
   if (is_closed_) return;
-  turns_.push({{lane->order_, lane->turns_++, tickets_++}, lane});
+  turns_.push({{lane->order_++, tickets_++}, lane});
   wake_if_needed();
 }
 

@@ -8,7 +8,6 @@
 #include <memory>
 #include <mutex>
 #include <queue>
-#include <tuple>
 
 namespace feedline {
 
@@ -32,14 +31,15 @@ class Task : public std::enable_shared_from_this<Task> {
   std::exception_ptr failure_;
 };
 
-// Tasks that take turns. A lane of a lower `order` is needed sooner.
+// Tasks that take turns. A lane of a lower `order` is needed sooner, and each turn counts as one
+// more.
 class Lane : public std::enable_shared_from_this<Lane> {
  public:
   explicit Lane(int64_t order) : order_(order) {}
 
  private:
   friend class TaskQueue;
-  int64_t order_, turns_ = 0;
+  int64_t order_;
   std::deque<std::shared_ptr<Task>> waiting_;
 };
 
@@ -63,7 +63,7 @@ class TaskQueue {
 
  private:
   struct Turn {
-    std::tuple<int64_t, int64_t, int64_t> priority;
+    std::pair<int64_t, int64_t> priority;
     std::shared_ptr<Lane> lane;
     bool operator<(const Turn& other) const { return priority > other.priority; }
   };

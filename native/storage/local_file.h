@@ -1,11 +1,13 @@
 // A file on this machine, read in calls that each also say whether it has changed.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 
 namespace feedline {
 
+// Several threads may use one at once.
 class LocalFile {
  public:
   struct Read {
@@ -22,10 +24,12 @@ class LocalFile {
 
   // Opens it on first need. It reads fewer bytes only at the file's end.
   Read read(int64_t offset, uint8_t* out, size_t size);
+  // The same without the signs, which an empty `read` gives for all the calls before it.
+  Read read_unchecked(int64_t offset, uint8_t* out, size_t size);
 
  private:
   std::string path_;
-  int descriptor_ = -1;
+  std::atomic<int> descriptor_{-1};
 };
 
 }  // namespace feedline

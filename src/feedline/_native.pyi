@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ def encode_examples(batch: object, features: Sequence[_Feature], /) -> _Written:
 def scan_rows(
     data: _Bytes, dialect: _Dialect, most: int, byte_limit: int, final: bool, /
 ) -> _Offsets: ...
+def count_breaks(text: NDArray[np.uint8], /) -> int: ...
 def split_rows(
     rows: _Records,
     dialect: _Dialect,
@@ -49,9 +50,10 @@ class ExampleDecoder:
 
 class ExampleFile:
     def next(self, most: int, byte_limit: int, is_last: bool, /) -> StoredExamples: ...
+    def pass_over(self, most: int, byte_limit: int, pieces: int, /) -> None: ...
 
 class StoredExamples(LazyBatch):
-    def outcome(self) -> tuple[int, int, int, int, int, int]: ...
+    def outcome(self) -> tuple[int, int, int, int, int, int, int, int]: ...
 
 # Threads
 
@@ -77,8 +79,51 @@ class LocalFile:
     def __init__(self, path: bytes, /) -> None: ...
     def read(self, offset: int, out: memoryview, /) -> tuple[int, int, int, int, int]: ...
 
+class Segments:
+    def __init__(
+        self,
+        planned: Sequence[tuple[int, int, int]],
+        take: Callable[[int], NDArray[np.uint8]],
+        request: Callable[[int, int], NDArray[np.uint8]],
+        /,
+    ) -> None: ...
+    def read(self, offset: int, out: memoryview, /) -> None: ...
+    def pass_over(self, offset: int, size: int, /) -> None: ...
+
 # Parquet
-def parse_parquet_footer(footer: bytes, /) -> tuple[list[int], list[int]]: ...
+class ParquetFooter:
+    def __init__(self, stored: bytes, /) -> None: ...
+    total_rows: int
+    schema_key: bytes
+    rows: list[int]
+    decoded_sizes: list[int]
+    expanded_sizes: list[int]
+    held_sizes: list[int]
+    encrypted_leaves: set[int]
+    def chunks(self, group: int, leaves: Sequence[int], /) -> NDArray[np.int64]: ...
+
+class ParquetPiece(LazyBatch):
+    def decode(self) -> ArrowBatch: ...
+    def outcome(self) -> tuple[int, int, int, int, int, int]: ...
+
+class ParquetPieces:
+    def next(self) -> ParquetPiece | None: ...
+
+class ParquetColumns:
+    def __init__(self, types: Sequence[ArrowType], leaves: Sequence[int], /) -> None: ...
+    def fit(self, footer: ParquetFooter, /) -> bool: ...
+    def open(
+        self,
+        footer: ParquetFooter,
+        group: int,
+        file_size: int,
+        origin: bytes | Segments,
+        cuts: Sequence[int],
+        meets_damage: bool,
+        /,
+    ) -> ParquetPieces: ...
+
+def use_zstd(create: int, free: int, decompress: int, /) -> None: ...
 def parse_parquet_bounds(
     footer: bytes, leaves: set[int], /
 ) -> list[tuple[int, int, int, bytes | None, bytes | None, int | None]]: ...
@@ -121,6 +166,7 @@ class PaddedGather:
     ) -> None: ...
 
 class Gathers:
+    def row_bytes(self, pieces: Sequence[Piece], /) -> int: ...
     def __init__(
         self, gathers: Sequence[BlockGather | JaggedGather | KeyedGather | PaddedGather], /
     ) -> None: ...

@@ -61,3 +61,8 @@ def run(data, world, *, states=None, steps=None, agreeing=True, **settings):
 
 def flat(batches_by_rank):
     return [id for batches in batches_by_rank for batch in batches for id in batch]
+
+
+def counts_of(loader):
+    """Its report, without what depends on the way of reading."""
+    return loader.report() | dict.fromkeys(["seconds", "requests", "bytes_read"])

@@ -10,6 +10,7 @@ import pytest
 import feedline as fl
 from feedline.dataset.running.chain import SpanJob
 from tests.files import example, field, flip, frame, write_tfrecord
+from tests.loader.ranks import counts_of
 
 SCHEMA = pa.schema({"id": pa.int64(), "tags": pa.large_list(pa.int64())})
 TENSORS = {"id": fl.Dense(), "tags": fl.Ragged()}
@@ -45,7 +46,7 @@ def story(loader, state=None):
                 steps.append((batch.id.tolist(), batch.tags.values.tolist(), loader.state_dict()))
     except fl.DataError as error:
         return steps, str(error)
-    return steps, {name: count for name, count in loader.report().items() if name != "seconds"}
+    return steps, counts_of(loader)
 
 
 @pytest.mark.parametrize("seed", range(60))

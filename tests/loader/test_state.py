@@ -117,7 +117,8 @@ def test_a_state_that_is_none(data):
     for bad, cause in [
         ({}, "not in the format"),
         ([], "not in the format"),
-        (state | {"version": 2}, "Upgrade"),
+        (state | {"version": 3}, "Upgrade"),
+        (state | {"plan": 3}, "damaged: state.plan"),
         (state | {"epoch": -1}, "damaged: state.epoch"),
         (state | {"cursors": []}, "damaged"),
     ]:

@@ -16,7 +16,7 @@ import feedline as fl
 from feedline.cli import app
 from feedline.sources import index
 from feedline.sources.writers import WRITERS
-from feedline.storage import files
+from feedline.storage import stores
 from tests.files import FORMATS, example, write_ids, write_tfrecord
 from tests.loader.ranks import flat, run
 from tests.object_storage import ObjectStorage
@@ -44,7 +44,7 @@ def server():
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(files, "_RETRY_DELAYS", (0, 0, 0))
+    monkeypatch.setattr(stores, "_RETRY_DELAYS", (0, 0, 0))
 
 
 class Bucket:
@@ -161,7 +161,10 @@ def test_a_broken_connection_is_retried_and_never_taken_for_damage(
 
     assert attempt(iter(())) == list(range(12))
     requests = len(server.ranges)
-    assert attempt(itertools.cycle([True, False])) == list(range(12)) and server.broken
+    # Ranges are fetched side by side, so only counting each by itself lets its retry through.
+    every_other = (server.ranges.count(server.ranges[-1]) % 2 for _ in itertools.count())
+    server.ranges = []
+    assert attempt(every_other) == list(range(12)) and server.broken
     for sound in sorted({0, requests // 2, requests - 2, requests - 1}):
         with pytest.raises(fl.StorageError, match="part-000 can't be read"):
             attempt(itertools.chain([False] * sound, itertools.repeat(True)))

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import feedline as fl
 from feedline.cli import app
+from feedline.sources.parquet import page_reading
 
 FAR = [dt.datetime(9999, 12, 31, 23, 59, 59, 999999), dt.datetime(1, 1, 1), None]
 NEAR = [dt.datetime(2024, 1, 1), dt.datetime(1969, 12, 31, 23, 59, 59, 1), None]
@@ -76,12 +77,15 @@ def test_the_columns_beside_an_encrypted_one(tmp_path):
         fl.read(tmp_path).to_arrow()
 
 
-def test_a_histogram_of_the_wrong_length(tmp_path):
+def test_a_histogram_of_the_wrong_length(tmp_path, monkeypatch):
     """Asking pyarrow for such a column's metadata aborts the process."""
-    pq.write_table(pa.table({"l": [[i] * (i % 4) for i in range(40)]}), path := tmp_path / "a")
+    lists = [[i] * (i % 4) for i in range(40)]
+    pq.write_table(pa.table({"l": lists}), path := tmp_path / "a")
     content = bytearray(path.read_bytes())
     content[content.rindex(b"\x3c\x29\x26") + 2] ^= 0x40
     path.write_bytes(content)
+    assert fl.read(path).to_arrow()["l"].to_pylist() == lists
+    monkeypatch.setattr(page_reading, "_opened", lambda *_: None)  # Leaves all to Arrow's reader.
     with pytest.raises(fl.DataError, match="damaged"):
         fl.read(path).to_arrow()
 

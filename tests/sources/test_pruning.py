@@ -12,6 +12,7 @@ import pytest
 import feedline as fl
 from feedline.sources.parquet.format import Parquet
 from tests.files import flip
+from tests.loader.ranks import counts_of
 
 DAYS = [datetime.date(1969, 12, 31), datetime.date(2024, 1, 31), datetime.date(2024, 2, 1)]
 TEXTS = ["", "a", "a" * 70, "a" * 69 + "é", "b", "é", "\U0010ffff" * 20]
@@ -107,7 +108,7 @@ def test_batches_states_and_counts_stay_the_same(tmp_path, monkeypatch):
         data = fl.read(tmp_path).filter("id < 250 or id > 1920")
         loader = fl.Loader(data, 64, shuffle=True, window=1500, open_blocks=4)
         steps = [(batch.id.tolist(), loader.state_dict()) for batch in loader]
-        return steps, loader.report() | {"seconds": None}, "pruned by" in loader.explain()
+        return steps, counts_of(loader), "pruned by" in loader.explain()
 
     *pruned, is_told = story()
     monkeypatch.setattr(Parquet, "has_bounds", False)

@@ -20,6 +20,7 @@ from feedline.sources import Block, File, Format, Projection
 from feedline.sources.choosing import FormatOptions
 from feedline.sources.doubts import TABLES, Doubts
 from feedline.sources.index import Index
+from feedline.sources.protocol import of_each
 from feedline.sources.records.examples import for_absent
 from feedline.storage import partitions
 
@@ -64,6 +65,10 @@ class FileSource:
     @cached_property
     def with_content(self) -> list[File]:
         return [file for file in self.files if file.size]
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.files) and not self.files[0].store.is_local
 
     @property
     def _evidence(self) -> Sequence[File]:
@@ -135,6 +140,23 @@ class FileSource:
             for file in files
         ]
 
+    def weighed(self, blocks: Sequence[Block]) -> list[Block]:
+        """As `Format.weighed`. A damaged file's fault is left for its reader to meet."""
+        by_file: dict[File, list[Block]] = {}
+        for block in blocks:
+            by_file.setdefault(block.file, []).append(block)
+
+        def weigh(file: File) -> list[Block]:
+            try:
+                return list(map(self.format.weighed, by_file[file]))
+            except DataError:
+                return by_file[file]
+
+        files = list(by_file)
+        found = of_each(weigh, files) if self.is_remote else map(weigh, files)
+        own = dict(zip(files, map(iter, found), strict=True))
+        return [next(own[block.file]) for block in blocks]
+
     def reading(self, wanted: Wanted, tests: Sequence[BoundsTest] = ()) -> Reading:
         """Decodes the wanted columns and no others. It may pass over rows that fail a test."""
         added = self._added(wanted)
@@ -150,7 +172,13 @@ class FileSource:
         parts = self._parts(fields, wanted)
         fields = [f.with_type(with_fields(f.type, parts.get(f.name, WHOLE))) for f in fields]
         projection = Projection(
-            pa.schema(fields), known, as_found, raw_column, self.declared is not None, parts
+            pa.schema(fields),
+            known,
+            as_found,
+            raw_column,
+            self.declared is not None,
+            parts,
+            self.tolerance.skips,
         )
         added = pa.schema(field for field in added if field.name in wanted)
         self.doubts.asked_for(wanted.needs)

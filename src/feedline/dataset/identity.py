@@ -16,14 +16,15 @@ from feedline.runtime.randomness import digest
 from feedline.sources import File, Format
 from feedline.sources.memory import Memory
 from feedline.sources.protocol import spread
+from feedline.storage.connections import MOST_CONNECTIONS
 from feedline.storage.files import Stored
+from feedline.storage.stores import is_missing
 
 # These are part of the stored format: other places would give another digest.
 _PROBED_FILES = 256
 _PROBES = 768
 _PROBES_A_FILE = 16
 _PROBE_BYTES = 256
-_CONNECTIONS = 16
 
 
 def of_files(source: FileSource) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def of_content(source: FileSource) -> str:
         return source.format.digest()
     files = spread(source.with_content, _PROBED_FILES)
     probe = partial(_probed, min(_PROBES // max(len(files), 1), _PROBES_A_FILE))
-    return digest(list(ordered_map(probe, files, threads=min(len(files) + 1, _CONNECTIONS))))
+    return digest(list(ordered_map(probe, files, threads=min(len(files) + 1, MOST_CONNECTIONS))))
 
 
 def _probed(probes: int, file: File) -> str | None:
@@ -55,8 +56,9 @@ def _probed(probes: int, file: File) -> str | None:
             for probe in range(probes):
                 stored.seek(last * probe // (probes - 1))
                 found.update(stored.read(_PROBE_BYTES))
+        file.check_unchanged()
     except (DataError, StorageError) as error:
-        if isinstance(error, StorageError) and not isinstance(error.__cause__, FileNotFoundError):
+        if isinstance(error, StorageError) and not is_missing(error):
             raise
         return None
     return found.hexdigest()

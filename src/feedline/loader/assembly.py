@@ -116,6 +116,10 @@ class Assembler:
     ) -> _native.GatherTask:
         return self._collator.gathering(pieces, rows, ends, full)
 
+    def row_bytes(self, pieces: Sequence[Any]) -> int:
+        """About what an average row of the pieces takes in a batch."""
+        return self._collator.row_bytes(pieces)
+
     def take(self, task: _native.GatherTask, ends: Sequence[int], full: int, number: int) -> Any:
         outputs = self._collator.take(task, number)
         if full:
@@ -149,6 +153,10 @@ class ArrowAssembler(Assembler):
         joined = self._gathered(pieces, rows)
         parts = [joined.slice(start, stop - start) for start, stop in pairwise([0, *ends])]
         return [_padded(part, full) for part in parts] if full else parts
+
+    def row_bytes(self, pieces: Sequence[pa.RecordBatch]) -> int:
+        size = sum(piece.get_total_buffer_size() for piece in pieces)
+        return int(size // max(sum(map(len, pieces)), 1))
 
     def _gathered(self, pieces: Sequence[pa.RecordBatch], rows: range | Int64s) -> pa.RecordBatch:
         if not self._schema:

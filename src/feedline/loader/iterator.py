@@ -98,7 +98,9 @@ class Iteration:
         )
         later = map(progress.fresh, range(progress.epoch + 1, last + 1))
         states = itertools.chain([progress.start], later)
-        with Pool(threads, yielding=True) as pool:
+        with self.prefetcher.report.traffic.counted():
+            pool = Pool(threads, yielding=True)
+        with pool:
             stop.add_done_callback(lambda _: pool.stop())
             made = iter(self.prefetcher.start(pool, states, self.context))
             state = progress.start

@@ -289,7 +289,7 @@ class Loader(Generic[Element]):
         self._compared = False
 
     def report(self) -> dict[str, Any]:
-        """This rank's rows read, delivered and dropped, places skipped, and seconds by stage."""
+        """This rank's rows, requests and bytes so far, the places skipped, and seconds by stage."""
         return self._report.to_dict()
 
     def explain(self) -> str:
@@ -361,7 +361,8 @@ class Loader(Generic[Element]):
     def _batches(self, progress: Progress, stop: Future[None]) -> Generator[Any, None, None]:
         lockstep = self._lockstep
         meet = not (self._compared and lockstep.by_counts)
-        start(lockstep, progress, lambda: self._settings.current, meet)
+        with self._report.traffic.counted():
+            start(lockstep, progress, lambda: self._settings.current, meet)
         self._compared = True
         context = Context(
             self._order.seed, progress.epoch, self._training, self._lockstep.by_counts

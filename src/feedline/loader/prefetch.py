@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from feedline import _native
-from feedline.dataset.running.chain import Chain, SpanJob
+from feedline.dataset.running.chain import Chain
 from feedline.dataset.step import Context
 from feedline.loader.assembly import Assembler, BatchPlace
 from feedline.loader.distributed.ranks import Ranks
@@ -20,10 +20,15 @@ from feedline.loader.remote import Remote
 from feedline.loader.report import Report
 from feedline.loader.resume.state import Cursor, State
 from feedline.runtime import Executor, Pool, randomness
+from feedline.storage.connections import Connections
 
 # Longer runs gather faster from a shuffled window; shorter ones need less memory and come sooner.
 _RUN_ROWS = 65_536
 _RUN_BATCHES = 128
+# Batches made ahead, and bytes fetched ahead, take up to so many windows.
+_MADE_AHEAD, _FETCHED_AHEAD = 2, 3
+# With less room than this, runs would be so short that their number costs more than their rows.
+_LEAST_ROOM = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,15 @@ class Ready:
     """
     ends: list[int]
     cursors: Callable[[int], tuple[Cursor, ...]]
+    size: int = 0
+    """About how many bytes they take."""
 
 
 @dataclass(frozen=True)
 class EpochEnd:
     unused: int
     """The rows that a mix has left."""
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,29 +81,56 @@ class Prefetcher:
         if self.prefetch is not None:
             runs = min(runs, self.prefetch)
             batches = min(batches, self.prefetch // runs)
-        return pool.ahead(self._epochs(pool, states, context, batches), runs)
+        run_bytes = max(_MADE_AHEAD * self._window, _LEAST_ROOM) // runs
+        # However large batches are, two may be ahead; or as many as the user has asked for.
+        largest = run_bytes if self.prefetch else max(runs * run_bytes // 2, run_bytes)
+
+        def most_batches(batch_bytes: int) -> int:
+            return max(min(batches, run_bytes // max(batch_bytes, 1)), 1)
+
+        epochs = self._epochs(pool, states, context, most_batches)
+        return pool.ahead(
+            epochs, runs * run_bytes, lambda made: min(max(made.size, run_bytes), largest)
+        )
+
+    @property
+    def _window(self) -> int:
+        return self.planners[0].order.window
 
     def _epochs(
-        self, pool: Pool, states: Iterable[State], context: Context, most_batches: int
+        self,
+        pool: Pool,
+        states: Iterable[State],
+        context: Context,
+        most_batches: Callable[[int], int],
     ) -> Generator[Ready | EpochEnd, None, None]:
         for state in states:
             with ExitStack() as stack:
                 own = dataclasses.replace(context, epoch=state.epoch, short_names=state.short_names)
                 feeds = self._feeds(pool, state, own, stack)
                 key = randomness.key(context.seed, "mix", state.epoch, self.ranks.rank)
-                batcher = Batcher(feeds, self.batch_size, most_batches, self.stop, key)
+                row_bytes = self.assembler.row_bytes
+                batcher = Batcher(feeds, self.batch_size, row_bytes, most_batches, self.stop, key)
                 start = BatchPlace(context.seed, state.epoch, self.ranks.rank, state.step)
                 yield from map(partial(self._assemble, pool, start), batcher.runs(state.offered))
                 yield EpochEnd(sum(feed.drain() for feed in feeds))
 
     def _feeds(self, pool: Pool, state: State, context: Context, stack: ExitStack) -> list[Feed]:
         executor = pool if self.executor is None else Remote(self.executor, pool)
+        connections = (
+            None
+            if self.executor
+            else stack.enter_context(Connections(_FETCHED_AHEAD * self._window))
+        )
         rank, world, feeds = self.ranks.rank, self.ranks.world, []
         for planner, chain, weight, cursor in zip(
             self.planners, self.chains, self.weights, state.cursors, strict=True
         ):
-            job = partial(SpanJob, chain, context=context, finish=self.assembler.finish)
-            windows = Windows(planner, state.epoch, rank, world, job, executor, self.report)
+            finish = self.assembler.finish
+            jobs = partial(chain.jobs, context=context, finish=finish, connections=connections)
+            windows = Windows(
+                planner, state.plan, state.epoch, rank, world, jobs, executor, self.report
+            )
             feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
         return feeds
 
@@ -107,9 +142,9 @@ class Prefetcher:
             pool.start(
                 task := self.assembler.gathering(run.pieces, run.rows, run.ends, self.full_rows)
             )
-            return Ready(partial(self._wrapped, task, run.ends), run.ends, run.cursors)
+            return Ready(partial(self._wrapped, task, run.ends), run.ends, run.cursors, run.size)
         made = pool.submit(partial(self._batches, run, place))
-        return Ready(partial(Pool.result, future=made), run.ends, run.cursors)
+        return Ready(partial(Pool.result, future=made), run.ends, run.cursors, run.size)
 
     def _wrapped(self, task: _native.GatherTask, ends: list[int], pool: Pool) -> list[Any]:
         """On the trainer's thread, which would have to wait for any other, and then be woken."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from feedline.core.errors import DataError
 from feedline.dataset.running.piece import Piece
+from feedline.storage.traffic import Traffic
 
 _COUNTS = ("steps", "rows_read", "rows_filtered", "rows_delivered", "rows_dropped")
 _STAGES = ("plan", "read", "decode", "steps", "check", "assemble", "wait", "agree")
@@ -20,6 +21,7 @@ class Report:
         self._seconds = dict.fromkeys(_STAGES, 0.0)
         self._skipped: dict[tuple[str | None, int | None], DataError] = {}
         self._told = 0
+        self.traffic = Traffic()
         self._lock = threading.RLock()  # A signal handler may ask for the report at any point.
 
     def newly_skipped(self) -> list[DataError]:
@@ -58,4 +60,5 @@ class Report:
         with self._lock:
             skipped = [{n: getattr(fault, n) for n in fields} for fault in self._skipped.values()]
             counts = {name: self._totals[name] for name in _COUNTS}
+            counts |= {"requests": self.traffic.requests, "bytes_read": self.traffic.bytes}
             return counts | {"skipped": skipped, "seconds": dict(self._seconds)}

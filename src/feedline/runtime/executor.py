@@ -21,7 +21,7 @@ class NativeWork(Protocol):
     """A job as tasks that need no Python between their start and their result."""
 
     def next_task(self) -> _native.Task | None:
-        """Does no work yet. There may be more tasks than results."""
+        """Does no work yet. There may be more tasks than results, and results without a task."""
 
     def next_result(self, task: Any) -> Any:
         """Of the earliest task, once that is done; None after the last. May raise `Declined`."""
@@ -67,7 +67,7 @@ class Executor(Protocol):
         """How many tasks it can run at once."""
 
     def open(self, job: Job, order: int) -> Stream:
-        """A job with a lower `order` is needed sooner."""
+        """A job with a lower `order` is needed sooner. Each result of it counts as one more."""
 
 
 def checked_executor(given: Executor | None) -> Executor | None:

@@ -1,6 +1,7 @@
 """Threads that take the most urgent task first, and stop promptly."""
 
 import atexit
+import contextvars
 import heapq
 import itertools
 import os
@@ -26,7 +27,7 @@ T = TypeVar("T")
 
 _MOST_THREADS = 4096
 _NICENESS = 5
-_FIRST = (-1, 0)
+_FIRST = -1
 # A read may never return, and no thread can be interrupted in one.
 _PATIENCE_SECONDS = 2.0
 _own = threading.local()
@@ -36,11 +37,9 @@ _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 class _Bell:
     """A semaphore that runs no Python of its own, and so holds the interpreter's lock less."""
 
-    def __init__(self, rings: int = 0) -> None:
+    def __init__(self) -> None:
         self._rings: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self.wait = self._rings.get
-        for _ in range(rings):
-            self.ring()
 
     def ring(self, _: object = None) -> None:
         self._rings.put(True)
@@ -76,9 +75,9 @@ class Pool:
 
     def __init__(self, threads: int | None = None, *, yielding: bool = False) -> None:
         """With `yielding`, the caller's thread goes first where there are too few cores for all."""
-        self._yielding = yielding
+        self._yielding, self._context = yielding, contextvars.copy_context()
         self.parallelism = thread_count(threads)
-        self._tasks: list[tuple[tuple[int, int], int, Callable[[], None]]] = []
+        self._tasks: list[tuple[int, int, Callable[[], None]]] = []
         self._queue = _native.TaskQueue(int(yielding and self.parallelism >= max(own_cores(), 2)))
         self._tickets = itertools.count()
         self._closed: Future[None] = Future()
@@ -106,7 +105,7 @@ class Pool:
 
     def start(self, task: _native.Task) -> None:
         """Runs a native task ahead of those of all jobs."""
-        self._queue.add(_native.Lane(_FIRST[0]), task)
+        self._queue.add(_native.Lane(_FIRST), task)
 
     def wait_for(self, task: _native.Task) -> None:
         """It raises `CancelledError` once stopped."""
@@ -120,18 +119,25 @@ class Pool:
         work = job.natively()
         return _NativeStream(self, work, order) if work else _ThreadStream(self, job, order)
 
-    def ahead(self, items: Generator[T, None, None], most: int) -> Iterator[T]:
-        """Runs a generator on a thread of its own, at most `most` items ahead of the caller."""
-        room = _Bell(most)
+    def ahead(
+        self, items: Generator[T, None, None], room: int, size_of: Callable[[T], int]
+    ) -> Iterator[T]:
+        """Runs a generator on a thread of its own, until the items ahead fill the `room`."""
+        freed: queue.SimpleQueue[int] = queue.SimpleQueue()
         ready: queue.SimpleQueue[tuple[Any, BaseException | None] | None] = queue.SimpleQueue()
-        self._closed.add_done_callback(room.ring)
+        self._closed.add_done_callback(lambda _: freed.put(sys.maxsize))
         self._closed.add_done_callback(lambda _: ready.put((None, CancelledError())))
 
         def produce() -> None:
+            left = room
             try:
-                while room.wait():
+                while True:
+                    while left <= 0:
+                        left += freed.get()
                     checkpoint()
-                    ready.put((next(items), None))
+                    left -= size_of(item := next(items))
+                    ready.put((item, None))
+                    del item
             except StopIteration:
                 ready.put(None)
             except BaseException as error:
@@ -147,7 +153,7 @@ class Pool:
             item, error = made
             if error:
                 raise error
-            room.ring()
+            freed.put(size_of(item))
             yield item
             del item, made
 
@@ -195,7 +201,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _enqueue(self, task: Callable[[], None], priority: tuple[int, int]) -> None:
+    def _enqueue(self, task: Callable[[], None], priority: int) -> None:
         # One call into C that compares only numbers, so no other thread comes between.
         heapq.heappush(self._tasks, (priority, next(self._tickets), task))
         self._queue.ring()
@@ -217,7 +223,9 @@ class Pool:
                     os.nice(_NICENESS)
             body()
 
-        thread = threading.Thread(target=run, name="feedline", daemon=True)
+        thread = threading.Thread(
+            target=self._context.copy().run, args=[run], name="feedline", daemon=True
+        )
         thread.start()
         self._threads.append(thread)
 
@@ -257,7 +265,7 @@ class _ThreadStream:
         self._tasks = iter(())
 
     def _schedule(self) -> None:
-        self._pool._enqueue(self._take_turn, (self._order, next(self._turns)))
+        self._pool._enqueue(self._take_turn, self._order + next(self._turns))
 
     def _take_turn(self) -> None:
         _fulfil(self._waiting[0], self._next_result)
@@ -301,7 +309,7 @@ class _NativeStream:
             if task := self._tasks.popleft():
                 self._pool.wait_for(task)
             with suppress(Declined):
-                return task and self._work.next_result(task)
+                return self._work.next_result(task)
             self._successor = _ThreadStream(self._pool, self._work.rest(), self._order)
             self._handed_on.extend(self._successor.request() for _ in range(len(self._tasks) + 1))
             self._tasks.clear()

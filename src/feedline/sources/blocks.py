@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.sources import plan_1
+from feedline.storage.fetch import Fetch
 from feedline.storage.files import File
 
 PIECE_BYTES = 4 << 20
@@ -40,6 +41,8 @@ class Block:
     """Where the format finds it: a byte offset, or the number of a row group."""
     grains: Grains | None = None
     """Present in a long block, to cut pieces by where rows differ in size."""
+    held: int = 0
+    """The bytes that its reader holds between pieces, once the block has been weighed."""
 
     def cuts(self, piece_bytes: int) -> list[int]:
         """The record that starts each piece, and the one after the last."""
@@ -92,6 +95,8 @@ class Span:
     stop_piece: int | None = None
     mark: Mark = Mark()  # noqa: RUF009
     """A known place at or before the first piece, which saves reading up to there."""
+    fetch: Fetch | None = None
+    """Brings the bytes of a remote file."""
 
     @classmethod
     def whole(cls, block: Block, piece_bytes: int = PIECE_BYTES) -> "Span":

@@ -72,7 +72,11 @@ def _misfits(column: pa.Array, field: pa.Field, rule: CastRule, first: int) -> I
 def unified(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
     """All columns of some files, given by their paths, each with a type that holds every value."""
     fields: dict[str, tuple[str, pa.Field]] = {}
+    earlier = None
     for path, schema in schemas.items():
+        if schema is earlier:  # Wide files mostly share one, and their columns would take long.
+            continue
+        earlier = schema
         if len(set(schema.names)) < len(schema.names):
             twice = next(name for name in schema.names if schema.names.count(name) > 1)
             raise DataError("two columns have this name. Rename one", path=path, feature=twice)

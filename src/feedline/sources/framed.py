@@ -3,22 +3,27 @@
 import itertools
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError
-from feedline.sources.blocks import Block, Grains, Mark, Span, merged_grains
+from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Mark, Span, merged_grains
 from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
-from feedline.sources.protocol import Format
+from feedline.sources.protocol import Format, Projection
 from feedline.storage.compression import inflater_for
+from feedline.storage.connections import Connections
 from feedline.storage.content import Bytes, Content
+from feedline.storage.fetch import ByteRange, Fetch
 from feedline.storage.files import File
 
 MAX_RECORD_SIZE = 1 << 30
 
 # Read beyond a piece's size, so that its last record is most likely there too.
 _SLACK = 1 << 15
+# A part of plan 2: the records that start within so many bytes stand for all.
+_SAMPLE_BYTES = 1 << 14
 
 
 @dataclass(slots=True)
@@ -69,7 +74,12 @@ class FramedFormat(Format):
         """Damage counts as one last record, so that whoever is given that one meets it too."""
         rows, sizes, seekable = [], [], False
         try:
-            with self.open(file) as content:
+            with self.open(file) as content, ExitStack() as stack:
+                if not file.store.is_local:
+                    fetch = Fetch(
+                        file, lambda: [ByteRange(0, file.size, 1)], PIECE_BYTES, Connections()
+                    )
+                    content.draw_on(stack.enter_context(closing(fetch)))
                 seekable = not content.compressed
                 cursor = _Cursor(self, file, content, 0)
                 end = 0
@@ -84,6 +94,37 @@ class FramedFormat(Format):
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return merged_grains(file, grains, piece_bytes)
 
+    def weighed(self, block: Block) -> Block:
+        return block
+
+    def stored_piece_bytes(self, file: File, piece_bytes: int) -> int | None:
+        try:
+            with self.open(file) as content:
+                if content.compressed:
+                    return None
+                sample = min(_SAMPLE_BYTES, piece_bytes)
+                chunk = _Cursor(self, file, content, 0).take(PIECE_ROWS, sample, sample)
+        except DataError:
+            return piece_bytes
+        if not chunk:
+            return piece_bytes
+        # A piece has at least one record, and at most so many.
+        size, rows = len(chunk.data), len(chunk)
+        return max(min(piece_bytes, size * PIECE_ROWS // rows), size // rows, 1)
+
+    def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
+        block, size = span.block, span.block.file.size
+        with self.open(block.file) as content:
+            if content.compressed:
+                start, stop = 0, size
+            elif span.cuts is not None:
+                start, stop = block.place, block.place + block.size + self.lookahead
+            else:
+                last = size if span.stop_piece is None else span.stop_piece - span.mark.piece
+                start = span.mark.offset
+                stop = min(start + last * span.piece_bytes + 2 * _SLACK, size)
+        return [ByteRange(start, stop, (stop - start) / span.piece_bytes)]
+
     def notices_changes(self, file: File) -> bool:
         # Many pieces of a compressed file may come from one read.
         return file.store.is_local and not inflater_for(file.head)
@@ -97,7 +138,11 @@ class FramedFormat(Format):
         block = span.block
         start = span.mark if span.cuts is None else Mark(0, block.first, block.place)
         with self.open(block.file) as content:
+            if content.compressed:
+                content.draw_on(span.fetch)
             content.advance(max(start.offset - content.offset, 0))
+            if not content.compressed:
+                content.draw_on(span.fetch)
             cursor = _Cursor(self, block.file, content, start.record)
             yield from cursor.by_size(span) if span.cuts is None else cursor.by_count(span)
 

@@ -21,8 +21,9 @@ from feedline.core.errors import DataError, SpecError
 from feedline.runtime import Executor, checkpoint, ordered_map, progress
 from feedline.sources.blocks import Grains
 from feedline.sources.protocol import Format
-from feedline.storage.files import File, Store
+from feedline.storage.files import File
 from feedline.storage.output import INDEX_FILE
+from feedline.storage.stores import HTTP, Store
 
 VERSION = 1
 
@@ -65,14 +66,24 @@ class Index:
         self._format = format
         self._stored: dict[str, dict[str, _Entry]] = {}
         self.known: dict[File, Grains] = {}
+        self._rows: dict[File, int] = {}
+
+    def rows_of(self, file: File) -> int:
+        """0 unless it is known."""
+        if file not in self._rows and file in self.known:
+            self._rows[file] = sum(self.known[file].rows)
+        return self._rows.get(file, 0)
 
     def lacking(self, files: Sequence[File]) -> list[File]:
         """The files that would have to be opened."""
-        for folder, held in _by_folder(
-            [f for f in files if f.path and f not in self.known]
-        ).items():
-            if folder not in self._stored:
-                self._stored[folder] = _load_stored(held[0].store, folder)
+        unknown = [f for f in files if f.path and f not in self.known]
+        # A web address may be signed, and then allows nothing else in its folder.
+        folders = _by_folder([file for file in unknown if not file.path.startswith(HTTP)])
+        if unread := [folder for folder in folders if folder not in self._stored]:
+            where = unknown[0].store
+            found = where.map(partial(_load_stored, where), unread, threads=1)
+            self._stored.update(zip(unread, found, strict=True))
+        for folder, held in folders.items():
             for file in held:
                 entry = self._stored[folder].pop(posixpath.basename(file.path), None)
                 if grains := entry and entry.grains_for(self._format, file):
@@ -88,11 +99,11 @@ class Index:
         # Ranks that share a machine start at different files, and so share the work.
         start = os.getpid() * 7919 % len(missing)
         missing = missing[start:] + missing[:start]
-        # Reading metadata here is quicker than sending for it.
-        executor = None if self._format.counted else executor
-        found = ordered_map(
-            partial(_measure, self._format), missing, threads=threads, executor=executor
-        )
+        measure = partial(_measure, self._format)
+        if self._format.counted:  # Reading metadata here is quicker than sending for it.
+            found = missing[0].store.map(measure, missing, threads)
+        else:
+            found = ordered_map(measure, missing, threads=threads, executor=executor)
         advance, failed = progress.start(sum(file.size for file in missing)), {}
         for file, grains in zip(missing, found, strict=True):
             advance(file.size)
@@ -115,7 +126,7 @@ def store(format: Format, grains: dict[File, Grains]) -> list[str]:
             _save(Path(path), entries)
         else:
             where.upload(path, partial(io.BytesIO, _serialized(entries)))
-        written.append(where.scheme + path)
+        written.append(where.url_of(path))
     return written
 
 
@@ -167,7 +178,7 @@ def _by_folder(files: Sequence[File]) -> dict[str, list[File]]:
 
 def _load_stored(where: Store, folder: str) -> dict[str, _Entry]:
     path = posixpath.join(folder, INDEX_FILE)
-    info = where.retrying(path, lambda: where.filesystem.get_file_info(path))
+    info = where.info(path)
     if not info.is_file:
         return {}
     return _parsed(File(where, path, INDEX_FILE, 0, info.size).read(0, info.size), path)

@@ -56,6 +56,9 @@ class Memory(Format):
         counts = ((first, min(step, rows - first)) for first in range(0, rows, step))
         return [Block(file, first, count, count * row_size) for first, count in counts]
 
+    def weighed(self, block: Block) -> Block:
+        return block
+
     def reader(self, projection: Projection) -> SpanReader:
         held = set(self._table.schema.names)
         return functools.partial(

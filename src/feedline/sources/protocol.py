@@ -1,5 +1,6 @@
 """What every file format provides."""
 
+import dataclasses
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +13,13 @@ from feedline.core.arrow.struct_fields import FieldPaths
 from feedline.core.errors import DataError
 from feedline.core.needs import Need
 from feedline.program.expressions.bounds import Bounds
-from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
 from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Mark, Span, one_block_a_grain
 from feedline.sources.conform import unified
 from feedline.sources.doubts import Doubts, unrelated_by_name
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import explained
+from feedline.storage.fetch import ByteRange
 from feedline.storage.files import File
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ class NativePieces(Protocol):
 
 
 NativeReader = Callable[[Span], NativePieces | None]
-"""Its batches have the projection's schema. Gives None for a span that it can't read."""
+"""Its batches have the projection's schema. Gives None for a local span that it can't read."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Projection:
     """Whether the user gave the schema."""
     fields: Mapping[str, FieldPaths] = field(default_factory=dict)
     """The columns of which the schema has only some fields."""
+    skips_damage: bool = False
+    """Then rows after damage are left out, and so must be wherever reading starts."""
 
 
 class Format:
@@ -121,7 +124,7 @@ class Format:
                 return pa.schema([])
 
         sample = spread(files, SAMPLED_FILES)
-        found = zip(sample, ordered_map(schema_of, sample), strict=True)
+        found = zip(sample, of_each(schema_of, sample), strict=True)
         schemas = {file.url: schema for file, schema in found}
         doubts.note(unrelated_by_name({url: schema.names for url, schema in schemas.items()}))
         if only is not None:
@@ -151,6 +154,16 @@ class Format:
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return one_block_a_grain(file, grains)
 
+    def weighed(self, block: Block) -> Block:
+        """With its truest size, and with `held`. That may take more than an index knows."""
+        return dataclasses.replace(
+            block, held=max(block.grains.sizes) if block.grains else block.size
+        )
+
+    def stored_piece_bytes(self, file: File, piece_bytes: int) -> int | None:
+        """About how much of a file a piece covers. None if it must be read from its start."""
+        return piece_bytes
+
     def bounds(self, file: File, columns: pa.Schema) -> dict[str, Bounds]:
         """For those columns that it stores in those types, by the places of the file's blocks."""
         raise NotImplementedError
@@ -170,11 +183,22 @@ class Format:
         """About how many bytes a stored byte of an uncounted file stands for."""
         return 1.0
 
+    def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
+        """The bytes that its reader is going to take from `span.fetch`."""
+        return []
+
     def reader(self, projection: Projection) -> SpanReader:
         raise NotImplementedError
 
     def native_reader(self, projection: Projection) -> NativeReader | None:
         return None
+
+
+def of_each(
+    function: Callable[[File], T], files: Sequence[File], threads: int | None = None
+) -> Iterator[T]:
+    """For a function that reads little of a file."""
+    return files[0].store.map(function, files, threads) if files else iter(())
 
 
 def spread(items: Sequence[T], most: int) -> Sequence[T]:

@@ -211,7 +211,11 @@ class _ParquetWriter(Writer):
                 flush()
 
         with pq.ParquetWriter(
-            path, self.schema, compression=self.compression, write_page_checksum=True
+            path,
+            self.schema,
+            compression=self.compression,
+            write_page_checksum=True,
+            write_page_index=True,
         ) as writer:
             yield add
             if held:

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from feedline import _native
 from feedline.runtime import checkpoint
 from feedline.storage.compression import STORED_STEP, Damage, Inflated, InParts, inflater_for
+from feedline.storage.fetch import Fetch
 from feedline.storage.files import File, Stored
+from feedline.storage.ranges import Bytes as Bytes
 
-Bytes = NDArray[np.uint8]
-
-_READ_AHEAD = 1 << 20
+_READ_AHEAD = 1 << 18
+_SKIPPED_AT_ONCE = 1 << 20
 _JUDGED_BYTES = 4 << 20
 
 
@@ -31,7 +31,8 @@ class Content:
         self.damage: str | None = None
         """Why the content ended early, once that end has been reached."""
         self._size = file.size
-        self._stored: Any = Stored(file)
+        self._unbuffered = Stored(file)
+        self._stored: Any = self._unbuffered
         inflater = None if is_plain(file.head) else inflater_for(file.head)
         self.compressed = inflater is not None
         if self.compressed and not file.store.is_local:
@@ -42,6 +43,12 @@ class Content:
         """Turns text into UTF-8, which then can't be sought in. Call it before reading."""
         self._inflated = InParts(_recoded(self._inflated, encoding))
         self.compressed = True
+
+    def draw_on(self, fetch: Fetch | None) -> None:
+        """From here on."""
+        if fetch:
+            self._unbuffered.source = fetch.source
+            fetch.source.pass_over(0, self._unbuffered.tell())
 
     def grow(self, size: int) -> bool:
         """Makes `data` `size` bytes long, or as long as the content allows. Says if it grew."""
@@ -65,7 +72,7 @@ class Content:
         if beyond > 0 and not self.compressed:
             self._stored.seek(self.offset)
         while beyond > 0 and self.compressed:
-            skipped = self._fill_inflated(_native.pooled_bytes(min(beyond, _READ_AHEAD)))
+            skipped = self._fill_inflated(_native.pooled_bytes(min(beyond, _SKIPPED_AT_ONCE)))
             beyond -= skipped or beyond
 
     def at_end(self) -> bool:

@@ -1,72 +1,38 @@
 """A data file, wherever it is stored."""
 
+import functools
 import io
+import itertools
 import os
 import platform
-import shutil
-import threading
-import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import IO, Any, TypeVar
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
 
 from feedline import _native
 from feedline.core.errors import DataError, StorageError
-from feedline.runtime import checkpoint
-from feedline.storage.stamps import Stamp, stamp_of
+from feedline.storage import traffic
+from feedline.storage.ranges import Bytes, has_handles, read_range
+from feedline.storage.stamps import Stamp, stamp_in, stamp_of
+from feedline.storage.stores import Store, is_missing
 
-T = TypeVar("T")
-
-_RETRY_DELAYS = (0.0, 0.1, 0.4, 1.6, 6.4)
-_FINAL = (FileNotFoundError, PermissionError, IsADirectoryError)
-# By process, since a fork may copy a lock that is held.
-_TURNS: dict[int, threading.Lock] = {}
+# Tells which of a read and a look came first.
+_CLOCK = itertools.count(1)
 
 
-@dataclass(frozen=True)
-class Store:
-    filesystem: fs.FileSystem
-    scheme: str = ""
-    """What stands before a path to make it a URL again."""
-    host: str = field(default_factory=platform.node, compare=False)
-    """Where the files were listed. Another machine may have copies of its own at local paths."""
+@dataclass(slots=True)
+class _Checks:
+    """By that clock, when the latest bytes in use had arrived, and when the latest look began."""
 
-    @cached_property
-    def is_local(self) -> bool:
-        return bool(self.filesystem.type_name == "local")
+    used: int = 0
+    looked: int = 0
 
-    def turn(self) -> AbstractContextManager[object]:
-        """Held for each read. Outside fsspec's asynchronous file systems, open files may share a
-        position or a connection, as those in memory, in a tar archive and on FTP do."""
-        handler = getattr(self.filesystem, "handler", None)
-        if isinstance(handler, fs.FSSpecHandler) and not handler.fs.async_impl:
-            return _TURNS.setdefault(os.getpid(), threading.Lock())
-        return nullcontext()
-
-    def retrying(self, path: str, attempt: Callable[[], T], verb: str = "read") -> T:
-        """Calls `attempt` until it gets past the failures that a network may have."""
-        delays = iter(() if self.is_local else _RETRY_DELAYS)
-        while True:
-            try:
-                return attempt()
-            except OSError as error:
-                delay = next(delays, None)
-                if delay is None or isinstance(error, _FINAL):
-                    raise StorageError(f"{self.scheme}{path} can't be {verb}: {error}") from error
-                time.sleep(delay)
-                checkpoint()
-
-    def upload(self, path: str, open: Callable[[], IO[bytes]]) -> None:
-        def attempt() -> None:
-            with open() as source, self.filesystem.open_output_stream(path, None) as target:
-                shutil.copyfileobj(source, target, 1 << 22)
-
-        self.retrying(path, attempt, "written")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Checks, ()
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -84,11 +50,12 @@ class File:
     """The folders between the path that the user gave and `name`, each with its slash."""
     _first_seen: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
     """By machine."""
+    _checks: _Checks = field(default_factory=_Checks, init=False, repr=False)
     _head: list[bytes] = field(default_factory=list, init=False, repr=False)
 
     @property
     def url(self) -> str:
-        return self.store.scheme + self.path
+        return self.store.url_of(self.path)
 
     @property
     def folder(self) -> str:
@@ -107,17 +74,39 @@ class File:
             stored.seek(start)
             return stored.read(count) or b""
 
-    def open(self) -> pa.NativeFile:
-        """Opens it once, with no retry, and checks that it is still the file that was listed."""
-        handle = self.store.filesystem.open_input_file(self.path)
-        try:
+    def look(self) -> pa.NativeFile:
+        """Checks, with no retry, that it is still the file that was listed. May give a handle."""
+        began, handle = next(_CLOCK), None
+        traffic.count()
+        if has_handles(self.store):
+            handle = self.store.filesystem.open_input_file(self.path)
             is_mute = self._first_seen.get(self._host) == Stamp()  # Its file system tells nothing.
-            filesystem, size = self.store.filesystem, handle.size()
-            self.expect(size, Stamp() if is_mute else stamp_of(filesystem, self.path, handle))
-        except BaseException:
-            handle.close()
-            raise
+            stamp = Stamp() if is_mute else stamp_of(self.store, self.path, handle)
+            self.expect(handle.size(), stamp)
+        else:
+            self.expect(*stamp_in(self.store.fsspec, self.path))
+        if not self.store.is_local:
+            _kept_handle(self)[:] = [handle]
+        self._checks.looked = max(self._checks.looked, began)
         return handle
+
+    def get(self, start: int, stop: int) -> tuple[Bytes, int]:
+        """One attempt at a range in remote storage. What it gives is for `using`."""
+        kept = _kept_handle(self)
+        [handle] = kept[:] or [self.look()]
+        try:
+            return read_range(self.store, self.path, self.size, handle, start, stop), next(_CLOCK)
+        except Exception:
+            kept.clear()  # The next attempt finds out if the file has shrunk.
+            raise
+
+    def using(self, got: tuple[Bytes, int]) -> Bytes:
+        self._checks.used = max(self._checks.used, got[1])
+        return got[0]
+
+    def request(self, start: int, stop: int) -> Bytes:
+        """A range in remote storage, on the spot."""
+        return self.using(self.store.requesting(self.path, partial(self.get, start, stop)))
 
     def expect(self, size: int, stamp: Stamp) -> None:
         """Raises unless these are signs of the file that was listed."""
@@ -138,34 +127,41 @@ class File:
         return platform.node() if self.store.is_local else self.store.host
 
     def check_unchanged(self) -> None:
-        """Shows that the bytes read so far are all from one version of the file."""
+        """Shows that the bytes used so far are all from one version of the file."""
+        if not self.path or not (self.store.is_local or self._checks.used > self._checks.looked):
+            return
+        try:
+            self.store.requesting(self.path, self.look)
+        except StorageError as error:
+            if not is_missing(error):  # What was read from a file that is gone now is still sound.
+                raise
 
-        def attempt() -> None:
-            # What was read from a file that is gone now is still sound.
-            with self.store.turn(), suppress(FileNotFoundError):
-                self.open().close()
-
-        if self.path:
-            self.store.retrying(self.path, attempt)
-
-    def random_access(self) -> pa.NativeFile:
+    def random_access(self, source: _native.Segments | None = None) -> pa.NativeFile:
         """Opens it for one of Arrow's readers. Failures to reach it are `StorageError`s."""
         if self.store.is_local:
-            return self.store.retrying(self.path, self.open)
-        return pa.PythonFile(Stored(self), mode="r")
+            return self.store.retrying(self.path, self.look)
+        return pa.PythonFile(Stored(self, source), mode="r")
 
     def changed(self, sign: str) -> DataError:
+        self._checks.used = next(_CLOCK)  # So that no earlier look lets this pass for damage.
         reason = f"the file changed while in use: {sign}. Call read() again once it is complete"
         return DataError(reason, path=self.url)
 
 
-class Stored(io.RawIOBase):
-    """A file's stored bytes. After a broken connection, reading goes on where it had got to."""
+@functools.lru_cache(maxsize=128)
+def _kept_handle(file: File) -> list[pa.NativeFile]:
+    """A place for it, since opening a remote file takes a request."""
+    return []
 
-    def __init__(self, file: File) -> None:
+
+class Stored(io.RawIOBase):
+    """A file's stored bytes."""
+
+    def __init__(self, file: File, source: _native.Segments | None = None) -> None:
+        self.source = source
+        """Those of a `Fetch`. Without it, each read of a remote file is a request."""
         self._file = file
         self._position = 0
-        self._handle: pa.NativeFile | None = None
         self._local = _native.LocalFile(os.fsencode(file.path)) if file.store.is_local else None
 
     def readable(self) -> bool:
@@ -181,36 +177,28 @@ class Stored(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         """Fills the whole buffer, unless the file ends first."""
         out = memoryview(buffer)[: max(self._file.size - self._position, 0)]
-        fill = partial(self._fill_locally, self._local) if self._local else self._fill_remotely
-        filled = 0
-        while filled < len(out):
-            count = self._file.store.retrying(self._file.path, partial(fill, out[filled:]))
-            filled, self._position = filled + count, self._position + count
-        return filled
+        file, start, stop = self._file, self._position, self._position + len(out)
+        if not out:
+            return 0
+        if self._local:
+            file.store.retrying(file.path, partial(self._fill_locally, self._local, out))
+        elif self.source:
+            self.source.read(start, out)
+        else:
+            out.cast("B")[:] = file.request(start, stop).data
+        self._position = stop
+        return len(out)
 
-    def _fill_locally(self, local: _native.LocalFile, out: memoryview) -> int:
+    def _fill_locally(self, local: _native.LocalFile, out: memoryview) -> None:
         """In one turn without the interpreter's lock, where Arrow's calls would take eight."""
         count, size, *signs = local.read(self._position, out)
+        traffic.count(count)
         self._file.expect_locally(size, *signs)
-        if not count:
-            raise OSError(f"got no bytes at offset {self._position} of {size}")
-        return count
-
-    def _fill_remotely(self, out: memoryview) -> int:
-        with self._file.store.turn():
-            handle, self._handle = self._handle or self._file.open(), None
-            handle.seek(self._position)
-            count: int = handle.readinto(out)
-            if not count:
-                self._file.open().close()  # Says so if the file has shrunk.
-                raise OSError(f"got no bytes at offset {self._position} of {self._file.size}")
-        self._handle = handle
-        return count
+        if count < len(out):
+            raise OSError(f"got no bytes at offset {self._position + count} of {size}")
 
     def close(self) -> None:
-        if self._handle:
-            self._handle.close()
-        self._local = None
+        self._local = self.source = None
         super().close()
 
 

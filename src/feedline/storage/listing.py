@@ -1,5 +1,6 @@
 """From the paths that a user gives to a sorted list of files."""
 
+import contextlib
 import fnmatch
 import glob
 import os
@@ -14,8 +15,11 @@ import pyarrow as pa
 from pyarrow import fs
 
 from feedline.core.errors import DataWarning, SpecError
-from feedline.storage.files import File, Store
+from feedline.core.extras import require
+from feedline.storage.connections import MOST_CONNECTIONS
+from feedline.storage.files import File
 from feedline.storage.partitions import OuterKeys, above_keys, partitions_of
+from feedline.storage.stores import HTTP, Store
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -50,8 +54,9 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
     store, patterns = locate(given, filesystem)
     found: dict[str, fs.FileInfo] = {}
     roots = set()
-    for text, pattern in zip(given, patterns, strict=True):
-        root, matches = _match(store, pattern)
+    infos = map(store.info, patterns) if store.is_local else store.map(store.info, patterns)
+    for text, pattern, own in zip(given, patterns, infos, strict=True):
+        root, matches = _match(store, pattern, own)
         if not matches:
             raise SpecError(
                 f"no data file matches {text!r}. Check the path; in a folder, names that start "
@@ -59,8 +64,10 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
                 "pattern such as '*.json' asks for them"
             )
         for info in matches:
-            if found.setdefault(info.path, info) is not info:
-                raise SpecError(f"{store.scheme}{info.path} is named twice, again by {text!r}")
+            # A web address's query is no part of the file's name.
+            path = store.url_of(info.path) if info.path.startswith(HTTP) else info.path
+            if found.setdefault(path, info) is not info:
+                raise SpecError(f"{store.url_of(path)} is named twice, again by {text!r}")
         roots.add(root)
 
     # Which folder a list of files has in common is chance, whereas a single path was chosen.
@@ -74,8 +81,11 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
     root_folders = _below(table if is_list else root, f"{common}/")
     files = []
     for number, (path, keys) in enumerate(zip(ordered, partitions, strict=True)):
-        name, size, modified = _below(common, path), found[path].size, found[path].mtime_ns or 0
-        files.append(File(store, path, name, number, size, modified, keys, root_folders))
+        info, name = found[path], _below(common, path)
+        if info.size is None:
+            raise SpecError(f"the server of {path} doesn't tell its size. Download the file first")
+        modified = info.mtime_ns or 0
+        files.append(File(store, info.path, name, number, info.size, modified, keys, root_folders))
     return Listing(files, OuterKeys(frozenset(outer), is_list))
 
 
@@ -86,6 +96,9 @@ def locate(paths: list[str], filesystem: Any = None) -> tuple[Store, list[str]]:
         raise SpecError(f"the paths lie on several file systems: {sorted(schemes)}. Use fl.mix")
     scheme = schemes.pop()
     paths = [path.removeprefix(scheme) for path in paths]
+    if filesystem is None and scheme in HTTP:
+        require("aiohttp", "http")
+        filesystem = require("fsspec", "http").filesystem("http")
     if filesystem is None and scheme not in ("", "file://"):
         return _from_urls(scheme, paths)
     if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
@@ -116,10 +129,11 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
     parts = [match.groups("") for match in split if match]
     try:
         # Arrow would decode a real path, and wants one where a host names no bucket.
-        opened = {
-            (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{_ANY_PATH}{options}")
-            for host, options in dict.fromkeys((host, options) for host, _, options in parts)
-        }
+        with _many_connections():
+            opened = {
+                (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{_ANY_PATH}{options}")
+                for host, options in dict.fromkeys((host, options) for host, _, options in parts)
+            }
     except (pa.ArrowException, OSError, ValueError, ImportError) as error:
         raise SpecError(f"{scheme} can't be opened: {error}. Give filesystem=") from None
     (filesystem, _), *others = opened.values()
@@ -131,6 +145,17 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
         for host, path, options in parts
     ]
     return Store(filesystem, scheme), [path.rstrip("/") for path in paths]
+
+
+@contextlib.contextmanager
+def _many_connections() -> Iterator[None]:
+    """Arrow gives a new S3 client as many as it has I/O threads, or else 25."""
+    threads = pa.io_thread_count()
+    pa.set_io_thread_count(max(threads, MOST_CONNECTIONS))
+    try:
+        yield
+    finally:
+        pa.set_io_thread_count(threads)
 
 
 def texts(paths: Paths) -> list[str]:
@@ -148,9 +173,10 @@ def texts(paths: Paths) -> list[str]:
     return given
 
 
-def _match(store: Store, pattern: str) -> tuple[str, list[fs.FileInfo]]:
+def _match(store: Store, pattern: str, info: fs.FileInfo) -> tuple[str, list[fs.FileInfo]]:
     """The folder that a pattern starts from, and its files. An existing path is no pattern."""
-    info = _info(store, pattern)
+    if pattern.startswith(HTTP):  # The web has no folders to list.
+        return posixpath.dirname(store.url_of(pattern)), [info] if info.is_file else []
     if info.is_file:
         return posixpath.dirname(pattern), [info]
     if info.type == fs.FileType.Directory:
@@ -158,15 +184,11 @@ def _match(store: Store, pattern: str) -> tuple[str, list[fs.FileInfo]]:
         return pattern, found or list(_glob(store, pattern, ["**", "part-*.json"]))  # Spark's.
     for magic in _MAGIC.finditer(pattern):
         folder = pattern[: magic.end()] + pattern[magic.end() :].partition("/")[0]
-        if _info(store, folder).type != fs.FileType.Directory:
+        if store.info(folder).type != fs.FileType.Directory:
             root = posixpath.dirname(pattern[: magic.start()])
             matches = _glob(store, root, pattern[len(root) :].strip("/").split("/"))
             return root, list({info.path: info for info in matches}.values())
     return pattern, []
-
-
-def _info(store: Store, path: str) -> fs.FileInfo:
-    return store.retrying(path, lambda: store.filesystem.get_file_info(path))
 
 
 def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInfo]:

@@ -2,13 +2,17 @@
 
 import os
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
-from pyarrow import fs
+
+from feedline.storage.stores import Store
 
 # What fsspec's file systems call a file's version, the most telling first.
-_FSSPEC_TAGS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_FSSPEC_TAGS = (
+    *("ETag", "etag", "generation", "mtime"),
+    *("LastModified", "Last-Modified", "last_modified", "created"),
+)
 _SECOND = 10**9
 
 
@@ -29,19 +33,24 @@ class Stamp(NamedTuple):
         return self.modified != earlier.modified or (bool(tags) and all(tags))
 
 
-def stamp_of(filesystem: fs.FileSystem, path: str, handle: pa.NativeFile) -> Stamp:
+def stamp_in(fsspec: Any, path: str) -> tuple[int, Stamp]:
+    """With the file's size."""
+    fsspec.invalidate_cache(path)
+    info = fsspec.info(path)
+    return info["size"], Stamp(tags=tuple(info[tag] for tag in _FSSPEC_TAGS if info.get(tag))[:1])
+
+
+def stamp_of(store: Store, path: str, handle: pa.NativeFile) -> Stamp:
     """Of a file that has just been opened."""
-    if filesystem.type_name == "local":
+    if store.is_local:
         # A new owner changes only the time, and a mounted bucket may renumber its files.
         status = os.stat(path)
         return Stamp(status.st_mtime_ns, tags=(status.st_ino, status.st_ctime_ns))
-    if isinstance(handler := getattr(filesystem, "handler", None), fs.FSSpecHandler):
-        handler.fs.invalidate_cache(path)
-        info = handler.fs.info(path)
-        return Stamp(tags=tuple(info[name] for name in _FSSPEC_TAGS if info.get(name))[:1])
+    if store.fsspec:
+        return stamp_in(store.fsspec, path)[1]
     headers = {name.lower(): value for name, value in handle.metadata().items()}
     if "etag" not in headers:
-        return Stamp(filesystem.get_file_info(path).mtime_ns or 0)
+        return Stamp(store.filesystem.get_file_info(path).mtime_ns or 0)
     # The time in a header is in whole seconds, so only the tag shows a prompt replacement.
     time = headers.get("last-modified")
     modified = int(datetime.fromisoformat(time.decode()).timestamp()) * _SECOND if time else 0

@@ -159,6 +159,10 @@ class Collator:
             raise SpecError(f"a batch must have fewer than 2^32 rows; got {least_rows}")
         return self._gathers.task(pieces, chosen, ends, least_rows)
 
+    def row_bytes(self, pieces: Sequence[Prepared]) -> int:
+        """About what an average row of the pieces takes once it is gathered."""
+        return self._gathers.row_bytes(pieces)
+
     def take(self, gathered: _native.GatherTask, number: int) -> Outputs:
         """One of the batches of a task that has been run. Each can be taken once."""
         try:

@@ -15,7 +15,7 @@ from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset.file_source import FileSource
-from feedline.dataset.running.native_span import NativeSpan
+from feedline.dataset.running.native_span import NativeSpan, PrunedSpan
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.running.reading import Reading
 from feedline.dataset.running.stages import CompiledSteps, Ending, Stage, stages_of
@@ -30,6 +30,7 @@ from feedline.program.expressions.bounds import BoundsTest
 from feedline.sources import Rows, Span
 from feedline.sources.conform import conformed_strictly, unified
 from feedline.sources.protocol import Hasty
+from feedline.storage.connections import Connections
 
 T = TypeVar("T")
 Finish = Callable[[Rows], Any] | Ending[Any]
@@ -143,6 +144,17 @@ class Chain:
         cut = next(computing, len(self.steps))
         return replace(self, steps=self.steps[:cut]), replace(self, steps=self.steps[cut:])
 
+    def jobs(
+        self,
+        spans: Sequence[Span],
+        context: Context,
+        finish: Finish,
+        connections: Connections | None,
+    ) -> list["SpanJob"]:
+        """Without `connections`, they can be sent to a cluster."""
+        spans = self.reading.fetching(spans, connections) if connections else spans
+        return [SpanJob(self, span, context, finish) for span in spans]
+
     def tasks(self, span: Span, context: Context, finish: Finish) -> Iterator[Task]:
         """A task for each piece, which decodes it and takes it through the steps."""
         tasks: Iterator[Task] = self.reading.tasks(span)
@@ -215,7 +227,14 @@ class SpanJob:
     def tasks(self) -> Iterator[Task]:
         return self.chain.tasks(self.span, self.context, self.finish)
 
-    def natively(self) -> NativeSpan | None:
+    def announce(self, due: int) -> None:
+        """Lets a remote file's bytes be fetched from now on, unless a cache may have its rows."""
+        if self.span.fetch and not any(isinstance(step, Cache) for step in self.chain.steps):
+            self.span.fetch.announce(due)
+
+    def natively(self) -> NativeSpan | PrunedSpan | None:
+        if pruned := self.chain.reading.pruned_pieces(self.span):
+            return PrunedSpan(pruned)
         program = self.chain.only_program(self.finish, self.context.training)
         if not (program and (pieces := self.chain.reading.native_pieces(self.span))):
             return None

@@ -1,7 +1,7 @@
 """A span whose pieces go from the file to their checked columns in one native task each."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from feedline import _native
@@ -10,6 +10,22 @@ from feedline.program.compiling import Program
 from feedline.runtime.executor import Declined, Job
 from feedline.sources import Span
 from feedline.sources.protocol import NativePieces
+
+
+class PrunedSpan:
+    """The `NativeWork` of a span that a filter rules out, which is none."""
+
+    def __init__(self, pieces: Iterator[Piece[Any]]) -> None:
+        self._pieces = pieces
+
+    def next_task(self) -> None:
+        return None
+
+    def next_result(self, task: None) -> Piece[Any] | None:
+        return next(self._pieces, None)
+
+    def rest(self) -> Job:
+        raise AssertionError("it never declines")
 
 
 class NativeSpan:
@@ -28,7 +44,9 @@ class NativeSpan:
         self._batches.append(batch)
         return self._program.task(batch)
 
-    def next_result(self, task: _native.ProgramTask) -> Piece[Any] | None:
+    def next_result(self, task: _native.ProgramTask | None) -> Piece[Any] | None:
+        if task is None:
+            return None
         if task.has_failed:
             raise Declined
         records, end = self._pieces.place(self._batches.popleft())

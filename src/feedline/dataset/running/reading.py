@@ -5,6 +5,7 @@ import operator
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -12,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from feedline.core.errors import DataError, relocated
+from feedline.core.errors import DataError, Error, relocated
+from feedline.dataset.running.fetching import with_fetches
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.tolerance import Tolerance
 from feedline.program.expressions.bounds import BoundsTest
@@ -20,6 +22,8 @@ from feedline.sources import Block, File, Format, Projection, Rows, Span
 from feedline.sources.conform import conformed
 from feedline.sources.protocol import Hasty, NativePieces, NativeReader
 from feedline.storage import partitions
+from feedline.storage.connections import Connections
+from feedline.storage.fetch import ByteRange
 
 # A row's id is its file's number above this many bits, and its record's number below.
 _RECORD_BITS = 40
@@ -49,11 +53,32 @@ class Reading:
     def __reduce__(self) -> tuple[Any, ...]:
         return Reading, self._arguments
 
+    def fetching(self, spans: Sequence[Span], connections: Connections) -> Sequence[Span]:
+        """With fetches that are yet to start, if their files are remote."""
+        is_local = not spans or spans[0].block.file.store.is_local
+        return spans if is_local else with_fetches(spans, self._ranges, connections)
+
+    def _ranges(self, span: Span) -> list[ByteRange]:
+        is_read = span.expected and not self._is_ruled_out(span.block)
+        return self._format.ranges(self._projection, span) if is_read else []
+
     def tasks(self, span: Span) -> Iterator[Callable[[], Piece[Rows]]]:
         """A task for each piece. Damage that ends the span early is a last piece without rows."""
+        with self._fetched(span) as span:
+            yield from self._tasks(span) if span.expected else ()
+
+    @contextmanager
+    def _fetched(self, span: Span) -> Iterator[Span]:
+        if not (span.fetch or span.block.file.store.is_local):
+            [span] = self.fetching([span], Connections())
+        try:
+            yield span
+        finally:
+            if span.fetch:
+                span.fetch.close()
+
+    def _tasks(self, span: Span) -> Iterator[Callable[[], Piece[Rows]]]:
         file = span.block.file
-        if not span.expected:
-            return
         if self.tolerance.on_error == "skip_file" and (fault := self._verdict(file)):
             if not (span.cuts[0] if span.cuts else span.first_piece):
                 reason = f"{fault.reason}. The whole file is skipped"
@@ -61,9 +86,7 @@ class Reading:
             return
         try:
             if span.cuts and self._is_ruled_out(span.block):
-                # Each piece keeps its turn, as if filtered, so that no position changes.
-                for start, stop in itertools.pairwise(span.cuts):
-                    yield partial(Piece, None, 0, stop - start, (), None)
+                yield from (partial(Piece.again, piece) for piece in _without_rows(span.cuts))
                 return
             self._check_size(span.block)
             started = time.perf_counter()
@@ -81,13 +104,26 @@ class Reading:
             file.check_unchanged()  # A file that has changed is not damaged, so it isn't skipped.
             yield partial(_faulty, self._format.explain(error, file))
 
+    def pruned_pieces(self, span: Span) -> Iterator[Piece[Rows]] | None:
+        """Those of a local span that is ruled out."""
+        with suppress(Error):  # The span's own tasks meet it again.
+            if span.cuts and self._is_plain(span) and self._is_ruled_out(span.block):
+                return _without_rows(span.cuts)
+        return None
+
     def native_pieces(self, span: Span) -> NativePieces | None:
-        return self._native_reader(span) if self._native_reader and span.expected else None
+        with suppress(Error):
+            if self._native_reader and span.expected and self._is_plain(span):
+                self._check_size(span.block)
+                return self._native_reader(span)
+        return None
+
+    def _is_plain(self, span: Span) -> bool:
+        return span.block.file.store.is_local and self.tolerance.on_error != "skip_file"
 
     @cached_property
     def _native_reader(self) -> NativeReader | None:
-        is_plain = not self._added and self.tolerance.on_error != "skip_file"
-        return self._format.native_reader(self._projection) if is_plain else None
+        return None if self._added else self._format.native_reader(self._projection)
 
     def _is_ruled_out(self, block: Block) -> bool:
         if not self.tests:
@@ -98,10 +134,8 @@ class Reading:
             bounds = self._format.bounds(block.file, columns)
             found = (test.may_hold(bounds) for test in self.tests)
             self._possible[block.file] = reduce(operator.and_, found)
-        possible = self._possible[block.file]
-        return not isinstance(possible, bool) and possible[
-            block.place : block.place + 1
-        ].tolist() == [False]
+        possible = np.atleast_1d(self._possible[block.file])
+        return block.place < len(possible) and not possible[block.place]
 
     def _check_size(self, block: Block) -> None:
         """Metadata says what a block inflates to, so a bomb is refused before it is opened."""
@@ -144,11 +178,17 @@ class Reading:
     def _faults(self, file: File) -> Iterator[DataError]:
         try:
             for span in self._format.whole(file):
-                for decode in self._reader(span):
-                    yield from self._completed(decode()).faults
+                with self._fetched(span) as fetched:
+                    for decode in self._reader(fetched):
+                        yield from self._completed(decode()).faults
         except DataError as error:
             file.check_unchanged()
             yield self._format.explain(error, file)
+
+
+def _without_rows(cuts: Sequence[int]) -> Iterator[Piece[Rows]]:
+    """Each piece keeps its turn, as if filtered, so that no position changes."""
+    return (Piece(None, 0, stop - start, (), None) for start, stop in itertools.pairwise(cuts))
 
 
 def _faulty(fault: DataError) -> Piece[Rows]:

@@ -19,6 +19,7 @@ from feedline.runtime import Executor, Job, progress, results_of
 from feedline.sources import Rows, Span
 from feedline.sources.blocks import PIECE_BYTES
 from feedline.sources.doubts import Doubt
+from feedline.storage.connections import Connections
 
 T = TypeVar("T")
 
@@ -32,7 +33,8 @@ def spans_of(branch: Branch) -> Iterator[tuple[Span, float]]:
     while some := files[start : 4 * start + 1]:
         with progress.observed(None):
             measured = branch.source.blocks(some, PIECE_BYTES)
-        for blocks in measured:
+        weighed = iter(branch.source.weighed([block for blocks in measured for block in blocks]))
+        for blocks in (list(itertools.islice(weighed, len(own))) for own in measured):
             size = sum(block.size for block in blocks) or 1
             yield from (
                 (Span.whole(block), block.file.size * block.size / size) for block in blocks
@@ -68,9 +70,11 @@ class Scan(Generic[T]):
         guessing = progress.is_observed() and source.with_content and not source.format.counted
         inflation = source.format.inflation(source.with_content[0]) if guessing else 1
 
+        connections, fetches = Connections(), source.is_remote and not self.executor
+
         def jobs() -> Iterator[tuple[tuple[int, float], Job]]:
             for number, (span, stored) in enumerate(spans_of(branch)):
-                job = SpanJob(chain, span, Context(), finish)
+                [job] = chain.jobs([span], Context(), finish, connections if fetches else None)
                 if self.executor and self.merge:
                     yield (number, stored), _MergingJob(job, self.merge)
                 else:
@@ -84,7 +88,11 @@ class Scan(Generic[T]):
                 source.doubts.tell()
                 yield piece
 
-        with closing(results_of(jobs(), threads=self.threads, executor=self.executor)) as results:
+        announce = SpanJob.announce if fetches else None
+        results = results_of(
+            jobs(), threads=self.threads, executor=self.executor, announce=announce
+        )
+        with connections, closing(results):
             for _, found in itertools.groupby(results, key=lambda result: result[0]):
                 pieces = of_span(found)
                 yield from [_merged(pieces, self.merge, chain)] if self.merge else pieces

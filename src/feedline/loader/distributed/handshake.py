@@ -41,7 +41,12 @@ def _compare(
         "files": [value for name, value in (found or {}).items() if "file" in name],
         "settings": [value for name, value in (found or {}).items() if "file" not in name],
         "batch size or tail": [lockstep.batch_size, lockstep.tail],
-        "epoch or step": [progress.epoch, progress.last_epoch, progress.start.step],
+        "epoch or step": [
+            progress.epoch,
+            progress.last_epoch,
+            progress.start.step,
+            progress.start.plan,
+        ],
     }
     gathered = agreement.exchange(
         [randomness.key(value) >> 33 for value in aspects.values()], error

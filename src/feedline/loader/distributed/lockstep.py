@@ -67,7 +67,8 @@ class Lockstep:
         """The fewest and the most rows that a rank had when `state.offered` was 0."""
         if state.recut_rows is not None:
             return state.recut_rows
-        rows = np.sum([planner.rows(state.epoch, self.ranks.world) for planner in self.planners], 0)
+        world = self.ranks.world
+        rows = np.sum([each.rows(state.plan, state.epoch, world) for each in self.planners], 0)
         return int(rows.min()), int(rows.max())
 
     def steps_left(self, state: State) -> int:

@@ -82,6 +82,11 @@ class SamplingAssembler(Assembler):
         self._count = (negatives.eval_count if evaluates else negatives.count) or 0
         self._mask_rate = negatives.mask_rate if training else 0.0
 
+    def row_bytes(self, pieces: Sequence[Any]) -> int:
+        """Without the negatives, which come once a batch."""
+        parts = zip(self._collators, zip(*pieces, strict=True), strict=True)
+        return sum(collator.row_bytes(own) for collator, own in parts)
+
     def explained(self) -> str:
         drawing = f"check the layouts, and draw {self._count} negatives  {HOLDS_THE_LOCK}"
         return f"{drawing}\n{super().explained()}"

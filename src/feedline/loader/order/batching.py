@@ -38,6 +38,11 @@ class Feed:
             self._window, self._row = window, window.start
         return self._window.stop - self._row if self._window else 0
 
+    @property
+    def pieces(self) -> Sequence[Any]:
+        """Those of the available rows."""
+        return self._window.pieces if self._window else ()
+
     def take(self, count: int) -> None:
         """Sets aside some of the available rows for the next run."""
         assert self._window
@@ -85,13 +90,18 @@ class BatchRun:
     """Each source's cursor after the batch of that number."""
     number: int
     """How many batches the batcher has made before."""
+    size: int
+    """About how many bytes its batches will take."""
 
 
 @dataclass(frozen=True)
 class Batcher:
     feeds: Sequence[Feed]
     batch_size: int
-    most_batches: int
+    row_bytes: Callable[[Sequence[Any]], int]
+    """What an average row of some pieces takes in a batch."""
+    most_batches: Callable[[int], int]
+    """Of a run, given the bytes of a batch."""
     stop: str
     key: int
     """Of the draws between sources."""
@@ -100,7 +110,8 @@ class Batcher:
         """`drawn` counts the rows before the first. Each run goes out before reading goes on."""
         count, number, draws = 0, 0, []
         while live := self._live():
-            most = self.most_batches * self.batch_size - count
+            row_bytes = max(self.row_bytes(self.feeds[source].pieces) for source in live)
+            most = self.most_batches(row_bytes * self.batch_size) * self.batch_size - count
             sources = self._draw(live, drawn + count, most) if len(self.feeds) > 1 else None
             rows = min(self.feeds[0].available(), most) if sources is None else len(sources)
             if count + rows >= self.batch_size:
@@ -112,11 +123,11 @@ class Batcher:
                 for source in live:
                     self.feeds[source].take(int(np.count_nonzero(draws[-1] == source)))
             if (count := count + rows) >= self.batch_size:
-                yield self._run(count, draws, number)
+                yield self._run(count, draws, number, row_bytes)
                 number += count // self.batch_size
                 drawn, count, draws = drawn + count, 0, []
         if count:
-            yield self._run(count, draws, number)
+            yield self._run(count, draws, number, row_bytes)
 
     def _live(self) -> list[int]:
         live = [source for source, feed in enumerate(self.feeds) if feed.available()]
@@ -133,7 +144,7 @@ class Batcher:
                 picks = picks[: uses[rows - 1] + 1]
         return np.array(live)[picks]
 
-    def _run(self, count: int, draws: list[Int64s], number: int) -> BatchRun:
+    def _run(self, count: int, draws: list[Int64s], number: int, row_bytes: int) -> BatchRun:
         pieces: list[Any] = []
         parts: list[tuple[range | Int64s, int]] = []
         functions, first = [], 0
@@ -145,16 +156,16 @@ class Batcher:
                 pieces += window.pieces
                 first += len(window.order)
         ends = [*range(self.batch_size, count, self.batch_size), count]
+        size = count * row_bytes
         if not draws:
-            return BatchRun(
-                pieces, _joined(parts), ends, partial(_cursors, functions, [ends]), number
-            )
+            cursors = partial(_cursors, functions, [ends])
+            return BatchRun(pieces, _joined(parts), ends, cursors, number, size)
         sources, rows = np.concatenate(draws), np.empty(count, np.int64)
         rows[np.argsort(sources, kind="stable")] = _joined(parts)
         used = [
             np.cumsum(sources == source)[np.subtract(ends, 1)] for source in range(len(self.feeds))
         ]
-        return BatchRun(pieces, rows, ends, partial(_cursors, functions, used), number)
+        return BatchRun(pieces, rows, ends, partial(_cursors, functions, used), number, size)
 
 
 def _cursors(

@@ -5,64 +5,22 @@ import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.dataset.file_source import FileSource
+from feedline.loader.order.groups import BlockShare, Group
+from feedline.loader.order.lanes import LaneMaker
 from feedline.loader.order.settings import Order
 from feedline.runtime import Executor
-from feedline.sources import Block, File, Mark, Span, plan_1
+from feedline.sources import Block, File, plan_1, plan_2
 
 T = TypeVar("T")
 
-Marks = tuple[Mark | None, ...]
-"""For each block of a group: where to go on reading, or None if it has ended."""
-
-
-class BlockShare(NamedTuple):
-    """A block, or those of its rows that fall into a share."""
-
-    block: Block
-    rows: range | None = None
-
-    def cuts(self, piece_bytes: int) -> list[int]:
-        cuts = self.block.cuts(piece_bytes)
-        if self.rows is None:
-            return cuts
-        start, stop = cuts[0] + self.rows.start, cuts[0] + self.rows.stop
-        return [start, *(cut for cut in cuts if start < cut < stop), stop]
-
-
-@dataclass(frozen=True)
-class Group:
-    """Blocks that are read side by side. A window is the next `stride` pieces of each."""
-
-    parts: Sequence[BlockShare]
-    stride: int
-    piece_bytes: int
-
-    @property
-    def counted(self) -> bool:
-        return self.parts[0].block.rows is not None
-
-    def spans(self, first: int = 0, stop: int | None = None, marks: Marks = ()) -> list[Span]:
-        """What to read of each block for the windows from `first` up to `stop`."""
-        start, end = first * self.stride, None if stop is None else stop * self.stride
-        if self.counted:
-            kept = slice(start, None if end is None else end + 1)
-            return [
-                Span(p.block, p.cuts(self.piece_bytes)[kept], self.piece_bytes) for p in self.parts
-            ]
-        return [
-            Span(part.block, None, self.piece_bytes, start, end, mark)
-            if mark
-            else Span(part.block, ())
-            for part, mark in zip(self.parts, marks or [Mark()] * len(self.parts), strict=True)
-        ]
+NEWEST_PLAN = 2
 
 
 class Planner:
@@ -81,7 +39,9 @@ class Planner:
         self._periods = _periods(source.with_content, order.order)
         self._blocks = functools.cache(self._find_blocks)
         self._line = functools.lru_cache(2)(self._line_up)
-        self._files = functools.lru_cache(2)(self._deal_files)
+        self._files_1 = functools.lru_cache(2)(self._deal_afresh)
+        self._files_2 = functools.lru_cache(2)(self._deal_throughout)
+        self._lanes = LaneMaker(source, order)
 
     @property
     def periods(self) -> int:
@@ -102,8 +62,10 @@ class Planner:
         needs_index = self.by_rows(world) and (world > 1 or self.order.shuffle)
         return self.source.format.counted or needs_index
 
-    def needs_all_counts(self, world: int) -> bool:
-        return self.counted(world) and self.by_rows(world)
+    def needs_all_counts(self, world: int, plan: int = NEWEST_PLAN) -> bool:
+        """One rank has all files, and so can read their metadata as it comes to them."""
+        is_lazy = plan > 1 and world == 1 and self.source.format.counted
+        return self.counted(world) and self.by_rows(world) and not is_lazy
 
     def prepare(self, world: int) -> None:
         """Does the slow part of planning, which is reading metadata or building an index."""
@@ -115,27 +77,31 @@ class Planner:
             return range(count)
         return plan_1.shuffled(count, self.order.seed, self._number, *purpose)
 
-    def groups(self, epoch: int, period: int, world: int, share: int) -> list[Group]:
-        if self.needs_all_counts(world):
+    def groups(
+        self, plan: int, epoch: int, period: int, world: int, share: int
+    ) -> list[Callable[[], Group]]:
+        """A group may read metadata when it is made."""
+        if self.needs_all_counts(world, plan):
             parts = self._rows_of(epoch, period, world, share)
-        else:
-            files = [self._periods[period][at] for at in self._files(epoch, period, world)[share]]
-            found = self.source.blocks(files, self.order.piece_bytes, threads=self._threads)
-            own = [block for blocks in found for block in blocks]
-            parts = [
-                BlockShare(block) for block in self._permuted(own, "share", epoch, period, share)
-            ]
-        width = self.order.open_blocks if self.order.shuffle else 1
-        return [Group(*group, self.order.piece_bytes) for group in plan_1.grouped(parts, width)]
+            if plan == 1 or not self._lanes.suits(counted=True):
+                return self._in_step(parts)
+            cut = itertools.pairwise(plan_2.group_bounds(len(parts), self.order.open_blocks))
+            return [functools.partial(self._lanes.group, parts[a:b]) for a, b in cut]
+        dealt = self._files(plan, epoch, period, world)[share]
+        files, place = [self._periods[period][at] for at in dealt], (epoch, period, share)
+        if plan == 1 or not self._lanes.suits(self.source.format.counted):
+            return self._in_step(self._blocks_of(files, *place))
+        cut = itertools.pairwise(plan_2.group_bounds(len(files), self.order.open_blocks))
+        return [functools.partial(self._group_of, files[a:b], *place, a) for a, b in cut]
 
-    def rows(self, epoch: int, world: int, first_period: int = 0) -> Int64s:
+    def rows(self, plan: int, epoch: int, world: int, first_period: int = 0) -> Int64s:
         """How many rows each rank has in the periods from `first_period` on."""
         blocks, starts = self._blocks()
         if self.by_rows(world):
             return plan_1.dealt_rows(int(starts[first_period]), int(starts[-1]), world)
         rows = np.zeros(world, np.int64)
         for period in range(first_period, self.periods):
-            for rank, files in enumerate(self._files(epoch, period, world)):
+            for rank, files in enumerate(self._files(plan, epoch, period, world)):
                 rows[rank] += sum(
                     block.rows or 0 for file in files for block in blocks[period][file]
                 )
@@ -143,6 +109,22 @@ class Planner:
 
     def measure(self, files: Sequence[File]) -> None:
         self.source.index.measure(files, self._threads, self._executor)
+
+    def _blocks_of(self, files: Sequence[File], *place: int) -> list[BlockShare]:
+        found = self.source.blocks(files, self.order.piece_bytes, threads=self._threads)
+        own = [block for blocks in found for block in blocks]
+        return [BlockShare(block) for block in self._permuted(own, "share", *place)]
+
+    def _group_of(self, files: Sequence[File], *place: int) -> Group:
+        return self._lanes.group(self._blocks_of(files, *place))
+
+    def _in_step(self, parts: Sequence[BlockShare]) -> list[Callable[[], Group]]:
+        """Groups whose blocks are all read from their starts."""
+        width = self.order.open_blocks if self.order.shuffle else 1
+        return [
+            functools.partial(Group, own, stride, self.order.piece_bytes, len(own))
+            for own, stride in plan_1.grouped(parts, width)
+        ]
 
     def _find_blocks(self) -> tuple[list[list[list[Block]]], Int64s]:
         """The blocks of each file of each period, and the rows before each period."""
@@ -179,7 +161,22 @@ class Planner:
             for at in (touched if start < stop else ())
         ]
 
-    def _deal_files(self, epoch: int, period: int, world: int) -> list[list[int]]:
+    def _files(self, plan: int, epoch: int, period: int, world: int) -> list[list[int]]:
+        """Each rank's files of a period."""
+        if plan == 1:
+            return self._files_1(epoch, period, world)
+        return self._files_2(epoch, world)[period]
+
+    def _deal_throughout(self, epoch: int, world: int) -> list[list[list[int]]]:
+        periods = [
+            self._permuted(
+                [(at, file.size) for at, file in enumerate(files)], "files", epoch, number
+            )
+            for number, files in enumerate(self._periods)
+        ]
+        return list(plan_2.dealt_files(periods, world))
+
+    def _deal_afresh(self, epoch: int, period: int, world: int) -> list[list[int]]:
         sizes = [file.size for file in self._periods[period]]
         turn = sum(map(len, self._periods[:period]))  # So that small periods reach every rank.
         order = self._permuted(range(len(sizes)), "files", epoch, period)

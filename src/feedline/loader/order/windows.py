@@ -4,16 +4,18 @@ import dataclasses
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import SpecError
+from feedline.dataset.running.chain import SpanJob
 from feedline.dataset.running.piece import Piece
-from feedline.loader.order.plan import Group, Marks, Planner
+from feedline.loader.order.groups import Group, Marks
+from feedline.loader.order.plan import Planner
 from feedline.loader.report import Report
 from feedline.loader.resume.state import Cursor, GroupPosition, Range
-from feedline.runtime import Executor, Job, in_step
+from feedline.runtime import Abreast, Executor, in_step
 from feedline.sources import Mark, Span
 
 
@@ -63,6 +65,20 @@ class _Visit:
     group: Group
     window: int
     marks: Marks
+    parts: Sequence[int] = ()
+    """The part of each of its jobs."""
+
+    def move_on(self, found: dict[int, list[Piece[Any]]]) -> None:
+        group, first_turn = self.group, self.window * self.group.stride
+        self.window, end = self.window + 1, first_turn + group.stride
+        if group.counted:
+            return
+        marks: list[Mark | None] = [None for part in group.parts if part.turn < end]
+        for job, pieces in found.items():
+            number = self.parts[job]
+            if len(pieces) == end - max(first_turn, group.parts[number].turn):
+                marks[number] = pieces[-1].end
+        self.marks = tuple(marks)
 
 
 @dataclass(frozen=True)
@@ -70,51 +86,63 @@ class Windows:
     """The windows of one source in one epoch."""
 
     planner: Planner
+    plan: int
     epoch: int
     rank: int
     world: int
-    job: Callable[[Span], Job]
+    jobs: Callable[[Sequence[Span]], list[SpanJob]]
     executor: Executor
     report: Report
+    _met: set[tuple[str | None, int | None]] = field(default_factory=set)
+    """The places skipped. Each part of a block that starts after damage meets it."""
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
         order, skipped = self.planner.order, cursor.skipped
         ahead = order.pieces_ahead(self.executor.parallelism)
-        with closing(in_step(self._visits(cursor), self.executor, ahead)) as rounds:
+        announce = SpanJob.announce if self.planner.source.is_remote else None
+        with closing(in_step(self._visits(cursor), self.executor, ahead, announce)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
                 del found
 
-    def _visits(self, cursor: Cursor) -> Iterator[tuple[_Visit, list[Job], int]]:
+    def _visits(self, cursor: Cursor) -> Iterator[Abreast[_Visit]]:
         for left, groups in self._ranges(cursor):
             start, stop = left.ranges[0].start, left.ranges[0].stop
-            for number, group in list(enumerate(groups))[start.group : stop.group + 1]:
+            for number, make in list(enumerate(groups))[start.group : stop.group + 1]:
                 first, marks = (
                     (start.window, left.ranges[0].marks) if number == start.group else (0, ())
                 )
                 end = stop.window + bool(stop.row) if number == stop.group else None
                 if end is None or first < end:
-                    jobs = [self.job(span) for span in group.spans(first, end, marks)]
-                    yield _Visit(left, number, group, first, marks), jobs, group.stride
+                    yield self._abreast(_Visit(left, number, make(), first, marks), end)
 
-    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[Group]]]:
+    def _abreast(self, visit: _Visit, end: int | None) -> Abreast[_Visit]:
+        group, turn = visit.group, visit.window * visit.group.stride
+        spans = dict(group.spans(visit.window, end, visit.marks))
+        visit.parts = list(spans)
+        starts = [max(group.parts[number].turn - turn, 0) for number in spans]
+        jobs = list(zip(starts, self.jobs(list(spans.values())), strict=True))
+        length = group.length and max(group.length - turn, 1)
+        return Abreast(visit, jobs, group.stride, group.width, length)
+
+    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[Callable[[], Group]]]]:
         """For each range to come: the cursor that starts with it, and the groups of its share."""
         for at, each in enumerate(cursor.ranges):
-            groups = self.planner.groups(self.epoch, each.period, each.world, each.share)
+            groups = self.planner.groups(self.plan, self.epoch, each.period, each.world, each.share)
             yield Cursor(cursor.ranges[at:], cursor.next_period), groups
         for period in range(cursor.next_period, self.planner.periods):
-            groups = self.planner.groups(self.epoch, period, self.world, self.rank)
+            groups = self.planner.groups(self.plan, self.epoch, period, self.world, self.rank)
             share = Range(
                 period, self.world, self.rank, GroupPosition(0), GroupPosition(len(groups))
             )
             yield Cursor((share,), period + 1), groups
 
     def _window(
-        self, visit: _Visit, found: list[list[Piece[Any]]], skipped: int
+        self, visit: _Visit, found: dict[int, list[Piece[Any]]], skipped: int
     ) -> Generator[Window, None, int]:
         """Yields the window unless it is empty. Returns the number of places skipped so far."""
         current, *later = visit.cursor.ranges
-        pieces = [piece for of_block in found for piece in of_block]
+        pieces = [piece for of_block in found.values() for piece in of_block]
         faults = [fault for piece in pieces for fault in piece.faults]
         rows, here = sum(piece.count for piece in pieces), (visit.number, visit.window)
         start, stop = (end.rows_before(*here, rows) for end in (current.start, current.stop))
@@ -135,15 +163,16 @@ class Windows:
                 "files' content or a filter has changed since"
             )
         elif not begun:  # Else whoever began the window has counted its faults.
+            faults = [fault for fault in faults if (fault.path, fault.record) not in self._met]
+            self._met.update((fault.path, fault.record) for fault in faults)
             tolerance.check(faults, skipped)
             skipped += len(faults)
             self.report.add_skipped(faults)
         self.report.add_pieces(pieces)
         self.planner.source.doubts.note(doubt for piece in pieces for doubt in piece.doubts)
 
-        marks, visit.window = visit.marks, visit.window + 1
-        if not visit.group.counted:
-            visit.marks = tuple(_end_of(of_block, visit.group.stride) for of_block in found)
+        marks = visit.marks
+        visit.move_on(found)
         if start < stop:
             entry = dataclasses.replace(current, start=GroupPosition(*here), marks=marks)
             cursor = Cursor((entry, *later), visit.cursor.next_period, skipped)
@@ -156,7 +185,3 @@ class Windows:
         if fatal:
             raise faults[0]
         return skipped
-
-
-def _end_of(pieces: Sequence[Piece[Any]], stride: int) -> Mark | None:
-    return pieces[-1].end if len(pieces) == stride else None

@@ -10,9 +10,10 @@ import numpy as np
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
-from feedline.loader.order.plan import BlockShare, Group, Planner
+from feedline.loader.order.groups import BlockShare, Group
+from feedline.loader.order.plan import Planner
 from feedline.loader.resume.state import Cursor, GroupPosition, Range, State
-from feedline.sources import Block
+from feedline.sources import Block, Span
 
 
 def recut(
@@ -23,11 +24,11 @@ def recut(
     The old plan stays, and its remaining ranges are cut anew. Any cut keeps every row once; sizes
     only make the parts even, and with `exact` they are true numbers of rows.
     """
-    epoch, totals, cursors = states[0].epoch, np.zeros(world, np.int64), []
+    plan, epoch, totals, cursors = states[0].plan, states[0].epoch, np.zeros(world, np.int64), []
     for number, planner in enumerate(planners):
         old = [state.cursors[number] for state in states]
         next_period = max(cursor.next_period for cursor in old)
-        scale = _Scale(planner, epoch, exact)
+        scale = _Scale(planner, plan, epoch, exact)
         ranges = sorted(
             (
                 r
@@ -38,7 +39,7 @@ def recut(
         )
         sizes = [scale.size(r) for r in ranges]
         if exact:
-            totals += planner.rows(epoch, world, next_period)
+            totals += planner.rows(plan, epoch, world, next_period)
         amounts = _evenly(sum(sizes), totals)
         totals += amounts
         start, stop = splits_of(amounts)[rank : rank + 2].tolist()
@@ -46,7 +47,7 @@ def recut(
         own = scale.between(ranges, sizes, start, stop if rank < world - 1 else math.inf)
         cursors.append(Cursor(tuple(own), next_period))
     rows = (int(totals.min()), int(totals.max())) if exact else None
-    return State(epoch, tuple(cursors), states[0].step, 0, rows, states[0].short_names)
+    return dataclasses.replace(states[0], cursors=tuple(cursors), offered=0, recut_rows=rows)
 
 
 def _evenly(amount: int, loads: Int64s) -> Int64s:
@@ -63,9 +64,10 @@ def _touched(whole: Range) -> range:
 class _Scale:
     """Measures ranges: in rows if `exact`, else in bytes."""
 
-    def __init__(self, planner: Planner, epoch: int, exact: bool) -> None:
+    def __init__(self, planner: Planner, plan: int, epoch: int, exact: bool) -> None:
         self._planner, self._exact = planner, exact
-        self._groups = functools.lru_cache(1)(functools.partial(planner.groups, epoch))
+        self._groups = functools.lru_cache(1)(functools.partial(planner.groups, plan, epoch))
+        self._group = functools.lru_cache(1)(self._make_group)
         self._windows = functools.cache(self._measure_windows)
 
     def ranges(self, cursor: Cursor, share: int, world: int, next_period: int) -> Iterator[Range]:
@@ -109,10 +111,7 @@ class _Scale:
 
     def _size_in(self, whole: Range, number: int) -> int:
         """The part of a range in one group. Most groups lie wholly within, and need no cutting."""
-        groups = self._groups(whole.period, whole.world, whole.share)
-        if number >= len(groups):
-            raise SpecError("the state is damaged: its positions lie outside the data")
-        group = groups[number]
+        group = self._group(whole.period, whole.world, whole.share, number)
         if whole.start.group < number < whole.stop.group and (group.counted or not self._exact):
             return sum(map(self._part_size, group.parts))
         return sum(stop - start for _, start, stop in self._stretches(whole, number))
@@ -125,8 +124,16 @@ class _Scale:
             )
             yield size, start, max(start, stop)
 
+    def _make_group(self, period: int, world: int, share: int, number: int) -> Group:
+        groups = self._groups(period, world, share)
+        if number >= len(groups):
+            raise SpecError("the state is damaged: its positions lie outside the data")
+        return groups[number]()
+
     def _part_size(self, part: BlockShare) -> int:
         block = part.block
+        if part.pieces:
+            return block.size // part.of_pieces * len(part.pieces)
         if block.rows is None:
             return int(block.size * self._inflation)
         return len(part.rows or range(block.rows)) * self._row_size(block)
@@ -135,26 +142,24 @@ class _Scale:
         return 1 if self._exact else max(block.size // (block.rows or 1), 1)
 
     def _measure_windows(self, period: int, world: int, share: int, number: int) -> list[int]:
-        group = self._groups(period, world, share)[number]
+        group = self._group(period, world, share, number)
         sizes: list[int] = []
-        for pieces in self._pieces(group):
-            for piece, size in enumerate(pieces):
-                sizes += [0] * (piece // group.stride + 1 - len(sizes))
-                sizes[piece // group.stride] += size
+        for at, span in group.spans():
+            part = group.parts[at]
+            for turn, size in enumerate(self._piece_sizes(part, span), part.turn):
+                sizes += [0] * (turn // group.stride + 1 - len(sizes))
+                sizes[turn // group.stride] += size
         return sizes
 
-    def _pieces(self, group: Group) -> Iterator[list[int]]:
-        """The sizes of each block's pieces."""
-        for span in group.spans():
-            block = span.block
-            if span.cuts is not None:
-                yield (np.diff(span.cuts) * self._row_size(block)).tolist()
-            elif self._exact:
-                reading = self._planner.source.reading(Wanted())
-                yield [task().decoded for task in reading.tasks(span)]
-            else:
-                whole, rest = divmod(self._part_size(BlockShare(block)), span.piece_bytes)
-                yield [span.piece_bytes] * whole + [rest]
+    def _piece_sizes(self, part: BlockShare, span: Span) -> list[int]:
+        if span.cuts is not None:
+            return [rows * self._row_size(span.block) for rows in np.diff(span.cuts).tolist()]
+        if self._exact:
+            return [task().decoded for task in self._planner.source.reading(Wanted()).tasks(span)]
+        if part.pieces:
+            return [span.block.size // part.of_pieces] * len(part.pieces)
+        whole, rest = divmod(self._part_size(part), span.piece_bytes)
+        return [span.piece_bytes] * whole + [rest]
 
     @functools.cached_property
     def _inflation(self) -> float:

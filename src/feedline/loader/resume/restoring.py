@@ -19,7 +19,7 @@ def restore(given: Any, settings: RowIdentity, lockstep: Lockstep) -> tuple[Stat
         settings.check(each.settings)
         _check_fits(each.state, lockstep)
     first, rank, world = saved[0], lockstep.ranks.rank, lockstep.ranks.world
-    if len({(each.world_size, each.state.epoch, each.state.step) for each in saved}) > 1:
+    if len({(s.world_size, s.state.epoch, s.state.step, s.state.plan) for s in saved}) > 1:
         found = ", ".join(
             f"rank {s.rank} at epoch {s.state.epoch}, step {s.state.step}" for s in saved
         )

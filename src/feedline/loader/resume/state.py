@@ -10,9 +10,10 @@ from pydantic import PositiveInt
 from feedline.core.descriptions import explain
 from feedline.core.documents import check_header, header
 from feedline.core.errors import SpecError
-from feedline.loader.order.plan import Marks
+from feedline.loader.order.groups import Marks
+from feedline.loader.order.plan import NEWEST_PLAN
 
-VERSION = 1
+VERSION = 2
 MOST_RANKS = 2**20
 
 
@@ -71,6 +72,8 @@ class State:
     """The fewest and most rows that any rank had after a change of world size, if known."""
     short_names: bool = False
     """As in `Context`. An epoch that the first release began is finished that way."""
+    plan: Annotated[PositiveInt, pydantic.Field(le=NEWEST_PLAN)] = NEWEST_PLAN
+    """The one that its positions refer to."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,10 @@ class Saved:
 
     @classmethod
     def from_dict(cls, document: Any) -> "Saved":
-        check_header(document, "loader_state", VERSION, "the state")
+        version = check_header(document, "loader_state", VERSION, "the state")
+        state = {**document, "plan": 1 if version == 1 else document.get("plan")}
         try:
-            return _SAVED.validate_python({**document, "state": dict(document)})
+            return _SAVED.validate_python({**document, "state": state})
         except pydantic.ValidationError as error:
             raise SpecError(f"the state is damaged: {explain(error)}") from None
 

@@ -86,9 +86,9 @@ class CsvDecoder:
         reasons: dict[int, tuple[str, str | None]] = {
             row: (reason, None) for row, reason in self._misshapen(counts)
         }
-        arrays = {}
+        arrays, is_ascii = {}, bool(chunk.data.max() < 128)
         for place, field, (values, unfit) in zip(self._places, self._fields, columns, strict=True):
-            array, more = self._converted(values, field)
+            array, more = self._converted(values, field, is_ascii)
             arrays[field.name] = array
             doubts += self._number_doubts(field, values, array, line_of)
             for row in itertools.chain(unfit.tolist(), more):
@@ -135,9 +135,12 @@ class CsvDecoder:
                 remedy = f"csv=fl.Csv(types={{{field.name!r}: 'string'}}), or 'float64'"
                 yield doubt("digits", row, f"which float64 may round. Give {remedy}")
 
-    def _converted(self, values: pa.Array, field: pa.Field) -> tuple[pa.Array, list[int]]:
+    def _converted(
+        self, values: pa.Array, field: pa.Field, is_ascii: bool
+    ) -> tuple[pa.Array, list[int]]:
         """The column, with nulls in the rows that don't fit, and those rows."""
-        convert = partial(converted, type=field.type, marks=marks_of(self._table, self._options))
+        marks = marks_of(self._table, self._options)
+        convert = partial(converted, type=field.type, marks=marks, is_ascii=is_ascii)
         try:
             return convert(values), []
         except pa.ArrowNotImplementedError:

@@ -3,15 +3,14 @@
 import functools
 from collections.abc import Callable
 
-import numpy as np
-
+from feedline import _native
 from feedline.storage.content import Bytes, Content
 
 _STEP = 1 << 22
 
 
 def breaks_in(text: Bytes) -> int:
-    return int(np.count_nonzero(text == ord("\n")) or np.count_nonzero(text == ord("\r")))
+    return _native.count_breaks(text)
 
 
 class LineCounter:

@@ -36,6 +36,7 @@ _SPELLINGS = {
     "a date that is not in ISO 8601 form": rf"({'|'.join(_OTHER_DATES)})(,? \d\d?:.*)?",
     "a number with a unit": rf"-?{_UNIT} ?{_AMOUNT}|{_AMOUNT} ?{_UNIT}",
 }
+_UNCHECKED_TEXT = pc.CastOptions(pa.string(), allow_invalid_utf8=True)
 
 
 def is_text(type: pa.DataType) -> bool:
@@ -142,7 +143,7 @@ def type_of(values: pa.Array, marks: str, doubtful: str, nanoseconds: bool = Fal
     return pa.string()
 
 
-def converted(values: pa.Array, type: pa.DataType, marks: str) -> pa.Array:
+def converted(values: pa.Array, type: pa.DataType, marks: str, is_ascii: bool = False) -> pa.Array:
     """From bytes or integers. Raises `ArrowInvalid` if a value doesn't fit."""
     if values.null_count == len(values):
         return pa.nulls(len(values), type)
@@ -150,7 +151,7 @@ def converted(values: pa.Array, type: pa.DataType, marks: str) -> pa.Array:
         raise pa.ArrowInvalid("a value in an empty column")
     if pa.types.is_integer(values.type) or is_bytes(type):
         return values.cast(type)
-    values = values.cast(pa.string())
+    values = values.cast(options=_UNCHECKED_TEXT) if is_ascii else values.cast(pa.string())
     if pa.types.is_floating(type) or pa.types.is_decimal(type):
         if "." not in marks:
             values = pc.replace_substring(values, ".", "?")

@@ -16,6 +16,7 @@ from feedline.sources.ipc.metadata import FILE_MAGIC, IpcContents, batches_of
 from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.rows import Rows
 from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
+from feedline.storage.fetch import ByteRange
 from feedline.storage.files import File
 
 _MAPPED_FROM = 8 << 20
@@ -41,6 +42,17 @@ class Ipc(Format):
 
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return merged_grains(file, grains, piece_bytes)
+
+    def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
+        assert span.cuts
+        batches, firsts = _batches(span.block.file)
+        # Of a file, Arrow reads only the columns in use, whose places are not known here.
+        is_most = 2 * len(projection.schema) > len(_schema(span.block.file))
+        first = bisect.bisect_right(firsts, span.cuts[0]) - 1 if batches.seekable else 0
+        used = batches.messages[first : bisect.bisect_left(firsts, span.cuts[-1])]
+        if not (used and projection.schema and (is_most or batches.is_stream)):
+            return []
+        return [ByteRange(used[0].offset, used[-1].end, span.expected)]
 
     def reader(self, projection: Projection) -> SpanReader:
         return functools.partial(_read, projection)
@@ -90,7 +102,7 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
             batch.validate(full=True)
             yield batch
 
-    with _opened(file, batches) as handle, reporting("Arrow IPC", file, lambda: record):
+    with _opened(span, batches) as handle, reporting("Arrow IPC", file, lambda: record):
         yield from pieces_of(span, verified(_from(first, handle, batches, options)), firsts[first])
 
 
@@ -107,9 +119,10 @@ def _from(first: int, handle: Any, batches: IpcContents, options: Any) -> Iterat
     yield from reader
 
 
-def _opened(file: File, batches: IpcContents) -> pa.NativeFile:
+def _opened(span: Span, batches: IpcContents) -> pa.NativeFile:
     """A mapped batch takes no memory, but it ends the process if its file is cut meanwhile."""
-    handle = file.random_access()
+    file = span.block.file
+    handle = file.random_access(span.fetch.source if span.fetch else None)
     if not (file.store.is_local and batches.largest > _MAPPED_FROM):
         return handle
     handle.close()

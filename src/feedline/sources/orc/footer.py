@@ -9,6 +9,7 @@ from feedline.sources.blocks import Grains
 _FOOTER = 2
 _STRIPES, _ROWS, _STATISTICS = 3, 6, 7
 _STRIPE_BYTES, _STRIPE_ROWS = 3, 5
+_STRIPE_START, _STRIPE_PARTS = 1, (2, 3, 4)
 _VALUES = 1
 _TOTAL_LENGTHS = {4: 3, 8: 1}  # In the statistics of strings, and of binary values.
 
@@ -33,6 +34,14 @@ def stripes_in(file_tail: bytes) -> Grains:
         for stripe, count in zip(stripes, rows, strict=True)
     ]
     return Grains(rows, sizes)
+
+
+def stripe_ranges(file_tail: bytes) -> list[tuple[int, int]]:
+    """Where each starts and stops."""
+    footer = _parsed(b"".join(_parsed(file_tail)[_FOOTER, _SIZED]))
+    stripes = map(_parsed, footer[_STRIPES, _SIZED])
+    found = ([_number(one, at) for at in (_STRIPE_START, *_STRIPE_PARTS)] for one in stripes)
+    return [(numbers[0], sum(numbers)) for numbers in found]
 
 
 def _column_bytes(statistics: _Message) -> int:

@@ -11,10 +11,11 @@ import pyarrow as pa
 from feedline.core.arrow.batches import no_columns
 from feedline.core.errors import DataError, MissingExtraError
 from feedline.sources.blocks import Grains, Span
-from feedline.sources.orc.footer import stripes_in
+from feedline.sources.orc.footer import stripe_ranges, stripes_in
 from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.rows import Rows
 from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
+from feedline.storage.fetch import ByteRange, Fetch
 from feedline.storage.files import File, Stored
 
 _FAR_TIME = (
@@ -31,6 +32,12 @@ class Orc(Format):
 
     def measure(self, file: File) -> Grains:
         return _footer(file)[1]
+
+    def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
+        schema, _, ranges = _footer(span.block.file)
+        # Arrow reads only the columns in use, whose places are not known here.
+        is_most = 2 * len(projection.schema) > len(schema)
+        return [ByteRange(*one) for one in ranges[span.block.place :][:1] if is_most]
 
     def reader(self, projection: Projection) -> SpanReader:
         return functools.partial(_read, projection)
@@ -58,7 +65,9 @@ class _Watched(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def _opened(file: File, record: Callable[[], int | None] = lambda: None) -> Iterator[Any]:
+def _opened(
+    file: File, record: Callable[[], int | None] = lambda: None, fetch: Fetch | None = None
+) -> Iterator[Any]:
     from pyarrow import orc
 
     if not hasattr(orc.ORCFile, "iter_batches"):
@@ -66,7 +75,7 @@ def _opened(file: File, record: Callable[[], int | None] = lambda: None) -> Iter
             f"pyarrow {pa.__version__} can't read an ORC stripe in parts. "
             "Run: pip install --upgrade pyarrow"
         )
-    with Stored(file) as stored, reporting("ORC", file, record):
+    with Stored(file, fetch.source if fetch else None) as stored, reporting("ORC", file, record):
         watched = _Watched(stored)
         try:
             yield orc.ORCFile(pa.PythonFile(watched, mode="r"))
@@ -77,16 +86,17 @@ def _opened(file: File, record: Callable[[], int | None] = lambda: None) -> Iter
 
 
 @functools.lru_cache(maxsize=64)
-def _footer(file: File) -> tuple[pa.Schema, Grains]:
+def _footer(file: File) -> tuple[pa.Schema, Grains, list[tuple[int, int]]]:
     with _opened(file) as orc:
         schema = orc.schema.remove_metadata()
         check_names(schema)
-        return schema, stripes_in(orc.reader.serialized_file_tail())
+        tail = orc.reader.serialized_file_tail()
+        return schema, stripes_in(tail), stripe_ranges(tail)
 
 
 def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
     block, file = span.block, span.block.file
-    (schema, stripes), record = _footer(file), block.first
+    (schema, stripes, _), record = _footer(file), block.first
     if stripes.rows[block.place : block.place + 1] != [block.rows]:
         raise file.changed(f"stripe {block.place} is not as its index says")
     wanted = set(columns_to_read(file, schema.names, projection))
@@ -104,5 +114,5 @@ def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
             record += batch.num_rows
             yield batch
 
-    with _opened(file, lambda: record) as orc:
+    with _opened(file, lambda: record, span.fetch) as orc:
         yield from pieces_of(span, batches(orc), block.first)

@@ -15,11 +15,13 @@ from feedline.core.errors import DataError, Error, StorageError
 from feedline.core.extras import require
 from feedline.sources.blocks import Block, Grains, Span, merged_grains
 from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
+from feedline.sources.protocol import Projection
 from feedline.sources.records import riegeli
 from feedline.sources.records.array_record_library import MODULE, Library, library
 from feedline.sources.records.records import Payloads, RecordFormat, Records
 from feedline.sources.rows import Rows
-from feedline.storage.files import File
+from feedline.storage.fetch import ByteRange, Fetch
+from feedline.storage.files import File, Stored
 
 _Salvaged = tuple[list[bytes], list[tuple[range, str]]]
 """The records that can be read, and why each run of the others can't."""
@@ -43,11 +45,16 @@ class ArrayRecord(RecordFormat):
     def blocks(self, file: File, grains: Grains, piece_bytes: int) -> list[Block]:
         return merged_grains(file, grains, piece_bytes)
 
+    def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
+        assert span.cuts
+        start, stop = _stored_range(_footer(span.block.file), span.cuts[0], span.cuts[-1])
+        return [ByteRange(start, stop)]
+
     def payloads(self, span: Span) -> Iterator[Payloads]:
         assert span.cuts
         file, start, stop = span.block.file, span.cuts[0], span.cuts[-1]
         footer = _footer(file)
-        records, lost = _records_of(file, footer, start, stop)
+        records, lost = _records_of(file, footer, start, stop, span.fetch)
         numbers = np.delete(np.arange(start, stop), [n - start for run, _ in lost for n in run])
         for low, high in itertools.pairwise(span.cuts):
             faults = [
@@ -68,13 +75,20 @@ def _piece(records: list[bytes], rows: Rows) -> tuple[Records, Rows]:
     return Records.of(records), rows
 
 
-def _records_of(file: File, footer: riegeli.Footer, start: int, stop: int) -> _Salvaged:
+def _stored_range(footer: riegeli.Footer, start: int, stop: int) -> list[int]:
+    chunks = footer.chunks_of(start, stop)
+    return [int(footer.offsets[chunks.start]), int(footer.offsets[chunks.stop])]
+
+
+def _records_of(
+    file: File, footer: riegeli.Footer, start: int, stop: int, fetch: Fetch | None
+) -> _Salvaged:
     if file.store.is_local:
         # The library words a failing disk as it does damage, so a copy is what settles that.
         with contextlib.suppress(RuntimeError):
             return _read(file.path, start, stop), []
-    chunks = footer.chunks_of(start, stop)
-    with _copied(file, footer.tail, *footer.offsets[[chunks.start, chunks.stop]].tolist()) as path:
+    first, end = _stored_range(footer, start, stop)
+    with _copied(file, footer.tail, first, end, fetch) as path:
         return _salvaged(path, footer, start, stop)
 
 
@@ -124,12 +138,17 @@ def _opens(path: str) -> bool:
 
 
 @contextlib.contextmanager
-def _copied(file: File, tail: bytes, start: int, stop: int) -> Iterator[str]:
+def _copied(
+    file: File, tail: bytes, start: int, stop: int, fetch: Fetch | None = None
+) -> Iterator[str]:
     """The library takes only paths, so it gets a sparse copy of a range and of the file's tail."""
     try:
-        with tempfile.NamedTemporaryFile(prefix="feedline-") as copy:
-            copy.seek(start)
-            copy.write(file.read(start, stop - start))
+        with (
+            tempfile.NamedTemporaryFile(prefix="feedline-") as copy,
+            Stored(file, fetch.source if fetch else None) as stored,
+        ):
+            copy.seek(stored.seek(start))
+            copy.write(stored.read(stop - start))
             copy.seek(file.size - len(tail))
             copy.write(tail)
             copy.flush()

@@ -19,8 +19,9 @@ from feedline.sources.tfds import features
 from feedline.sources.tfds.restoring import Declared
 from feedline.sources.tfds.shards import ParquetRecords, Shard, Shards
 from feedline.sources.tfds.splits import rows_of
-from feedline.storage.files import File, Store
+from feedline.storage.files import File
 from feedline.storage.listing import Paths, locate, texts
+from feedline.storage.stores import Store
 
 T = TypeVar("T")
 

@@ -1,0 +1,140 @@
+#include "parquet/pages.h"
+
+#include <algorithm>
+
+#include "parquet/codecs.h"
+#include "parquet/thrift.h"
+
+namespace feedline {
+namespace {
+
+// Long statistics make a header longer.
+constexpr int64_t kUsualHeader = 256, kLongestHeader = 16 << 20;
+
+PageHeader parsed_header(Thrift& thrift) {
+  PageHeader page;
+  int64_t described = -1;
+  const auto of_first_version = [&](int id, int type) {
+    int64_t* const places[] = {&page.entries, &page.encoding, &page.definition_encoding,
+                               &page.repetition_encoding};
+    return id >= 1 && id <= 4 && thrift.read(type, *places[id - 1]);
+  };
+  const auto of_second_version = [&](int id, int type) {
+    int64_t* const places[] = {&page.encoding, &page.definition_size, &page.repetition_size};
+    if (id == 7) page.is_compressed = type != Thrift::kFalse;
+    return (id == 1 && thrift.read(type, page.entries)) ||
+           (id >= 4 && id <= 6 && thrift.read(type, *places[id - 4]));
+  };
+  thrift.fields([&](int id, int type) {
+    int64_t* const places[] = {&page.type, &page.inflated, &page.stored};
+    if (id >= 1 && id <= 3) return thrift.read(type, *places[id - 1]);
+    if (id == 4 && type == Thrift::kI32) return page.crc = uint32_t(thrift.integer()), true;
+    if (type != Thrift::kStruct) return false;
+    if (id == 5) return described = kDataPage, thrift.fields(of_first_version);
+    // A dictionary's header starts as that of the first version does.
+    if (id == 7) return described = kDictionaryPage, thrift.fields(of_first_version);
+    return id == 8 && (described = kDataPageV2, thrift.fields(of_second_version));
+  });
+  // No checksum covers the type, and values that pass for a dictionary would shift the later rows.
+  if (page.type != described) page.type = -1;
+  return page;
+}
+
+}  // namespace
+
+PageHeader PageReader::next_header() {
+  const int64_t most = std::min(stop() - position_, kLongestHeader);
+  for (int64_t wanted = std::min(kUsualHeader, most);; wanted = std::min(8 * wanted, most)) {
+    if (const int64_t held = ahead_.size(); held < wanted) {
+      ahead_.resize(wanted);
+      source_.read(position_ + held, ahead_.data() + held, wanted - held);
+    }
+    Thrift thrift({ahead_.data(), ahead_.data() + ahead_.size()});
+    PageHeader page;
+    try {
+      page = parsed_header(thrift);
+    } catch (const Malformed&) {
+      if (wanted == most) throw;
+      continue;
+    }
+    move_to(position_ + (thrift.position() - ahead_.data()));
+    const int64_t levels = page.definition_size + page.repetition_size;
+    if (page.type < 0 || page.entries < 0 || page.entries > INT32_MAX ||
+        page.stored > stop() - position_ ||
+        page.inflated > std::min<int64_t>(chunk_.inflated, INT32_MAX) ||
+        levels > std::min(page.stored, page.inflated)) {
+      throw Malformed{};
+    }
+    return page;
+  }
+}
+
+Page PageReader::read(const PageHeader& page) {
+  // The next header comes in the same read.
+  const int64_t held = ahead_.size();
+  const int64_t wanted = std::max(held, std::min(page.stored + kUsualHeader, stop() - position_));
+  Buffer stored(wanted);
+  std::copy(ahead_.begin(), ahead_.end(), stored.data());
+  if (held < wanted) source_.read(position_ + held, stored.data() + held, wanted - held);
+  ahead_.assign(stored.data() + page.stored, stored.data() + wanted);
+  position_ += page.stored;
+  stored.resize(page.stored);
+  return {page, std::move(stored)};
+}
+
+Page PageReader::inflated(Page stored) const {
+  const PageHeader& page = stored.header;
+  const Bytes bytes{stored.body.data(), stored.body.data() + page.stored};
+  if (page.crc && *page.crc != crc32(bytes)) throw Malformed{};
+  if (chunk_.codec == kUncompressed || !page.is_compressed) {
+    if (page.stored != page.inflated) throw Malformed{};
+    return stored;
+  }
+  const size_t levels = page.definition_size + page.repetition_size;
+  Buffer body(page.inflated);
+  std::memcpy(body.data(), bytes.begin, levels);
+  decompress(chunk_.codec, {bytes.begin + levels, bytes.end}, body.data() + levels,
+             page.inflated - levels);
+  return {page, std::move(body)};
+}
+
+void PageReader::move_to(int64_t offset) {
+  if (offset < position_ || offset > stop()) throw Malformed{};
+  const int64_t skipped = offset - position_, held = ahead_.size();
+  if (skipped > held) source_.pass_over(position_ + held, skipped - held);
+  ahead_.erase(ahead_.begin(), ahead_.begin() + std::min(skipped, held));
+  position_ = offset;
+}
+
+std::optional<PageReader::Jump> PageReader::look_up(int64_t row, int64_t all_rows) const {
+  if (!chunk_.index_start || !chunk_.index_size || chunk_.index_size > chunk_.stored + 64)
+    return {};
+  Buffer index(chunk_.index_size);
+  source_.read(chunk_.index_start, index.data(), index.size());
+  Thrift thrift({index.data(), index.data() + index.size()});
+  struct Place {
+    int64_t offset, row;
+  };
+  std::vector<Place> pages;
+  const auto read_place = [&] {
+    Place place{-1, -1};
+    thrift.fields([&](int id, int type) {
+      return (id == 1 && thrift.read(type, place.offset)) ||
+             (id == 3 && thrift.read(type, place.row));
+    });
+    if (pages.empty() ? place.row != 0
+                      : place.row <= pages.back().row || place.offset <= pages.back().offset) {
+      throw Malformed{};
+    }
+    pages.push_back(place);
+  };
+  thrift.fields([&](int id, int type) { return id == 1 && thrift.each(type, read_place); });
+  if (pages.empty()) throw Malformed{};
+  const auto after = std::partition_point(pages.begin(), pages.end(),
+                                          [&](const Place& page) { return page.row <= row; });
+  const int64_t stop_row = after == pages.end() ? all_rows : after->row;
+  if (!after[-1].row) return {};
+  return Jump{pages.front().offset, after[-1].offset, after[-1].row, stop_row - after[-1].row};
+}
+
+}  // namespace feedline
