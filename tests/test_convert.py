@@ -79,6 +79,8 @@ def draw_spec(tf, draw, name, forms):
 
     if form == "dense":
         default = np.array(values(size)[name][1], object).reshape(shape).tolist()
+        # TensorFlow caches Python's floats, and then takes -0.0 and 0.0 for each other.
+        default = np.array(default, dtype) if dtype == "float32" else default
         return tf.io.FixedLenFeature(shape, tf_dtype, default), lambda: values(size)
     if form in ("padded", "steps"):
         spec = tf.io.FixedLenSequenceFeature(shape, tf_dtype, allow_missing=True)

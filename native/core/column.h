@@ -94,7 +94,7 @@ struct Column {
   Shared<uint8_t> valid;  // 0 or 1 for each row. Present only if there is a null.
   Shared<void> data;      // Values; or int64 splits, picks, or starts of texts.
   Shared<int64_t> stops;  // Texts may overlap and lie in any order, so cutting them copies nothing.
-  Shared<char> bytes;
+  Shared<char> bytes;     // Of texts, or what values that are views of texts point into.
   Children children;
 
   template <class T>

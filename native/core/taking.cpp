@@ -175,7 +175,7 @@ Column unpicked(Column column) {
   const int64_t* picks = column.values<int64_t>();
   if (child.storage > Storage::kFixed || child.valid) return take(child, picks, column.size);
   Shared<void> data = take_items(child.data.get(), child.width, child.size, picks, column.size);
-  return {child.storage, column.size, child.width, {}, std::move(data), {}, {}, {}};
+  return {child.storage, column.size, child.width, {}, std::move(data), {}, child.bytes, {}};
 }
 
 Column opened(const Column& lists) {

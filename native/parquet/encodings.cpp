@@ -23,7 +23,7 @@ Buffer summed_deltas(Message& input, int64_t most) {
     const T least = Thrift::unzigzag(input.varint());
     const Bytes widths = input.take(parts);
     for (const uint8_t* bits = widths.begin; bits < widths.end && out < end; ++bits) {
-      if (*bits > 8 * sizeof(T)) throw Malformed{};
+      if (*bits > 64) throw Malformed{};  // DuckDB may use 33 for unsigned 32-bit numbers.
       const uint8_t* packed = input.take(part_size / 8 * *bits).begin;
       const int64_t some = std::min<int64_t>(part_size, end - out);
       for (int64_t i = 0, width = *bits; i < some; ++i) {

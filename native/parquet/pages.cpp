@@ -122,8 +122,9 @@ std::optional<PageReader::Jump> PageReader::look_up(int64_t row, int64_t all_row
       return (id == 1 && thrift.read(type, place.offset)) ||
              (id == 3 && thrift.read(type, place.row));
     });
+    // Arrow may write a page without rows.
     if (pages.empty() ? place.row != 0
-                      : place.row <= pages.back().row || place.offset <= pages.back().offset) {
+                      : place.row < pages.back().row || place.offset <= pages.back().offset) {
       throw Malformed{};
     }
     pages.push_back(place);

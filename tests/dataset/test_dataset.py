@@ -274,6 +274,8 @@ def test_blocks_that_are_read_side_by_side_share_a_cache_s_limit(tmp_path):
     limit = 400_000  # One file of the eight fits.
     data = fl.read(write_ids(tmp_path, [16_000] * 8, "parquet", row_group_size=16_000))
 
+    data = data.map(lambda batch: {"id": pc.add(batch["id"], 1)})  # Into memory that Arrow counts.
+
     def peak(data):
         before = pa.total_allocated_bytes()
         loader = fl.Loader(data, 1000, shuffle=True, window=32_000, open_blocks=8, threads=1)

@@ -92,6 +92,8 @@ def test_the_report():
         "rows_filtered": 1,
         "rows_delivered": 2,
         "rows_dropped": 0,
+        "requests": 0,
+        "bytes_read": 0,
     }
     assert report == counts | {"skipped": []}
     assert all(seconds[stage] > 0 for stage in ("read", "decode", "steps", "check", "assemble"))

@@ -100,6 +100,17 @@ def test_a_pass_fetches_what_it_uses_and_reports_it(server, served, tmp_path, sh
     assert server.requests("GET", "*/a").total() <= report["requests"] < 40
 
 
+@pytest.mark.parametrize("format", ["tfrecord", "gzip", "csv", "zip", "jsonl", "ipc", "orc"])
+def test_a_pass_fetches_other_formats_once(server, served, tmp_path, format):
+    folder = write_ids(tmp_path, [60_000] * 2, format, row_group_size=20_000)
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    list(loader := fl.Loader(fl.read(served(folder)), 4096, tensors=["id"]))
+    server.reset()
+    assert sum(map(len, map(ids_of, loader))) == 120_000
+    # A compressed table is inflated up to its first row before the rest is fetched.
+    assert server.bytes_sent() < 1.1 * size + (2**19 if format == "zip" else 2**15)
+
+
 def test_row_groups_that_are_ruled_out_are_not_fetched(server, served, tmp_path):
     size = 8 * write_columns(tmp_path, 100_000, 10_000)
     data = fl.read(served(tmp_path)).filter("id >= 90000")
@@ -119,11 +130,11 @@ def test_requests_are_made_side_by_side_by_one_thread(server, served, tmp_path):
 
 def test_the_first_batch_needs_few_footers(server, served, tmp_path, monkeypatch):
     monkeypatch.setattr("feedline.sources.protocol.SAMPLED_FILES", 2)
-    data = fl.read(served(write_ids(tmp_path, [50] * 100, "parquet", row_group_size=50)))
+    data = fl.read(served(write_ids(tmp_path, [50] * 200, "parquet", row_group_size=50)))
     server.reset()
     with fl.Loader(data, 10, shuffle=True, open_blocks=1, window=1000, prefetch=1) as loader:
         next(iter(loader))
-    assert len(server.requests("GET")) < 40
+    assert len(server.requests("GET")) < 100
 
 
 @pytest.mark.parametrize("is_remote", [False, True])

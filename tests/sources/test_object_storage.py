@@ -5,6 +5,7 @@ import itertools
 import pickle
 import time
 import uuid
+from collections import Counter
 
 import boto3
 import pytest
@@ -160,7 +161,8 @@ def test_a_broken_connection_is_retried_and_never_taken_for_damage(
         return ids(fl.read(f"{bucket.name}/data", filesystem=bucket.filesystem, on_error=on_error))
 
     assert attempt(iter(())) == list(range(12))
-    requests = len(server.ranges)
+    # Fetching ahead looks into an archive by itself, and the reader can do without that.
+    requests = len(server.ranges) - 5 * (format == "zip")
     # Ranges are fetched side by side, so only counting each by itself lets its retry through.
     every_other = (server.ranges.count(server.ranges[-1]) % 2 for _ in itertools.count())
     server.ranges = []
@@ -170,15 +172,14 @@ def test_a_broken_connection_is_retried_and_never_taken_for_damage(
             attempt(itertools.chain([False] * sound, itertools.repeat(True)))
 
 
-def test_a_retry_starts_at_the_last_good_offset(bucket, tmp_path):
+def test_a_retry_repeats_only_the_range_that_failed(bucket, tmp_path):
     records = [example(id=id, filler=bytes(100_000)) for id in range(100)]
     bucket.put("data", write_tfrecord(tmp_path / "data", records).read_bytes())
     data = fl.read(f"{bucket.name}/data", filesystem=bucket.filesystem, record="raw")
     assert data.schema.names == ["record"]
     bucket.server.ranges, bucket.server.breaks = [], iter([False, False, True])
     assert data.to_arrow()["record"].to_pylist() == records
-    starts = [int(each[6:].split("-")[0]) for each in bucket.server.ranges]
-    assert starts == sorted(starts) and starts[2] == starts[3] > 4_000_000
+    assert sorted(Counter(bucket.server.ranges).values()) == [1, 1, 2]
 
 
 def test_a_stored_index_saves_the_scan(bucket, tmp_path, monkeypatch):

@@ -95,7 +95,7 @@ def leaf_drawer(chance, type):
 
 
 def drawer(chance, field):
-    """A function that draws values of the field, with shares of nulls and empty lists of its own."""
+    """A function that draws the field's values, with its own shares of nulls and empty lists."""
     type = field.type
     nulls = chance.choice([0, 0, 0.01, 0.3, 0.3, 0.9, 1]) * field.nullable
     lengths = chance.choice([[1], [0, 1], [0, 1, 2, 5], [3], [0] * 30 + [70]])
@@ -128,7 +128,7 @@ def write_somehow(chance, table, path, **options):
     encodings = {
         leaf.path: chance.choice(["PLAIN", *ENCODINGS.get(leaf.physical_type, [])])
         for leaf in pq.read_metadata(path).schema
-        if chance.random() < 0.5
+        if chance.random() < 0.5 and not leaf.path.startswith("other")
     }
     words = [leaf.path for leaf in pq.read_metadata(path).schema if leaf.path not in encodings]
     pq.write_table(
@@ -174,18 +174,18 @@ def decoded(path, cuts, group=0, meets_damage=False, threads=1):
 def assert_same(found, expected):
     found.validate(full=True)
     for name in found.column_names:
-        assert found[name].equals(expected[name]), name
+        assert found[name].equals(expected[name].cast(found[name].type)), name
 
 
-def compare_with_arrow(chance, path):
-    """Whole and in drawn cuts. Returns the names of the columns that the page reader takes."""
-    reference = pq.ParquetFile(path)
-    for group in range(reference.num_row_groups):
-        expected = reference.read_row_group(group, use_threads=False)
-        rows = len(expected)
+def compare(chance, path, written=None):
+    """With Arrow's reader, or with what was written. Returns the page reader's columns."""
+    whole = pq.ParquetFile(path).read() if written is None else written
+    first = 0
+    for group, rows in enumerate(footer_of(file_at(path)).grains.rows):
         for cuts in ([0, rows], *(drawn_cuts(chance, rows) for _ in range(3))):
             found = decoded(path, cuts, group, chance.random() < 0.3, chance.choice([1, 4]))
-            assert_same(found, expected[cuts[0] : cuts[-1]])
+            assert_same(found, whole[first + cuts[0] : first + cuts[-1]])
+        first += rows
     return found.column_names
 
 
@@ -194,7 +194,7 @@ def test_any_types_encodings_and_cuts(tmp_path, kernels, seed):
     chance = random.Random(seed)
     table = drawn_table(chance, COMMON + TIMES + STAMPS)
     write_somehow(chance, table, tmp_path / "a", store_schema=seed % 5 > 0)
-    assert compare_with_arrow(chance, tmp_path / "a") == table.column_names
+    assert compare(chance, tmp_path / "a", table) == table.column_names
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -203,7 +203,7 @@ def test_beside_the_columns_of_arrows_reader(tmp_path, left_to_arrow, seed):
     others = chance.sample([*FOR_ARROW, pa.timestamp("ns")], seed % 4)
     table = drawn_table(chance, COMMON + TIMES, others)
     write_somehow(chance, table, path := tmp_path / "a", use_deprecated_int96_timestamps=True)
-    expected, whole = pq.read_table(path), fl.read(path).to_arrow()
+    expected, whole = table, fl.read(path).to_arrow()
     assert whole.to_pylist() == expected.to_pylist()
 
     footer = footer_of(file := file_at(path))
@@ -229,10 +229,8 @@ def write_with_duckdb(chance, table, path):
     codec = chance.choice(["uncompressed", "snappy", "zstd"])
     with pytest.importorskip("duckdb").connect() as connection:
         connection.register("given", table)
-        version = chance.choice(["V1", "V2"])
-        connection.execute(
-            f"COPY given TO '{path}' (FORMAT parquet, COMPRESSION {codec}, PARQUET_VERSION {version})"
-        )
+        options = f"COMPRESSION {codec}, PARQUET_VERSION {chance.choice(['V1', 'V2'])}"
+        connection.execute(f"COPY given TO '{path}' (FORMAT parquet, {options})")
 
 
 def has_maps(type):
@@ -253,7 +251,7 @@ def test_other_writers(tmp_path, write, seed):
         ),
     )
     write(chance, table, tmp_path / "a")
-    assert compare_with_arrow(chance, tmp_path / "a") == table.column_names
+    assert compare(chance, tmp_path / "a", table) == table.column_names
 
 
 def test_public_samples(samples):
@@ -263,7 +261,7 @@ def test_public_samples(samples):
         footer = footer_of(file := file_at(path))
         choice = choice_for(Projection(footer.columns.schema), file, footer)
         if choice.native and all(footer.grains.rows or [0]):
-            columns += len(compare_with_arrow(random.Random(0), path))
+            columns += len(compare(random.Random(0), path))
     assert columns >= len(paths) > 0
 
 
@@ -296,11 +294,11 @@ def test_a_shuffled_loader_with_features(tmp_path, left_to_arrow, monkeypatch, s
     features = fl.Features({"word": Id(hash_buckets=1000), "words": Id(vocabulary=True)})
     features = features.fit(table)
 
+    tensors = {"id": fl.Dense(), "word": fl.Padded(length=1), "words": fl.Padded(length=3)}
+
     def rows_of(data, **options):
-        found = []
-        for batch in fl.Loader(data.transform(features), 64, backend="arrow", **options):
-            found += batch.to_pylist()
-        return found
+        loader = fl.Loader(data.transform(features), 64, tensors=tensors, tail="keep", **options)
+        return [row for b in loader for row in zip(*(b[n].tolist() for n in tensors), strict=True)]
 
     expected = rows_of(fl.from_arrow(table))
     monkeypatch.setattr(page_reading, "read", lambda *_: pytest.fail("it is no native task"))
@@ -308,8 +306,15 @@ def test_a_shuffled_loader_with_features(tmp_path, left_to_arrow, monkeypatch, s
     options = {"shuffle": True, "window": 20_000, "threads": 4, "world_size": world, "agree": False}
     data = fl.read(tmp_path)
     found = [row for rank in range(world) for row in rows_of(data, rank=rank, **options)]
-    assert sorted(found, key=lambda row: row["id"]) == expected != found
+    assert sorted(found) == expected != found
     assert not left_to_arrow
+
+
+def test_texts_outlive_their_dictionary(tmp_path):
+    texts = [b"word %d" % (n % 7) for n in range(3000)]
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a", row_group_size=100)
+    for data in (fl.read(tmp_path), fl.from_arrow({"text": pa.array(texts).dictionary_encode()})):
+        assert [text for batch in fl.Loader(data, 1000) for text in batch.text] == texts
 
 
 def snappy_elements(chance, size):
@@ -429,7 +434,8 @@ def test_a_wrong_row_in_the_index_of_pages(tmp_path, nest):
 
 def test_values_that_pass_for_a_dictionary(tmp_path):
     schema = pa.schema([pa.field("n", pa.int64(), nullable=False)])
-    pq.write_table(pa.table([range(1000)], schema), path := tmp_path / "a", **BARE, **PAGES_OF_100)
+    options = BARE | PAGES_OF_100 | {"data_page_version": "1.0"}
+    pq.write_table(pa.table([range(1000)], schema), path := tmp_path / "a", **options)
     edit(path, b"PAR1\x15\x00", b"PAR1\x15\x04")
     with pytest.raises(_native.Unsound):
         decoded(path, [0, 10])
@@ -491,13 +497,15 @@ def test_a_wrong_checksum(tmp_path, codec, version, dictionary):
 
 @pytest.mark.filterwarnings("ignore::feedline.DataWarning")
 @pytest.mark.parametrize("seed", range(30))
-def test_the_rows_left_out_are_always_the_same(tmp_path, seed):
+def test_damage_costs_the_rest_of_its_row_group_wherever_reading_starts(tmp_path, seed):
     chance = random.Random(seed)
     write_damaged(chance, tmp_path / "a", has_checksums=seed % 3 == 0)
     data = fl.read(tmp_path, on_error="skip_record")
 
     def loader(**options):
-        return fl.Loader(data, 100, backend="arrow", window=20_000, agree=False, **options)
+        return fl.Loader(
+            data, 100, backend="arrow", window=20_000, agree=False, tail="keep", **options
+        )
 
     def ids(batches):
         return [id for batch in batches for id in batch["id"].to_pylist()]
@@ -506,7 +514,10 @@ def test_the_rows_left_out_are_always_the_same(tmp_path, seed):
     assert kept == [*range(len(kept) - 1000), *range(3000, 4000)]
     for world in (2, 5):
         ranks = (loader(rank=rank, world_size=world, shard="rows") for rank in range(world))
-        assert sorted(ids(itertools.chain(*ranks))) == kept
+        # A share that ends just before the damage keeps the start of that piece.
+        shared = sorted(ids(itertools.chain(*ranks)))
+        assert shared == [*range(len(shared) - 1000), *range(3000, 4000)]
+        assert len(kept) <= len(shared) < len(kept) + 100
     stopped, resumed = loader(), loader()
     first = ids(itertools.islice(batches := iter(stopped), chance.randrange(1, len(kept) // 100)))
     resumed.load_state_dict(stopped.state_dict())

@@ -114,6 +114,8 @@ class FramedFormat(Format):
 
     def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
         block, size = span.block, span.block.file.size
+        if inflater_for(block.file.head):  # To open it would fetch its start once more.
+            return [ByteRange(0, size, size / span.piece_bytes)]
         with self.open(block.file) as content:
             if content.compressed:
                 start, stop = 0, size

@@ -59,15 +59,15 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
         root, matches = _match(store, pattern, own)
         if not matches:
             raise SpecError(
-                f"no data file matches {text!r}. Check the path; in a folder, names that start "
-                f"with '_' or '.' or end in {', '.join(_DESCRIPTIVE)} are not data, unless a "
-                "pattern such as '*.json' asks for them"
+                f"no data file matches {shown(text)!r}. Check the path; in a folder, names that "
+                f"start with '_' or '.' or end in {', '.join(_DESCRIPTIVE)} are not data, unless "
+                "a pattern such as '*.json' asks for them"
             )
         for info in matches:
             # A web address's query is no part of the file's name.
             path = store.url_of(info.path) if info.path.startswith(HTTP) else info.path
             if found.setdefault(path, info) is not info:
-                raise SpecError(f"{store.url_of(path)} is named twice, again by {text!r}")
+                raise SpecError(f"{store.url_of(path)} is named twice, again by {shown(text)!r}")
         roots.add(root)
 
     # Which folder a list of files has in common is chance, whereas a single path was chosen.
@@ -87,6 +87,13 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
         modified = info.mtime_ns or 0
         files.append(File(store, info.path, name, number, info.size, modified, keys, root_folders))
     return Listing(files, OuterKeys(frozenset(outer), is_list))
+
+
+def shown(path: str) -> str:
+    """Without what may be a secret in a URL: a password, or a query."""
+    if not _URL.match(path):
+        return path
+    return re.sub(r"(?<=://)[^/@]*:[^/@]*@|\?[^/?=]+=.*", "", path, flags=re.DOTALL)
 
 
 def locate(paths: list[str], filesystem: Any = None) -> tuple[Store, list[str]]:

@@ -15,6 +15,9 @@ from feedline.sources.protocol import Projection
 from feedline.sources.tables import columns_to_read
 from feedline.storage.files import File
 
+# Arrow imports nothing that is nested over 64 deep.
+_DEEPEST = 60
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -69,14 +72,16 @@ def _choose(projection: Projection, file: File, footer: Footer) -> Choice:
 
 def _native_type(field: pa.Field) -> _native.ArrowType | None:
     try:
-        return None if _has_extension(field) else _native.ArrowType(field.__arrow_c_schema__())
+        return None if _is_for_arrow(field) else _native.ArrowType(field.__arrow_c_schema__())
     except ValueError:
         return None
 
 
-def _has_extension(field: pa.Field) -> bool:
+def _is_for_arrow(field: pa.Field, depth: int = 0) -> bool:
+    if depth > _DEEPEST or isinstance(field.type, pa.BaseExtensionType):
+        return True
     children = map(field.type.field, range(field.type.num_fields))
-    return isinstance(field.type, pa.BaseExtensionType) or any(map(_has_extension, children))
+    return any(_is_for_arrow(child, depth + 1) for child in children)
 
 
 @functools.cache

@@ -75,13 +75,13 @@ def _piece(records: list[bytes], rows: Rows) -> tuple[Records, Rows]:
     return Records.of(records), rows
 
 
-def _stored_range(footer: riegeli.Footer, start: int, stop: int) -> list[int]:
+def _stored_range(footer: riegeli.ChunkIndex, start: int, stop: int) -> list[int]:
     chunks = footer.chunks_of(start, stop)
     return [int(footer.offsets[chunks.start]), int(footer.offsets[chunks.stop])]
 
 
 def _records_of(
-    file: File, footer: riegeli.Footer, start: int, stop: int, fetch: Fetch | None
+    file: File, footer: riegeli.ChunkIndex, start: int, stop: int, fetch: Fetch | None
 ) -> _Salvaged:
     if file.store.is_local:
         # The library words a failing disk as it does damage, so a copy is what settles that.
@@ -92,7 +92,7 @@ def _records_of(
         return _salvaged(path, footer, start, stop)
 
 
-def _salvaged(path: str, footer: riegeli.Footer, start: int, stop: int) -> _Salvaged:
+def _salvaged(path: str, footer: riegeli.ChunkIndex, start: int, stop: int) -> _Salvaged:
     """Damage is found by halving."""
     try:
         return _read(path, start, stop), []
@@ -116,7 +116,7 @@ def _check(path: str) -> None:
 
 
 @functools.lru_cache(maxsize=64)
-def _footer(file: File) -> riegeli.Footer:
+def _footer(file: File) -> riegeli.ChunkIndex:
     try:
         tail = riegeli.read_tail(file)
         if not (file.store.is_local and _opens(file.path)):

@@ -19,7 +19,7 @@ _CODECS = {ord("b"): "brotli", ord("z"): "zstd", ord("s"): "snappy"}
 
 
 @dataclass(frozen=True)
-class Footer:
+class ChunkIndex:
     """Each array has an entry for every chunk, and one for the end of the last."""
 
     offsets: Int64s
@@ -47,14 +47,14 @@ def read_tail(file: File) -> bytes:
     return file.read(offset, file.size - offset)
 
 
-def parse(tail: bytes, file_size: int) -> Footer:
+def parse(tail: bytes, file_size: int) -> ChunkIndex:
     """The tail's checksums must have been verified, as its sizes are trusted with memory."""
     end = file_size - len(tail)
     values, sizes = _records(tail, end)
     # After the metadata, each record is three tagged numbers, in any order.
     tags, numbers = _varints(values[sizes[0] :]).reshape(-1, 2).T
     offsets, inflated, rows = np.stack([numbers[tags == _FIRST_FIELD * n] for n in (1, 2, 3)])
-    return Footer(np.append(offsets, end), splits_of(rows), splits_of(inflated), tail)
+    return ChunkIndex(np.append(offsets, end), splits_of(rows), splits_of(inflated), tail)
 
 
 def _records(stored: bytes, offset: int) -> tuple[bytes, Int64s]:
