@@ -18,23 +18,28 @@ constexpr bool kPooled = false;  // Rounding and reuse would hide overruns from 
 #else
 constexpr bool kPooled = true;
 #endif
-constexpr size_t kMostIdleBytes = size_t{192} << 20;
+// Idle blocks are kept up to the first size, or in proportion to those in use, since `malloc` would
+// reuse them on one thread only. Beyond the second size, a new block replaces idle ones.
+constexpr size_t kAlwaysKept = size_t{192} << 20, kSpareBytes = 2 * kAlwaysKept, kIdleForUsed = 8;
+constexpr size_t kLargestPooled = size_t{48} << 20, kLeastTrimmed = 1 << 20;
 constexpr size_t kLine = 64;
 
-// Four sizes for each power of two, so that at most a fifth of a new block is wasted.
-constexpr size_t kGrades = 4 * 64;
+// Eight sizes for each power of two, so that at most a ninth of a new block is wasted.
+constexpr size_t kGrades = 8 * 64;
 
-size_t size_of(size_t grade) { return (4 + grade % 4) << grade / 4; }
+size_t size_of(size_t grade) { return (8 + grade % 8) << grade / 8; }
 
 size_t grade_for(size_t bytes) {
-  const size_t last = std::max(bytes, 4 * kLine) - 1, shift = 61 - __builtin_clzll(last);
-  return 4 * shift + (last >> shift) - 3;
+  const size_t last = std::max(bytes, 8 * kLine) - 1, shift = 60 - __builtin_clzll(last);
+  return 8 * shift + (last >> shift) - 7;
 }
 
 struct Block {
   uint8_t* start;
   size_t size;
 };
+
+std::atomic<size_t> in_use{0};
 
 class Pool {
  public:
@@ -43,12 +48,12 @@ class Pool {
     return *pool;
   }
 
-  // An idle block of up to twice the size will do, or else sizes that vary would each keep theirs.
+  // An idle block that is up to half larger will do, or else varying sizes would each keep theirs.
   Block take(size_t size) {
     if (kPooled) {
       const size_t least = grade_for(size);
       std::lock_guard<std::mutex> lock(mutex_);
-      for (size_t grade = least; grade < least + 4; ++grade) {
+      for (size_t grade = least; grade < least + 5; ++grade) {
         if (idle_[grade].empty()) continue;
         const Block block{idle_[grade].back(), size_of(grade)};
         idle_[grade].pop_back();
@@ -58,6 +63,7 @@ class Pool {
       }
       last_taken_[least] = ++takings_;
       size = size_of(least);
+      if (idle_bytes_ > kSpareBytes) trim(std::max(size, kLeastTrimmed));
     }
     void* start = nullptr;
     if (posix_memalign(&start, kLine, size) != 0) throw std::bad_alloc();
@@ -65,10 +71,11 @@ class Pool {
   }
 
   void give(uint8_t* block, size_t size) {
-    if (!kPooled || size > kMostIdleBytes / 4) return std::free(block);
+    if (!kPooled || size > kLargestPooled) return std::free(block);
     std::lock_guard<std::mutex> lock(mutex_);
     idle_[grade_for(size)].push_back(block);
-    if ((idle_bytes_ += size) > kMostIdleBytes) trim();
+    idle_bytes_ += size;
+    if (idle_bytes_ > std::max(kAlwaysKept, kIdleForUsed * in_use)) trim(idle_bytes_ / 8);
   }
 
  private:
@@ -78,13 +85,14 @@ class Pool {
   }
 
   // Frees first the sizes that have gone unused for longest.
-  void trim() {
+  void trim(size_t bytes) {
+    const size_t kept = idle_bytes_ - std::min(bytes, idle_bytes_);
     size_t grades[kGrades];
     std::iota(grades, grades + kGrades, 0);
     std::sort(grades, grades + kGrades,
               [&](size_t one, size_t other) { return last_taken_[one] < last_taken_[other]; });
     for (const size_t grade : grades) {
-      for (; !idle_[grade].empty() && idle_bytes_ > kMostIdleBytes / 8 * 7;
+      for (; !idle_[grade].empty() && idle_bytes_ > kept;
            idle_[grade].pop_back()) {
         std::free(idle_[grade].back());
         idle_bytes_ -= size_of(grade);
@@ -125,7 +133,7 @@ class OwnBlocks {
   }
 
  private:
-  static constexpr size_t kOwnGrades = 4 * 16, kEach = 2;  // Up to 224 KiB, and 3 MiB in all.
+  static constexpr size_t kOwnGrades = 8 * 14, kEach = 2;  // Up to 120 KiB, and 3 MiB in all.
   struct Own {
     uint8_t* idle[kOwnGrades][kEach];
     uint8_t counts[kOwnGrades];
@@ -133,8 +141,6 @@ class OwnBlocks {
   };
   static inline thread_local Own own;
 };
-
-std::atomic<size_t> in_use{0};
 
 // Made on loading, since a fork while another thread is making it would hang the child.
 [[maybe_unused]] const Pool& made_early = Pool::shared();

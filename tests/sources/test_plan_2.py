@@ -19,9 +19,9 @@ def test_its_results_are_the_released_ones():
     assert plan_2.group_bounds(300, 16) == [0, 100, 200, 300]
     periods = [[(0, 9), (1, 1), (2, 1)], [(0, 9), (1, 1)]]
     assert list(plan_2.dealt_files(periods, 2)) == [[[0], [1, 2]], [[1], [0]]]
-    assert plan_2.lanes_held(EXTENTS, 2**26) == 7
+    assert plan_2.lanes_held(EXTENTS, 2**26) == 4
     in_order = [(0, 0, 0, 9), (9, 1, 0, 1), (10, 2, 0, 20), (30, 3, 0, 6)]
     assert plainly(plan_2.in_order(EXTENTS)) == (in_order, 1, 36, 1)
-    firsts = [(0, 1, 0, 1), (0, 3, 5, 6), (0, 0, 5, 9), (0, 2, 2, 8), (0, 2, 8, 14), (0, 2, 14, 20)]
-    later = [(1, 3, 0, 5), (1, 0, 0, 5), (4, 2, 0, 2)]
-    assert plainly(plan_2.shuffled(EXTENTS, 8, 2**26)) == (firsts + later, 6, 6, 1)
+    firsts = [(0, 1, 0, 1), (0, 0, 2, 9), (0, 2, 2, 11), (0, 2, 11, 20)]
+    later = [(1, 3, 0, 6), (7, 0, 0, 2), (7, 2, 0, 2)]
+    assert plainly(plan_2.shuffled(EXTENTS, 8, 2**26)) == (firsts + later, 4, 9, 2)

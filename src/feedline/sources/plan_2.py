@@ -20,7 +20,7 @@ DEPTHS = 4096
 # within a block, which reads some bytes twice.
 _GROUP_SIZE = 8
 # The readers of all lanes may hold so many windows, or else so many bytes.
-_HELD_WINDOWS, _HELD_BYTES = 6, 64 << 20
+_HELD_WINDOWS, _HELD_BYTES = 4, 64 << 20
 # Each lane in a block decodes its dictionaries anew, so few blocks get fewer lanes than allowed.
 _LANES_A_BLOCK, _ENOUGH_LANES = 4, 8
 _JUDGED_TURNS = 16
