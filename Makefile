@@ -30,7 +30,7 @@ fuzz: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" python fuzz/run.py $(ONLY)
 
 bench: .venv/installed
-	$(BIN)/pip install --quiet duckdb py-spy
+	$(BIN)/pip install --quiet py-spy
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 .venv-demo/installed: $(SOURCES)

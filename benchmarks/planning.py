@@ -64,7 +64,7 @@ def main(format):
 
     data = timed("listing s", lambda: fl.read(folder))
     loader = timed("schema s", lambda: loader_for(RANKS))
-    [planner] = loader._lockstep.planners
+    [planner] = loader._setups.own.lockstep.planners
     timed("first plan s", lambda: planner.groups(NEWEST_PLAN, 0, 0, RANKS, 0)[0]())
     timed("next plan s", lambda: planner.groups(NEWEST_PLAN, 1, 0, RANKS, 0)[0]())
     results["files opened"] = len(opened)

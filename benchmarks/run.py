@@ -20,8 +20,9 @@ from pathlib import Path
 
 import s3
 from chart import chart
+from lake import write_lake
 from table_loops import WORKS
-from workloads import files
+from workloads import FOLDER, files
 
 HERE = Path(__file__).parent
 ROUNDS = 3
@@ -285,6 +286,17 @@ def s3_first_batch():
         )
 
 
+def tables():
+    if not all(map(installed, ("deltalake", "pyiceberg", "lance", "moto"))):
+        return
+    if not (folder := FOLDER / "lake").exists():
+        write_lake(files("clicks_parquet_x16"), folder)
+    yield f"Tables, against their files' rows a second: {script('tables.py', folder)}"
+    paths = [p for name in ("files", "delta", "iceberg") for p in (folder / name).rglob("*.*")]
+    with s3.served("lake", paths) as url:
+        yield f"The same on S3: {script('tables.py', url)}"
+
+
 def peak_memory():
     slow_trainer = {"threads": 16, "steps": 50, "step_seconds": 0.25}
     cases = {
@@ -351,7 +363,7 @@ def planning():
 
 SECTIONS = [
     *(parquet_clicks, parquet_raw_clicks, parquet_production, parquet_histories, parquet_timeline),
-    *(parquet_statistics, parquet_threads, csv_criteo, s3_timeline, s3_first_batch),
+    *(parquet_statistics, parquet_threads, csv_criteo, s3_timeline, s3_first_batch, tables),
     *(batches, threads, memory, peak_memory, start, mixing, default_mixing),
     *(serving, trainer, gpu, large_tables, ray, planning),
 ]

@@ -7,7 +7,7 @@ import contextlib
 import sys
 from pathlib import Path
 
-from workloads import files
+from workloads import FOLDER, files
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -16,11 +16,13 @@ RATE = 80e6
 
 
 @contextlib.contextmanager
-def served(data):
-    """Gives the URL of a folder with these files."""
+def served(data, paths=None):
+    """Gives the URL of a folder with a workload's files, or with some `paths` in its folder."""
     from tests.object_storage import ObjectStorage
 
-    objects = {f"bench/{data}/{path.name}": path for path in map(Path, files(data))}
+    objects = {
+        f"bench/{path.relative_to(FOLDER)}": path for path in map(Path, paths or files(data))
+    }
     with ObjectStorage(LATENCY, RATE, remember=True) as server:
         server.create_bucket("bench")
         for key, path in objects.items():

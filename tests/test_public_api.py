@@ -26,6 +26,7 @@ PROTOCOLS = {
 
 # Keywords that were added later have a line of their own, so that no pinned line changes.
 ADDED = {"Csv": [{"escape"}, {"guarded"}], "write": [{"shuffle", "seed"}, {"verbatim"}]}
+ADDED["read"] = [{"version", "since", "growing"}]
 
 
 def parameters(function, added=None):
@@ -50,7 +51,7 @@ def members(cls):
             member = getattr(cls, name, None)
             is_method = inspect.isfunction(member) or inspect.ismethod(member)
             yield f"    .{name}{parameters(member) if is_method else ''}"
-            for added in ADDED.get(name, ()) if is_method else ():
+            for added in ADDED.get(name, ()) if is_method and name != "read" else ():
                 yield f"        {parameters(member, added)}"
 
 
@@ -67,6 +68,8 @@ def describe():
                 yield from members(value)
             else:
                 yield f"{module.__name__}.{name}{parameters(value) if callable(value) else ''}"
+                for added in ADDED.get(name, ()):
+                    yield f"    {parameters(value, added)}"
 
 
 def test_the_public_api_is_the_pinned_one():

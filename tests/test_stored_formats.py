@@ -98,6 +98,21 @@ def test_a_state_of_the_first_plan_can_be_saved_again():
     assert ids(second)[:3] == sample["following"][1:4]
 
 
+def changing(kind):
+    """The table has ids 0 to 39 in version 1, and 5 to 59 in version 3."""
+    data = (
+        fl.read(STORED / "lanes", growing=True) if kind == "growing" else fl.read(STORED / "delta")
+    )
+    return fl.Loader(data, 8, tensors=["id"], shuffle=True, window=400, open_blocks=2)
+
+
+@pytest.mark.parametrize("kind", ["growing", "table"])
+def test_a_state_from_before_the_data_changed(kind):
+    sample, resumed = stored(f"states/{kind}_version_2.json"), changing(kind)
+    resumed.load_state_dict(sample["state"])
+    assert [ids(resumed), ids(resumed)] == sample["following"]
+
+
 def test_an_index_saves_the_counting(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     folder = shutil.copytree(STORED / "tfrecord", tmp_path / "data")

@@ -167,6 +167,17 @@ Column ArrowBatch::column(size_t index, const ArrowType& type) const {
   return Indirect(column).column.expect(type.storage), column;
 }
 
+std::shared_ptr<ArrowBatch> ArrowBatch::taken(const std::vector<int64_t>& picks) const {
+  const auto is_row = [&](int64_t pick) { return 0 <= pick && pick < rows; };
+  if (!types_ || !std::all_of(picks.begin(), picks.end(), is_row)) {
+    throw std::invalid_argument("these rows can't be taken");
+  }
+  const std::vector<RowRun> runs = runs_in(picks);
+  std::vector<Column> columns;
+  for (const Column& column : unexported_) columns.push_back(take_runs(column, picks, runs));
+  return std::make_shared<ArrowBatch>(picks.size(), types_, std::move(columns));
+}
+
 void ArrowBatch::share(ArrowArray* out) const {
   if (types_) return ArrowBatch(rows, *types_, unexported_).share(out);
   start_array(out, rows, 0, arrays_.size(), {nullptr});

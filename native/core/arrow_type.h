@@ -46,6 +46,8 @@ class ArrowBatch {
       : rows(rows), types_(std::move(types)), unexported_(std::move(columns)) {}
 
   Column column(size_t index, const ArrowType& type) const;
+  // Copies of some rows of columns that are unexported.
+  std::shared_ptr<ArrowBatch> taken(const std::vector<int64_t>& picks) const;
   // Gives a further record batch of the same memory.
   void share(ArrowArray* out) const;
 

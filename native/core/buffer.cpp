@@ -92,8 +92,7 @@ class Pool {
     std::sort(grades, grades + kGrades,
               [&](size_t one, size_t other) { return last_taken_[one] < last_taken_[other]; });
     for (const size_t grade : grades) {
-      for (; !idle_[grade].empty() && idle_bytes_ > kept;
-           idle_[grade].pop_back()) {
+      for (; !idle_[grade].empty() && idle_bytes_ > kept; idle_[grade].pop_back()) {
         std::free(idle_[grade].back());
         idle_bytes_ -= size_of(grade);
       }

@@ -148,6 +148,34 @@ Column take(const Column& column, const int64_t* picks, int64_t count) {
   return taken;
 }
 
+std::vector<RowRun> runs_in(const std::vector<int64_t>& picks) {
+  std::vector<RowRun> runs;
+  for (const int64_t pick : picks) {
+    if (runs.empty() || pick != runs.back().first + runs.back().count) runs.push_back({pick, 0});
+    ++runs.back().count;
+  }
+  return runs;
+}
+
+Column take_runs(const Column& column, const std::vector<int64_t>& picks,
+                 const std::vector<RowRun>& runs) {
+  constexpr size_t kShortestRun = 16;
+  if (column.storage > Storage::kFixed || runs.size() * kShortestRun >= picks.size()) {
+    return take(column, picks.data(), picks.size());
+  }
+  const auto joined = [&](const uint8_t* items, size_t width) {
+    const auto copies = allocate<uint8_t>(picks.size() * width);
+    uint8_t* out = copies.get();
+    for (const auto [first, count] : runs)
+      out = std::copy_n(items + first * width, count * width, out);
+    return copies;
+  };
+  Column taken = column;
+  taken.size = picks.size(), taken.data = joined(column.values<uint8_t>(), column.width);
+  if (column.valid) taken.set_validity(joined(column.valid.get(), 1));
+  return taken;
+}
+
 Column picked(Column column, Shared<int64_t> picks, int64_t count) {
   if (column.storage == Storage::kPicked || column.size > count) {
     return take(column, picks.get(), count);

@@ -8,6 +8,17 @@ namespace feedline {
 // Copies of the rows at `picks`. A negative pick gives a null.
 Column take(const Column& column, const int64_t* picks, int64_t count);
 
+struct RowRun {
+  int64_t first, count;
+};
+
+// The runs of consecutive rows among some picks.
+std::vector<RowRun> runs_in(const std::vector<int64_t>& picks);
+
+// As `take`, but quicker where those runs are long. No pick is negative.
+Column take_runs(const Column& column, const std::vector<int64_t>& picks,
+                 const std::vector<RowRun>& runs);
+
 // The rows at `picks`, of which none is negative. They are copied only on need, unless that
 // leaves less to work on.
 Column picked(Column column, Shared<int64_t> picks, int64_t count);

@@ -206,6 +206,10 @@ void bind_columns(nb::module_& module) {
       .def("__init__",
            [](ArrowBatch* self, nb::capsule array) { new (self) ArrowBatch(array_of(array)); })
       .def_ro("rows", &ArrowBatch::rows)
+      .def("taken",
+           [](const ArrowBatch& self, const Flat<int64_t>& rows) {
+             return unlocked([&] { return self.taken({rows.data(), rows.data() + rows.size()}); });
+           })
       .def("share", [](const ArrowBatch& self) {
         auto [array, capsule] = new_arrow_array();
         return self.share(array), capsule;

@@ -5,10 +5,11 @@ from feedline.convert import parse_examples, parse_sequence_examples, to_tensors
 from feedline.core.errors import DataError, DataWarning, Error, SpecError, StorageError
 from feedline.dataset import Dataset, from_arrow, mix, read, read_tfds
 from feedline.features import Features
-from feedline.loader import Loader, Negatives
+from feedline.loader import Loader, Negatives, check_source
 from feedline.pipeline import load
 from feedline.schema import Schema
 from feedline.sources import Csv, decode_examples, decode_sequence_examples, encode_examples
+from feedline.sources.supplied.source import Source, SourceBlock
 from feedline.stats import Statistics, slices, statistics, validate
 from feedline.tensors.containers.arrays import KeyedArray, RaggedArray, SparseArray, StackedArray
 from feedline.tensors.containers.batch import Batch
@@ -43,6 +44,8 @@ __all__ = [
     "Ragged",
     "RaggedArray",
     "Schema",
+    "Source",
+    "SourceBlock",
     "Sparse",
     "SparseArray",
     "SpecError",
@@ -51,6 +54,7 @@ __all__ = [
     "Statistics",
     "StorageError",
     "VarLen",
+    "check_source",
     "columns",
     "decode_examples",
     "decode_sequence_examples",

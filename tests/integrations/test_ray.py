@@ -19,6 +19,7 @@ from tests.cli import run
 from tests.files import FORMATS, flip, write_ids
 from tests.integrations.cluster import NODE
 from tests.integrations.cluster import cluster as start_cluster
+from tests.tables.writers import WRITERS
 
 ray = pytest.importorskip("ray")
 
@@ -67,6 +68,18 @@ def test_batches_and_states_equal_the_local_ones(executor, tmp_path, format, sha
     later = fl.Loader(data, 32, shard=shard, executor=executor, **ORDER)
     later.load_state_dict(remote[5][1])
     assert with_states(later) == remote[6:]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_tables(executor, tmp_path, writer):
+    table = writer(tmp_path / "t", range(200))
+    table.mask(range(0, 200, 7))
+    data = fl.read(table.open(), growing=True).select(["id", "day"])
+    remote, local = (fl.Loader(data, 32, executor=one, **ORDER) for one in (executor, None))
+    assert with_states(remote) == with_states(local)
+    assert fl.statistics(data, executor=executor).num_rows == len(to_ray(data).take_all()) == 171
+    table.append(range(200, 240))
+    assert with_states(remote) == with_states(local) != []
 
 
 @pytest.mark.parametrize("place", ["workers", "trainer"])

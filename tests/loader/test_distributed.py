@@ -10,13 +10,14 @@ import pytest
 
 from tests.files import write_ids
 
+JOB = Path(__file__).with_name("job.py")
 WANTED = [id for id in range(700) if id % 5 > 0 and (id < 300 or id % 2 == 0)]
 
 
-def launch(framework, folder, world, killed_at=-1):
+def launch(first, folder, world, killed_at=-1, job=JOB):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    job = [sys.executable, Path(__file__).with_name("job.py"), framework, folder, port]
+    job = [sys.executable, job, first, folder, port]
     ranks = [
         subprocess.Popen(
             list(map(str, [*job, rank, world, killed_at])), stdout=-1, stderr=-1, text=True

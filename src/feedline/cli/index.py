@@ -9,6 +9,9 @@ from feedline.sources.index import store
 def index(given: NamedData, threads: Threads = None, ray: Ray = None) -> None:
     """Store row counts beside the data, so that no rank has to take them."""
     for source in (branch.source for branch in given.dataset()._branches):
+        if not source.format.is_indexed:
+            console.say(f"a {source.format.name} table has its counts, and needs no index")
+            continue
         with console.progress("Indexing"):
             for error in source.index.measure(
                 source.with_content, threads, executor_for(ray)

@@ -36,10 +36,13 @@ def is_pipeline(paths: list[str]) -> bool:
 def _given(
     paths: Annotated[
         list[str],
-        typer.Argument(help="Files, folders, globs or URLs; or one pipeline file (.yaml)."),
+        typer.Argument(help="Files, folders, tables, globs or URLs; or one pipeline file (.yaml)."),
     ],
     format: Annotated[
-        str | None, _option(help="tfrecord, array_record, parquet, ipc, orc, csv or jsonl.")
+        str | None,
+        _option(
+            help="tfrecord, array_record, parquet, ipc, orc, csv, jsonl, delta, iceberg or lance."
+        ),
     ] = None,
     record: Annotated[
         str | None, _option(help="example, sequence_example, example_list or raw.")
@@ -59,6 +62,10 @@ def _given(
     ] = None,
     on_error: Annotated[str | None, _option(help="raise, skip_record or skip_file.")] = None,
     max_errors: Annotated[int | None, _option(help="How many places may be skipped.")] = None,
+    version: Annotated[int | None, _option(help="A table's version or snapshot id.")] = None,
+    since: Annotated[
+        str | None, _option(help="Only rows added after this version, or for a folder this time.")
+    ] = None,
 ) -> "NamedData":
     arguments = {
         "format": format,
@@ -69,6 +76,8 @@ def _given(
         "csv": None if csv is None else _mapping(csv),
         "on_error": on_error,
         "max_errors": max_errors,
+        "version": version,
+        "since": int(since) if since and since.isdecimal() else since,
     }
     given = {name: value for name, value in arguments.items() if value is not None}
     if no_partitions:

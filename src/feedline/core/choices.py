@@ -4,6 +4,7 @@ from typing import Literal
 
 BackendName = Literal["numpy", "torch", "torchrec", "jax", "tensorflow"]
 FormatName = Literal["tfrecord", "array_record", "parquet", "ipc", "csv", "jsonl", "orc"]
+TableFormat = Literal["delta", "iceberg", "lance"]
 WrittenFormat = Literal["tfrecord", "array_record", "parquet", "ipc", "csv"]
 RecordKind = Literal["example", "sequence_example", "example_list", "raw"]
 OnError = Literal["raise", "skip_record", "skip_file"]

@@ -37,7 +37,6 @@ from feedline.dataset.steps.split import Split, intervals
 from feedline.runtime import Executor
 from feedline.schema import tagged, tags_of
 from feedline.sources import Rows
-from feedline.sources.blocks import PIECE_BYTES
 from feedline.sources.records.decoding import SchemaLike, arrow_schema
 from feedline.sources.writers import WRITERS
 from feedline.storage.output import Output
@@ -187,11 +186,19 @@ class Dataset:
         given = (step.features for step in reversed(self._branches[0].steps))
         return cast("Features | None", next((one for one in given if one is not None), None))
 
+    @property
+    def version(self) -> int | str | None:
+        """What was read, for a later `read(since=)`.
+
+        It is a table's version or snapshot id, and for a folder a text that stands for its files.
+        A mix, a `Source` and data in memory have none.
+        """
+        return self._branches[0].source.version if len(self._branches) == 1 else None
+
     def count(self) -> int:
         """The number of rows. Where metadata can't tell, this reads the data."""
         if all(b.keeps_rows and b.source.format.counted for b in self._branches):
-            files = (b.source.blocks(b.source.with_content, PIECE_BYTES) for b in self._branches)
-            return sum(block.rows or 0 for each in files for blocks in each for block in blocks)
+            return sum(branch.source.count() for branch in self._branches)
         return sum(scan(self, len, columns=[]))
 
     def head(self, n: int = 10) -> pa.Table:

@@ -2,10 +2,11 @@
 
 import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from feedline.core.arrow.struct_fields import WHOLE, FieldPaths, has_fields, with_fields
@@ -16,15 +17,31 @@ from feedline.dataset.running.reading import Reading
 from feedline.dataset.tolerance import Tolerance
 from feedline.program.expressions.bounds import BoundsTest
 from feedline.runtime import Executor
-from feedline.sources import Block, File, Format, Projection
+from feedline.sources import Block, File, Format, Projection, file_sets
+from feedline.sources.blocks import PIECE_BYTES
 from feedline.sources.choosing import FormatOptions
 from feedline.sources.doubts import TABLES, Doubts
+from feedline.sources.history import Contents, FileBounds, History, Version
 from feedline.sources.index import Index
 from feedline.sources.protocol import of_each
 from feedline.sources.records.examples import for_absent
 from feedline.storage import partitions
 
 MAX_NESTING = 64
+
+
+@dataclass(frozen=True)
+class Versions:
+    """Which rows of a `History` a source has, and which others a Loader may take in their place."""
+
+    history: History
+    since: Version | None
+    until: Version
+    is_chosen: bool = False
+    """Whether the user asked for that `until`."""
+    growing: bool = False
+    as_files: "Callable[[], FileSource] | None" = None
+    """Gives a table's files, as the first release read them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +60,62 @@ class FileSource:
     spare: Sequence[File] = ()
     """Files to take the schema from if pruning has left none."""
     pruned_files: int = 0
+    listed: Sequence[File] = ()
+    """The files of a folder before pruning."""
+    file_bounds: FileBounds | None = None
+    versions: Versions | None = None
+    like: "FileSource | None" = None
+    """That of another version, whose format and schema it has."""
+
+    def at(self, since: Version | None, until: Version) -> "FileSource":
+        """The source for other versions of its data."""
+        assert self.versions
+        contents = self.versions.history.contents(since, until)
+        return dataclasses.replace(
+            self.holding(contents),
+            versions=dataclasses.replace(self.versions, since=since, until=until),
+            like=self.like or self,
+        )
+
+    def holding(self, contents: Contents) -> "FileSource":
+        files, keys = contents.files, contents.partition_schema
+        if keys is None:
+            # A folder that was empty at first has only its declared schema to go by.
+            found = {name for file in files for name in file.partition} - {
+                *self.partition_schema.names
+            }
+            keys = pa.schema(
+                [*self.partition_schema, *(f for f in self.declared or () if f.name in found)]
+            )
+            lacking = dict.fromkeys(keys.names)
+            files = [dataclasses.replace(f, partition={**lacking, **f.partition}) for f in files]
+        elif self.declared is not None:  # Only those in their declared types can decide a filter.
+            types = dict(zip(self.declared.names, self.declared.types, strict=True))
+            keys = pa.schema(key for key in keys if types.get(key.name) == key.type)
+        if contents.format:
+            contents.format.max_record_size = self.options.max_record_size
+        return dataclasses.replace(
+            self,
+            files=files,
+            options=contents.format or self.options,
+            partition_schema=keys,
+            pruned_files=0,
+            file_bounds=contents.bounds,
+        )
+
+    @property
+    def version(self) -> Version | None:
+        if self.versions:
+            return self.versions.history.after(self.versions.since, self.versions.until)
+        held = [file for file in self.listed if file.size]
+        return file_sets.to_text(file_sets.codes_of(held)) if self.listed else None
 
     @cached_property
     def format(self) -> Format:
         if isinstance(self.options, Format):
             return self.options
+        if self.like:
+            return self.like.format
         return self.options.format_for(self._evidence)
 
     @cached_property
@@ -56,6 +124,8 @@ class FileSource:
 
     @cached_property
     def doubts(self) -> Doubts:
+        if self.like:
+            return self.like.doubts
         doubts = Doubts()
         if self.declared is not None:
             doubts.close(TABLES)
@@ -72,7 +142,7 @@ class FileSource:
 
     @property
     def _evidence(self) -> Sequence[File]:
-        return self.with_content or self.spare
+        return self.with_content or self.spare or (self.like._evidence if self.like else ())
 
     @property
     def stored_names(self) -> list[str]:
@@ -107,6 +177,8 @@ class FileSource:
     @cached_property
     def padded_keys(self) -> list[str]:
         """The keys that a condition may take for text or for numbers."""
+        if isinstance(self.options, Format) and self.options.has_partitions:
+            return []
         every = [file.partition for file in (*self.files, *self.spare)]
         return partitions.padded_numbers(every, self.partition_schema)
 
@@ -116,6 +188,26 @@ class FileSource:
             return self
         pruned = self.pruned_files + len(keep) - len(files)
         return dataclasses.replace(self, files=files, spare=self._evidence[:1], pruned_files=pruned)
+
+    def within_bounds(self, tests: Sequence[BoundsTest]) -> "FileSource":
+        """Without the files of which a table's metadata shows that they fail a test."""
+        if not (self.file_bounds and self.files and tests):
+            return self
+        tested = set[str]().union(*(test.condition.columns for test in tests))
+        fields = [one for one in self._offered(Wanted.only(None)) if one.name in tested]
+        found = {one.name: self.file_bounds(self.files, one) for one in fields}
+        bounds = {name: own for name, own in found.items() if own}
+        possible = np.ones(len(self.files), bool)
+        for test in tests:
+            possible &= test.may_hold(bounds)
+        return self.pruned(possible.tolist())
+
+    def count(self) -> int:
+        """For a format that is `counted`."""
+        stated = {file: self.format.stated_rows(file) for file in self.with_content}
+        measured = self.blocks([file for file in stated if stated[file] is None], PIECE_BYTES)
+        counts = [*stated.values(), *(block.rows for blocks in measured for block in blocks)]
+        return sum(filter(None, counts))
 
     def blocks(
         self,
@@ -202,7 +294,7 @@ class FileSource:
         if self.raw_column is not None and not self.format.has_records:
             raise SpecError(f"raw_column= needs files of records, not {self.format.name} files")
         own = {self.row_id: pa.int64(), self.raw_column: pa.large_list(pa.large_binary())}
-        keys = self.partition_keys(wanted)
+        keys = [] if self.format.has_partitions else self.partition_keys(wanted)
         return pa.schema([*keys, *(pa.field(name, type) for name, type in own.items() if name)])
 
     def _stored(self, wanted: Wanted, added: pa.Schema) -> list[pa.Field]:
@@ -253,6 +345,8 @@ class FileSource:
 
     @cached_property
     def _inferred(self) -> pa.Schema:
+        if self.like:
+            return self.like._inferred
         schema = self.format.infer(self._evidence, None, self.tolerance.skips, self.doubts)
         for column in schema:
             if _nesting(column.type) > self.max_nesting:

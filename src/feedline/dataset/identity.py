@@ -14,7 +14,6 @@ from feedline.dataset.step import Deciding
 from feedline.runtime import ordered_map
 from feedline.runtime.randomness import digest
 from feedline.sources import File, Format
-from feedline.sources.memory import Memory
 from feedline.sources.protocol import spread
 from feedline.storage.connections import MOST_CONNECTIONS
 from feedline.storage.files import Stored
@@ -40,8 +39,8 @@ def of_files(source: FileSource) -> dict[str, Any]:
 
 def of_content(source: FileSource) -> str:
     """A digest of a sample of the data: reading all of it would take as long as an epoch."""
-    if isinstance(source.format, Memory):
-        return source.format.digest()
+    if (own := source.format.digest(source.with_content)) is not None:
+        return own
     files = spread(source.with_content, _PROBED_FILES)
     probe = partial(_probed, min(_PROBES // max(len(files), 1), _PROBES_A_FILE))
     return digest(list(ordered_map(probe, files, threads=min(len(files) + 1, MOST_CONNECTIONS))))
@@ -68,7 +67,8 @@ def of_steps(branch: Branch, training: bool) -> str:
     """The steps that choose rows, and whatever gives the values that they choose by."""
     marks: list[str] = []
     deciding = Deciding()
-    for step in reversed(branch.steps):
+    # Which filters pruning answers may differ between versions.
+    for step in reversed(branch.asked if branch.source.versions else branch.steps):
         own, deciding = step.choice(dataclasses.replace(deciding, training=training))
         marks[:0] = own
     if settings := _deciding_settings(branch.source, deciding):
@@ -79,15 +79,15 @@ def of_steps(branch: Branch, training: bool) -> str:
 
 def _deciding_settings(source: FileSource, deciding: Deciding) -> dict[str, Any]:
     """Those of `read` that change the values of the deciding columns."""
-    files: Sequence[File] = source.with_content
-    keys = [key for key in source.partition_schema.names if key in deciding]
+    files: Sequence[File] = () if source.versions else source.with_content
+    keys = [key for key in source.partition_schema.names if key in deciding and not source.versions]
     if not source.outer_keys.shown:
         keys = [
             key for key in keys if key not in source.outer_keys.names or key in deciding.columns
         ]
     settings: dict[str, Any] = {
         "types": sorted(f"{f.name}: {f.type}" for f in source.declared or () if f.name in deciding),
-        "partitions": keys and [[file.partition[key] for key in keys] for file in files],
+        "partitions": keys and [[_plain(f.partition[key]) for key in keys] for f in files],
         "numbers": source.row_id and source.row_id in deciding and [file.number for file in files],
         "folders": deciding.places and files and files[0].root_folders,
     }
@@ -97,3 +97,7 @@ def _deciding_settings(source: FileSource, deciding: Deciding) -> dict[str, Any]
         settings["csv types"] = sorted(p for p in csv.get("types", {}).items() if p[0] in deciding)
         settings["record"] = options.record in ("example_list", "raw") and options.record
     return {name: value for name, value in settings.items() if value}
+
+
+def _plain(value: object) -> object:
+    return value if isinstance(value, int | str | None) else str(value)

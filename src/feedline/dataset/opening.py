@@ -1,24 +1,25 @@
 """The ways to make a Dataset."""
 
 import dataclasses
+import datetime
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
-import pyarrow as pa
 
 from feedline.core.choices import (
     FormatName,
     MixStop,
     OnError,
     RecordKind,
+    TableFormat,
 )
 from feedline.core.descriptions import byte_size, names, one_of, whole_number
 from feedline.core.errors import SpecError
 from feedline.dataset.dataset import Dataset, arrow_table
 from feedline.dataset.file_source import MAX_NESTING, FileSource
+from feedline.dataset.locating import When, source_for
 from feedline.dataset.running.chain import Branch
 from feedline.dataset.tolerance import Tolerance
 from feedline.sources.choosing import FormatOptions
@@ -26,16 +27,15 @@ from feedline.sources.csv import Csv
 from feedline.sources.memory import Memory
 from feedline.sources.records.decoding import SchemaLike, arrow_schema
 from feedline.sources.records.examples import MAX_FEATURES
+from feedline.sources.supplied.source import Source
 from feedline.sources.tfds import open_folders
-from feedline.sources.tfds.mixing import warn_of_mixed_splits
-from feedline.storage import partitions
-from feedline.storage.listing import Paths, list_files, texts
+from feedline.storage.listing import Paths
 
 
 def read(
-    paths: Paths,
+    paths: Paths | Source | Any,
     *,
-    format: FormatName | None = None,
+    format: FormatName | TableFormat | None = None,
     record: RecordKind | None = None,
     schema: SchemaLike | None = None,
     columns: str | Iterable[str] | None = None,
@@ -51,31 +51,69 @@ def read(
     max_record_size: int | str = "1GiB",
     max_features: int = MAX_FEATURES,
     max_nesting: int = MAX_NESTING,
+    version: int | None = None,
+    since: int | str | datetime.date | None = None,
+    growing: bool = False,
 ) -> Dataset:
-    """The rows of a file, folder, glob or URL, or of a list of them, with files sorted by name.
+    """The rows of some files, of a Delta, Iceberg or Lance table, or of a `Source`.
 
-    The files are listed at once and opened on first need. Their format and compression are
-    recognised from their first bytes. `docs/formats.md` describes each argument.
+    Files are listed at once, sorted by name, and opened on first need. Their format and
+    compression are recognised from their first bytes.
+
+    Args:
+        paths: A file, folder, glob or URL, or a list of them. Or a `DeltaTable`, a table of
+            pyiceberg, a Lance dataset, a `pyarrow.dataset.Dataset` or a `Source`.
+        format: The format, if it is not to be recognised. `"parquet"` reads a table's raw files.
+        record: What the records of TFRecord and ArrayRecord files are.
+        schema: The columns and their types, as an Arrow schema, a `Schema` or a schema file.
+        columns: The columns to keep.
+        scalars: If false, every feature of an Example is a list.
+        on_error: Whether damage is raised, or its records or files are skipped.
+        max_errors: How many places may be skipped in one pass; None for any number.
+        row_id: The name of an added column that numbers the file and the record.
+        raw_column: The name of an added column that holds each serialized record.
+        partitioning: None makes no columns of folders such as `day=9`.
+        filesystem: A file system of pyarrow or fsspec.
+        csv: A `Csv`, or a mapping of its arguments.
+        sequence_column: The name of a struct column for the feature lists of SequenceExamples.
+        max_record_size: The size above which a record is taken for damage.
+        max_features: The most features that Examples may have.
+        max_nesting: How deep lists and structs may be nested.
+        version: A table's version or snapshot id. By default its latest.
+        since: Only the rows that were added after this `Dataset.version`, and are still there.
+            For a folder it may also be a time.
+        growing: Makes each epoch of a Loader the rows that have arrived since the last.
     """
     size_limit = byte_size("max_record_size", max_record_size)
     max_features = whole_number("max_features", max_features)
     max_nesting = whole_number("max_nesting", max_nesting)
     csv = None if csv is None else Csv._of(csv)
-    options = FormatOptions(format, record, scalars, sequence_column, csv, size_limit, max_features)
-    declared = None if schema is None else arrow_schema(schema)
-    tolerance = Tolerance(on_error, max_errors)
-    hive = one_of("partitioning", partitioning, ["hive", None]) == "hive"
-    paths = paths if isinstance(paths, str | os.PathLike) else texts(paths)
-    files, outer_keys = list_files(paths, filesystem, hive)
-    warn_of_mixed_splits(files, texts(paths))
-    keys = partitions.schema_of([file.partition for file in files], declared)
-    added = [name for name in (row_id, raw_column) if name is not None]
-    keys = pa.schema(key for key in keys if key.name not in outer_keys.names.intersection(added))
-    if len({*names("row_id and raw_column", added), *keys.names}) < len(added) + len(keys):
-        raise SpecError("row_id=, raw_column= and the partition keys must have different names")
-    source = FileSource(
-        files, options, declared, tolerance, row_id, raw_column, keys, max_nesting, outer_keys
+    one_of("format", format, [*get_args(FormatName), *get_args(TableFormat), None])
+    of_files = None if format in get_args(TableFormat) else format
+    options = FormatOptions(
+        of_files, record, scalars, sequence_column, csv, size_limit, max_features
     )
+    declared = None if schema is None else arrow_schema(schema)
+    empty = FileSource(
+        (),
+        options,
+        declared,
+        Tolerance(on_error, max_errors),
+        row_id,
+        raw_column,
+        max_nesting=max_nesting,
+    )
+    when = When(
+        None if version is None else whole_number("version", version, 0),
+        since,
+        bool(one_of("growing", growing, [False, True])),
+    )
+    hive = one_of("partitioning", partitioning, ["hive", None]) == "hive"
+    added = names("row_id and raw_column", [n for n in (row_id, raw_column) if n is not None])
+    source = source_for(paths, filesystem, format, hive, empty, when)
+    keys = source.partition_schema.names
+    if len({*added, *keys}) < (row_id is not None) + (raw_column is not None) + len(keys):
+        raise SpecError("row_id=, raw_column= and the partition keys must have different names")
     data = Dataset([Branch(source)])
     return data if columns is None else data.select([*names("columns", columns), *added])
 

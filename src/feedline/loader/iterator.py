@@ -89,26 +89,30 @@ class Iteration:
     context: Context
     _unused: int = 0
 
-    def batches(self, threads: int | None, stop: Future[None]) -> Generator[Any, None, None]:
+    def batches(
+        self, state: State, after: State | None, threads: int | None, stop: Future[None]
+    ) -> Generator[Any, None, None]:
+        """Goes through the epochs from `state` on, or only through one if `after` is to follow."""
         progress = self.progress
         last = (
             sys.maxsize
             if progress.last_epoch is None
             else progress.last_epoch + progress.epoch_may_be_over
         )
-        later = map(progress.fresh, range(progress.epoch + 1, last + 1))
-        states = itertools.chain([progress.start], later)
+        later = map(progress.fresh, range(state.epoch + 1, 0 if after else last + 1))
+        states = itertools.chain([state], later)
         with self.prefetcher.report.traffic.counted():
             pool = Pool(threads, yielding=True)
         with pool:
             stop.add_done_callback(lambda _: pool.stop())
             made = iter(self.prefetcher.start(pool, states, self.context))
-            state = progress.start
             while not progress.ended:
                 steps = yield from self._epoch(state, self._own_batches(made, pool))
-                self._end_epoch(state, steps)
+                self._end_epoch(state, steps, after)
                 warn_of_skips(self.prefetcher.report.newly_skipped())
-                state = progress.fresh(progress.epoch)
+                if after:
+                    return
+                state = progress.current
 
     def _own_batches(self, made: Iterator[Ready | EpochEnd], pool: Pool) -> Iterator[_Own]:
         report = self.prefetcher.report
@@ -177,9 +181,9 @@ class Iteration:
             )
             warnings.warn(message, DataWarning, stacklevel=4)
 
-    def _end_epoch(self, start: State, steps: int) -> None:
+    def _end_epoch(self, start: State, steps: int, after: State | None) -> None:
         progress = self.progress
-        if progress.last_epoch is None and not (steps or start.step):
+        if progress.last_epoch is None and not (steps or start.step or after):
             raise SpecError(
                 f"epoch {start.epoch} has no batch, so an endless run would never give one. The "
                 "data has no rows, or with tail='drop' some rank has too few for a batch"
@@ -187,7 +191,7 @@ class Iteration:
         if progress.epoch_may_be_over and not progress.begun and progress.last_epoch is not None:
             progress.last_epoch += 1
         progress.ended = progress.epoch == progress.last_epoch
-        progress.epoch += 1
+        progress.current = after or progress.fresh(progress.epoch + 1)
 
 
 def _state_after(

@@ -5,6 +5,7 @@ import itertools
 import weakref
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, Literal, Self, TypedDict, Unpack, get_args, overload
 
@@ -31,19 +32,16 @@ from feedline.loader.assembly import (
     requested,
 )
 from feedline.loader.distributed.handshake import start
-from feedline.loader.distributed.lockstep import Lockstep
 from feedline.loader.distributed.ranks import Ranks, refuse_dataloader_worker
 from feedline.loader.iterator import BatchIterator, Iteration
 from feedline.loader.negatives.negatives import Negatives
 from feedline.loader.negatives.sampling import SamplingAssembler
-from feedline.loader.order.plan import Planner
 from feedline.loader.order.settings import Order
-from feedline.loader.prefetch import Prefetcher
 from feedline.loader.report import Report
-from feedline.loader.resume.identity import RowIdentity
 from feedline.loader.resume.progress import Progress
 from feedline.loader.resume.restoring import restore
 from feedline.loader.resume.state import Cursor, Saved, State
+from feedline.loader.setups import SetupMaker, Setups, grows
 from feedline.program.listing import HOLDS_THE_LOCK
 from feedline.runtime import Executor
 from feedline.runtime.executor import checked_executor
@@ -166,10 +164,10 @@ class Loader(Generic[Element]):
             byte_size("window", window),
             whole_number("open_blocks", open_blocks, most=2**20),
         )
-        self._settings = RowIdentity(data, self._order, training)
         ranks = Ranks.find(rank, world_size, agree, backend)
         size = _size_for_a_rank(batch_size, global_batch_size, ranks.world)
-        tail = one_of("tail", tail or ("keep" if ranks.world == 1 else "drop"), get_args(Tail))
+        keeps = ranks.world == 1 or grows(data)  # What an epoch of arrivals drops never comes.
+        tail = one_of("tail", tail or ("keep" if keeps else "drop"), get_args(Tail))
         prefetch = None if prefetch is None else whole_number("prefetch", prefetch)
 
         self._finisher = Finisher(postprocess, labels)
@@ -185,7 +183,7 @@ class Loader(Generic[Element]):
             assembler = assembler_for(chains[0].schema, layouts, backend, device)
         else:
             negatives = Negatives._of(negatives)
-            chains = compile_all(branches, negatives._reading(wanted))
+            chains = compile_all(branches, wanted := negatives._reading(wanted))
             framework = backends.load(backend, device)
             assembler = SamplingAssembler(
                 negatives, chains[0], layouts, label_columns, framework, training
@@ -198,29 +196,13 @@ class Loader(Generic[Element]):
                 f"tail='pad' adds the output {ROW_MASK!r}, which exists. Rename that one"
             )
 
-        self._report = report = Report()
-        planners = [
-            Planner(branch.source, self._order, number, threads, executor)
-            for number, branch in enumerate(branches)
-        ]
-        weights = [branch.weight for branch in branches]
-        self._lockstep = Lockstep(branches, planners, data._stop, ranks, size, tail, report)
-        self._prefetcher = Prefetcher(
-            planners,
-            chains,
-            weights,
-            data._stop,
-            ranks,
-            assembler,
-            size,
-            tail,
-            prefetch,
-            executor,
-            report,
-        )
+        self._report, self._assembler, self._ranks = Report(), assembler, ranks
+        settings = (self._order, training, ranks, size, tail, threads, prefetch, executor)
+        self._setups = Setups(data, wanted, chains, SetupMaker(*settings, assembler, self._report))
         self._compared = self._has_told_length = False
         self._live: weakref.ref[BatchIterator] | None = None
-        self._progress = Progress(State(0, (Cursor(),) * len(branches)), None, self._epochs)
+        start = State(0, (Cursor(),) * len(branches), reaches=self._setups.reaches)
+        self._progress = self._progress_from(start)
 
     @property
     def dataset(self) -> Dataset:
@@ -229,12 +211,12 @@ class Loader(Generic[Element]):
     @property
     def batch_size(self) -> int:
         """The rows of one rank's batch."""
-        return self._lockstep.batch_size
+        return self._setups.own.lockstep.batch_size
 
     def __iter__(self) -> Iterator[Element]:
         """A new iterator, from the loaded state or else from the start of the current epoch."""
         refuse_dataloader_worker()
-        self._lockstep.check_possible()
+        self._setups.check_possible()
         self.close()
         self._progress = self._next_progress()
         batches = BatchIterator(partial(self._batches, self._progress))
@@ -243,29 +225,39 @@ class Loader(Generic[Element]):
 
     def __len__(self) -> int:
         """The steps of one `iter()`. Files without counts in their metadata are indexed for it."""
-        progress, lockstep = self._next_progress(), self._lockstep
-        if progress.last_epoch is None or self._repeats:
-            raise TypeError("an endless Loader has no length")
-        if lockstep.why_uncounted:
+        progress, own = self._next_progress(), self._setups.own.lockstep
+        if progress.last_epoch is None or self._repeats or self._setups.grows:
             raise TypeError(
-                f"the Loader's numbers of rows are not known beforehand: {lockstep.why_uncounted}"
+                f"{'a growing' if self._setups.grows else 'an endless'} Loader has no length"
             )
+        lockstep = self._setups.of(progress.start).lockstep
+        if why := lockstep.why_uncounted or own.why_uncounted:
+            raise TypeError(f"the Loader's numbers of rows are not known beforehand: {why}")
         self._has_told_length = True
         first = lockstep.steps_left(progress.start)
         stop = progress.last_epoch + 1 + (progress.epoch_may_be_over and not first)
         return first + sum(
-            lockstep.steps_left(progress.fresh(e)) for e in range(progress.epoch + 1, stop)
+            own.steps_left(progress.fresh(e)) for e in range(progress.epoch + 1, stop)
         )
 
     def __bool__(self) -> bool:
         return True
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes the next `iter()` start that epoch. A loaded position within it is kept."""
+        """Makes the next `iter()` start that epoch. A loaded position within it is kept.
+
+        Growing data never goes back or skips, so there it only numbers an epoch that is to come.
+        """
         epoch = whole_number("epoch", epoch, 0)
-        if self._progress.begun or self._progress.epoch != epoch:
+        if self._setups.grows:
             self.close()
-            self._progress = Progress(self._progress.fresh(epoch), None, self._epochs)
+            state, _ = self._progress.state(None)
+            self._progress = self._progress_from(
+                state if state.step else replace(state, epoch=epoch)
+            )
+        elif self._progress.begun or self._progress.epoch != epoch:
+            self.close()
+            self._progress = self._progress_from(self._progress.fresh(epoch))
 
     def state_dict(self, steps: int | None = None) -> dict[str, Any]:
         """Where this rank stands after the batches handed over, as a small dict for JSON.
@@ -275,17 +267,15 @@ class Loader(Generic[Element]):
         state, last_epoch = self._progress.state(
             None if steps is None else whole_number("steps", steps, 0)
         )
-        ranks = self._lockstep.ranks
-        return Saved(
-            state, ranks.rank, ranks.world, self._epochs, last_epoch, self._settings.current
-        ).to_dict()
+        ranks, settings = self._ranks, self._setups.identity_of(state).current
+        return Saved(state, ranks.rank, ranks.world, self._epochs, last_epoch, settings).to_dict()
 
     def load_state_dict(self, state: Any) -> None:
         """Makes the next `iter()` go on from this rank's state, or from a list of all ranks'."""
-        restored, saved = restore(state, self._settings, self._lockstep)
+        restored, saved = restore(state, self._setups)
         self.close()
-        last_epoch = saved.last_epoch if saved.epochs == self._epochs else None
-        self._progress = Progress(restored, last_epoch, self._epochs)
+        goes_on = saved.epochs == self._epochs and not self._setups.grows
+        self._progress = self._progress_from(restored, saved.last_epoch if goes_on else None)
         self._compared = False
 
     def report(self) -> dict[str, Any]:
@@ -308,8 +298,10 @@ class Loader(Generic[Element]):
             %1 = refuse_nulls(%0, 'the value is missing. Gi'...) -> int64
         gather x, in batches of 8
         """
-        assembler, lines = self._prefetcher.assembler, list[str]()
-        for branch, chain in zip(self._dataset._branches, self._prefetcher.chains, strict=True):
+        assembler, lines = self._assembler, list[str]()
+        for branch, chain in zip(
+            self._dataset._branches, self._setups.own.prefetcher.chains, strict=True
+        ):
             lines += explained(branch, chain, assembler.finish, self._training)
         shuffled = "shuffled " * self._order.shuffle
         lines.append(f"{assembler.explained()}, in {shuffled}batches of {self.batch_size}")
@@ -321,7 +313,7 @@ class Loader(Generic[Element]):
         """A `tf.data.Dataset` for `model.fit`, each pass over which is one `iter()`."""
         from feedline.tensors.backends.tensorflow import as_dataset
 
-        prefetcher = self._prefetcher
+        prefetcher = self._setups.own.prefetcher
         [empty] = prefetcher.assembler.batches(
             [], range(0), [0], prefetcher.full_rows, BatchPlace()
         )
@@ -342,38 +334,56 @@ class Loader(Generic[Element]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _progress_from(self, state: State, last_epoch: int | None = None) -> Progress:
+        return Progress(state, last_epoch, self._epochs, self._setups.reaches)
+
     def _next_progress(self) -> Progress:
         progress = self._progress
+        if self._setups.grows:
+            return self._progress_from(progress.state(None)[0])
         if progress.begun:
-            epoch = progress.epoch + self._has_given_last_batch()
-            return Progress(progress.fresh(epoch), None, self._epochs)
+            return self._progress_from(
+                progress.fresh(progress.epoch + self._has_given_last_batch())
+            )
         return progress
 
     def _has_given_last_batch(self) -> bool:
         """A trainer that takes `len()` batches finishes the epoch without asking for one more."""
-        lockstep = self._lockstep
+        state, _ = self._progress.state(None)
+        lockstep = self._setups.of(state).lockstep
         counted = all(planner.counted(lockstep.ranks.world) for planner in lockstep.planners)
         if lockstep.why_uncounted or not (counted or self._has_told_length):
             return False
-        state, _ = self._progress.state(None)
         return state.step > 0 and not lockstep.steps_left(state)
 
     def _batches(self, progress: Progress, stop: Future[None]) -> Generator[Any, None, None]:
-        lockstep = self._lockstep
-        meet = not (self._compared and lockstep.by_counts)
-        with self._report.traffic.counted():
-            start(lockstep, progress, lambda: self._settings.current, meet)
-        self._compared = True
-        context = Context(
-            self._order.seed, progress.epoch, self._training, self._lockstep.by_counts
-        )
-        iteration = Iteration(self._prefetcher, self._lockstep, self._finisher, progress, context)
-        with contextlib.closing(iteration.batches(self._threads, stop)) as batches:
+        with contextlib.closing(self._epochs_of(progress, stop)) as batches:
             if not self._repeats:
                 yield from batches
                 return
             first = list(itertools.islice(batches, 1))
         yield from map(_shallow_copy, itertools.cycle(first))
+
+    def _epochs_of(self, progress: Progress, stop: Future[None]) -> Generator[Any, None, None]:
+        setups = self._setups
+        while not progress.ended:
+            with self._report.traffic.counted():
+                if not self._compared:
+                    progress.adopt(setups.agree_on_versions(), setups.reaches)
+                state = setups.with_arrivals(progress.current, self._epochs is None, stop)
+                if state is None:
+                    progress.ended = True
+                    return
+                setup = setups.of(state)
+                lockstep, is_own = setup.lockstep, setup is setups.own
+                meet = not (self._compared and lockstep.by_counts and is_own)
+                start(lockstep, progress, state, partial(getattr, setup.identity, "current"), meet)
+            self._compared = is_own or setups.grows
+            after = None if is_own else progress.fresh(state.epoch + 1)
+            after = after and replace(after, reaches=setups.following(state))
+            context = Context(self._order.seed, state.epoch, self._training, lockstep.by_counts)
+            iteration = Iteration(setup.prefetcher, lockstep, self._finisher, progress, context)
+            yield from iteration.batches(state, after, self._threads, stop)
 
 
 def _size_for_a_rank(batch_size: int | None, global_batch_size: int | None, world: int) -> int:

@@ -109,6 +109,7 @@ class Span:
         return (
             self.block.file.url,
             self.block.file.size,
+            self.block.file.revision,
             self.cuts is None,
             by_size if self.cuts is None else tuple(self.cuts),
         )

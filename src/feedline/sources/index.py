@@ -76,7 +76,7 @@ class Index:
 
     def lacking(self, files: Sequence[File]) -> list[File]:
         """The files that would have to be opened."""
-        unknown = [f for f in files if f.path and f not in self.known]
+        unknown = [f for f in files if f.path and f not in self.known and self._format.is_indexed]
         # A web address may be signed, and then allows nothing else in its folder.
         folders = _by_folder([file for file in unknown if not file.path.startswith(HTTP)])
         if unread := [folder for folder in folders if folder not in self._stored]:
@@ -132,7 +132,8 @@ def store(format: Format, grains: dict[File, Grains]) -> list[str]:
 
 def _measure(format: Format, file: File) -> Grains | DataError:
     try:
-        return format.measure(file) if format.counted else _measure_once(format, file)
+        is_cached = format.is_indexed and not format.counted
+        return _measure_once(format, file) if is_cached else format.measure(file)
     except DataError as error:
         return error
 

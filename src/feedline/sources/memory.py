@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,11 @@ from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.digests import digest_of
 from feedline.core.arrow.joining import one_array
 from feedline.core.arrow.types import roomy
+from feedline.sources.arrow_files import pieces_of
 from feedline.sources.blocks import Block, Grains, Span
 from feedline.sources.plan_1 import PIECE_ROWS
 from feedline.sources.protocol import Format, Projection, SpanReader, spread
 from feedline.sources.rows import Rows
-from feedline.sources.tables import pieces_of
 from feedline.storage.files import IN_MEMORY, File
 
 
@@ -32,7 +32,7 @@ class Memory(Format):
     def schema_of(self, file: File) -> pa.Schema:
         return pa.schema(map(_for_joining, self._table.schema, self._table.columns))
 
-    def digest(self) -> str:
+    def digest(self, files: Sequence[File]) -> str:
         """Of the size that rows are reckoned at, and of up to a million of them."""
         table = self._table.select(np.argsort(self._table.schema.names, kind="stable").tolist())
         parts = (table.slice(at, 2**16) for at in spread(range(0, len(table), 2**16), 16))

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import pyarrow as pa
 
 from feedline import _native
+from feedline.core.arrow.lists import Int64s
 from feedline.core.arrow.struct_fields import FieldPaths
 from feedline.core.errors import DataError
 from feedline.core.needs import Need
@@ -55,7 +56,7 @@ class NativePieces(Protocol):
     def next_batch(self) -> _native.LazyBatch | None:
         """Reads nothing yet. Beyond the end it gives None, or a batch that will have no rows."""
 
-    def place(self, batch: Any) -> tuple[range, Mark | None]:
+    def place(self, batch: Any) -> tuple[range | Int64s, Mark | None]:
         """The records of the earliest batch, once it is read, and their `Rows.end`.
 
         May raise `Declined`.
@@ -90,7 +91,7 @@ class Projection:
 
 
 class Format:
-    name: ClassVar[str]
+    name: str
     counted: bool = True
     """Whether metadata gives the row counts. If not, `measure` reads the whole file."""
     has_records: ClassVar[bool] = False
@@ -100,6 +101,10 @@ class Format:
     reads_fields: ClassVar[bool] = False
     """Whether it supports `Projection.fields`."""
     has_bounds: ClassVar[bool] = False
+    has_partitions: ClassVar[bool] = False
+    """Whether its rows come with their partition values."""
+    is_indexed: ClassVar[bool] = True
+    """Whether a file's counts may be stored, as they depend on the file alone."""
     max_record_size: int = sys.maxsize
 
     @property
@@ -147,6 +152,14 @@ class Format:
     def adapt(self, name: str, inferred: pa.Field | None, need: Need) -> pa.Field | None:
         """An inferred or unseen column, given how it is going to be read."""
         return inferred
+
+    def digest(self, files: Sequence[File]) -> str | None:
+        """Of the content, if it has another way to that than to sample the files' bytes."""
+        return None
+
+    def stated_rows(self, file: File) -> int | None:
+        """If they are known without opening it."""
+        return None
 
     def measure(self, file: File) -> Grains:
         raise NotImplementedError

@@ -48,6 +48,10 @@ class File:
     partition: Mapping[str, Any] = field(default_factory=dict)
     root_folders: str = ""
     """The folders between the path that the user gave and `name`, each with its slash."""
+    entry: Any = None
+    """What a table or a `Source` says about it."""
+    revision: str = ""
+    """Tells apart the rows that versions of a table keep of it."""
     _first_seen: dict[str, Stamp] = field(default_factory=dict, init=False, repr=False)
     """By machine."""
     _checks: _Checks = field(default_factory=_Checks, init=False, repr=False)
@@ -55,7 +59,7 @@ class File:
 
     @property
     def url(self) -> str:
-        return self.store.url_of(self.path)
+        return self.store.url_of(self.path) if self.path else self.name
 
     @property
     def folder(self) -> str:

@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -39,6 +39,9 @@ _BEING_COPIED = re.compile(
 _PERHAPS_BEING_COPIED = re.compile(
     r"(\.te?mp|(\.(csv|tsv|txt|parquet|arrow|feather|tfrecords?|array_record|gz|zst|bz2|xz))\.part)$"
 )
+_TABLE_MARK = re.compile(
+    r"/((?P<Delta>_delta_log)|(?P<Hudi>\.hoodie)|(?P<Iceberg>metadata/[^/]*\.metadata\.json))$"
+)
 _AZURE = ("abfs://", "abfss://")
 _ANY_PATH = "any"
 
@@ -46,18 +49,34 @@ _ANY_PATH = "any"
 class Listing(NamedTuple):
     files: list[File]
     outer_keys: OuterKeys
+    tables: dict[str, str]
+    """The kind of each table that the files lie in, by its URL."""
 
 
 def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> Listing:
     """The files that the paths name. A path with no match, or a file named twice, is an error."""
     given = texts(paths)
-    store, patterns = locate(given, filesystem)
+    return files_in(
+        *locate(given, filesystem), given, hive, not isinstance(paths, str | os.PathLike)
+    )
+
+
+def files_in(
+    store: Store,
+    patterns: Sequence[str],
+    given: Sequence[str],
+    hive: bool = False,
+    as_list: bool = False,
+    may_lack: bool = False,
+) -> Listing:
+    """`given` is how the user spelled the patterns. With `may_lack`, they need have no match."""
+    tables: dict[str, str] = {}
     found: dict[str, fs.FileInfo] = {}
     roots = set()
     infos = map(store.info, patterns) if store.is_local else store.map(store.info, patterns)
     for text, pattern, own in zip(given, patterns, infos, strict=True):
-        root, matches = _match(store, pattern, own)
-        if not matches:
+        root, matches = _match(store, pattern, own, tables)
+        if not (matches or may_lack):
             raise SpecError(
                 f"no data file matches {shown(text)!r}. Check the path; in a folder, names that "
                 f"start with '_' or '.' or end in {', '.join(_DESCRIPTIVE)} are not data, unless "
@@ -71,7 +90,9 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
         roots.add(root)
 
     # Which folder a list of files has in common is chance, whereas a single path was chosen.
-    is_list = len(given) > 1 or (patterns[0] in found and not isinstance(paths, str | os.PathLike))
+    is_list = len(given) > 1 or (patterns[0] in found and as_list)
+    if not found:
+        return Listing([], OuterKeys(), tables)
     root, common = _common(roots), _common(set(map(posixpath.dirname, found)))
     table = above_keys(root)
     ordered = sorted(found)
@@ -86,7 +107,7 @@ def list_files(paths: Paths, filesystem: Any = None, hive: bool = False) -> List
             raise SpecError(f"the server of {path} doesn't tell its size. Download the file first")
         modified = info.mtime_ns or 0
         files.append(File(store, info.path, name, number, info.size, modified, keys, root_folders))
-    return Listing(files, OuterKeys(frozenset(outer), is_list))
+    return Listing(files, OuterKeys(frozenset(outer), is_list), tables)
 
 
 def shown(path: str) -> str:
@@ -136,7 +157,7 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
     parts = [match.groups("") for match in split if match]
     try:
         # Arrow would decode a real path, and wants one where a host names no bucket.
-        with _many_connections():
+        with many_connections():
             opened = {
                 (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{_ANY_PATH}{options}")
                 for host, options in dict.fromkeys((host, options) for host, _, options in parts)
@@ -155,7 +176,7 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
 
 
 @contextlib.contextmanager
-def _many_connections() -> Iterator[None]:
+def many_connections() -> Iterator[None]:
     """Arrow gives a new S3 client as many as it has I/O threads, or else 25."""
     threads = pa.io_thread_count()
     pa.set_io_thread_count(max(threads, MOST_CONNECTIONS))
@@ -180,30 +201,37 @@ def texts(paths: Paths) -> list[str]:
     return given
 
 
-def _match(store: Store, pattern: str, info: fs.FileInfo) -> tuple[str, list[fs.FileInfo]]:
+def _match(
+    store: Store, pattern: str, info: fs.FileInfo, tables: dict[str, str]
+) -> tuple[str, list[fs.FileInfo]]:
     """The folder that a pattern starts from, and its files. An existing path is no pattern."""
     if pattern.startswith(HTTP):  # The web has no folders to list.
         return posixpath.dirname(store.url_of(pattern)), [info] if info.is_file else []
     if info.is_file:
         return posixpath.dirname(pattern), [info]
     if info.type == fs.FileType.Directory:
-        found = list(_glob(store, pattern, ["**"]))
-        return pattern, found or list(_glob(store, pattern, ["**", "part-*.json"]))  # Spark's.
+        found = list(_glob(store, pattern, ["**"], tables))
+        return pattern, found or list(
+            _glob(store, pattern, ["**", "part-*.json"], tables)
+        )  # Spark's.
     for magic in _MAGIC.finditer(pattern):
         folder = pattern[: magic.end()] + pattern[magic.end() :].partition("/")[0]
         if store.info(folder).type != fs.FileType.Directory:
             root = posixpath.dirname(pattern[: magic.start()])
-            matches = _glob(store, root, pattern[len(root) :].strip("/").split("/"))
+            matches = _glob(store, root, pattern[len(root) :].strip("/").split("/"), tables)
             return root, list({info.path: info for info in matches}.values())
     return pattern, []
 
 
-def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInfo]:
+def _glob(
+    store: Store, folder: str, segments: list[str], tables: dict[str, str]
+) -> Iterator[fs.FileInfo]:
+    """Adds to `tables` those that it comes across."""
     segment, rest = segments[0], segments[1:]
     selector = fs.FileSelector(folder, allow_not_found=True, recursive=segments == ["**"])
     entries = store.retrying(folder, lambda: store.filesystem.get_file_info(selector))
     if segment == "**" and rest:
-        yield from _glob(store, folder, rest)
+        yield from _glob(store, folder, rest, tables)
     is_literal = "[" in segment and any(info.base_name == segment for info in entries)
     for info in entries:
         if info.base_name == INCOMPLETE:
@@ -211,13 +239,8 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
                 f"{store.scheme}{posixpath.dirname(info.path)} is being written, or its writing "
                 "was cut off. Wait, or write it again with overwrite=True"
             )
-        if info.base_name == "_delta_log":
-            message = (
-                f"{store.scheme}{posixpath.dirname(info.path)} is a Delta table, and its log is "
-                "not read: rows that were deleted or rewritten may come too. To avoid that, give "
-                "a list of the current version's files"
-            )
-            warnings.warn(message, DataWarning, stacklevel=2)
+        if mark := _TABLE_MARK.search(info.path):
+            tables[store.url_of(info.path[: mark.start()])] = str(mark.lastgroup)
         below = info.path.removeprefix(folder).strip("/").split("/")
         if segment[0] not in "_." and any(map(_HIDDEN.match, below)):
             continue
@@ -229,7 +252,9 @@ def _glob(store: Store, folder: str, segments: list[str]) -> Iterator[fs.FileInf
         elif info.type == fs.FileType.NotFound:
             raise SpecError(f"{store.scheme}{info.path} is a link to nothing. Mend or remove it")
         elif not selector.recursive:
-            yield from _glob(store, info.path, segments if segment == "**" else rest or ["**"])
+            yield from _glob(
+                store, info.path, segments if segment == "**" else rest or ["**"], tables
+            )
 
 
 def _is_data(store: Store, path: str, segment: str) -> bool:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -44,9 +44,21 @@ class Branch:
     source: FileSource
     steps: tuple[Step, ...] = ()
     weight: float = 1.0
+    asked: tuple[Step, ...] = ()
+    """The steps as they were added, before any was answered by pruning."""
+
+    def on(self, source: FileSource) -> "Branch":
+        """The same steps on other files."""
+        return reduce(Branch.then, self.asked, Branch(source, (), self.weight))
 
     def then(self, step: Step) -> "Branch":
         """Adds a step. What partition values can answer of a filter prunes files instead."""
+        branch = replace(self._then(step), asked=(*self.asked, step))
+        if isinstance(step, Filter) and branch.source.file_bounds:
+            return replace(branch, source=branch.source.within_bounds(branch._bounds_tests))
+        return branch
+
+    def _then(self, step: Step) -> "Branch":
         source = self.source
         if isinstance(step, Sample) and step.where:
             step = replace(step, where=self._on_padded_keys(step.where))
@@ -143,6 +155,10 @@ class Chain:
         computing = (at for at, step in enumerate(self.steps) if step.features is not None)
         cut = next(computing, len(self.steps))
         return replace(self, steps=self.steps[:cut]), replace(self, steps=self.steps[cut:])
+
+    def giving(self, schema: pa.Schema) -> "Chain":
+        steps = (*self.steps, *[_Conform(schema)] * (self.schema != schema))
+        return Chain(self.reading, steps, schema)
 
     def jobs(
         self,
@@ -257,10 +273,7 @@ def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:
             raise SpecError(
                 f"{origin} of the mix has no column {name!r}. Select those that all have"
             )
-    return [
-        Chain(chain.reading, (*chain.steps, *[_Conform(schema)] * (chain.schema != schema)), schema)
-        for chain in chains
-    ]
+    return [chain.giving(schema) for chain in chains]
 
 
 @dataclass(frozen=True)

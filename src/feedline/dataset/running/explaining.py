@@ -10,8 +10,12 @@ from feedline.program.listing import HOLDS_THE_LOCK, listed
 
 def explained(branch: Branch, chain: Chain, finish: Finish, training: bool) -> Iterator[str]:
     source, schema = branch.source, chain.reading.schema
-    pruned = f", {source.pruned_files} pruned by their partitions" * bool(source.pruned_files)
+    cause = "partitions and bounds" if source.file_bounds else "partitions"
+    pruned = f", {source.pruned_files} pruned by their {cause}" * bool(source.pruned_files)
     yield f"read {len(source.files)} {source.format.name} file(s){pruned}"
+    if (versions := source.versions) and isinstance(versions.until, int):
+        since = f", appended since {versions.since}" * (versions.since is not None)
+        yield f"  version: {versions.until}{since}"
     yield f"  columns: {', '.join(schema.names) or 'none'}"
     if unread := [name for name in source.stored_names if name not in schema.names]:
         yield f"  not read: {', '.join(unread)}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from feedline import _native
+from feedline.core.arrow.lists import Int64s
 from feedline.dataset.running.piece import Piece, checksum
 from feedline.program.compiling import Program
 from feedline.runtime.executor import Declined, Job
@@ -50,15 +51,21 @@ class NativeSpan:
         if task.has_failed:
             raise Declined
         records, end = self._pieces.place(self._batches.popleft())
-        if not records:
+        if not len(records):
             return None
         (made, kept), read, decode, own = task.outcome()
         check = self._program.check_seconds(made)
         seconds = {"read": read, "decode": decode, "check": check}
         seconds[self._stage] = seconds.get(self._stage, 0) + own - check
         count = len(records) if kept is None else len(kept)
-        digest = checksum(_native.shifted(kept, records.start)) if count < len(records) else 0
+        digest = checksum(_chosen(records, kept)) if count < len(records) else 0
         return Piece(made if count else None, count, len(records), (), end, seconds, count, digest)
 
     def rest(self) -> Job:
         return self._job(self._pieces.rest())
+
+
+def _chosen(records: range | Int64s, rows: Int64s) -> Int64s:
+    if isinstance(records, range):
+        return _native.shifted(rows, records.start)
+    return _native.picked(records, rows)

@@ -11,17 +11,22 @@ from feedline.loader.distributed.lockstep import Lockstep
 from feedline.loader.distributed.ranks import Agreement, Ranks, attempt
 from feedline.loader.order.plan import Planner
 from feedline.loader.resume.progress import Progress
+from feedline.loader.resume.state import State
 from feedline.runtime import randomness
 from feedline.sources.blocks import Grains
 
 
 def start(
-    lockstep: Lockstep, progress: Progress, settings: Callable[[], dict[str, Any]], meet: bool
+    lockstep: Lockstep,
+    progress: Progress,
+    state: State,
+    settings: Callable[[], dict[str, Any]],
+    meet: bool,
 ) -> None:
     """Plans. If the ranks can and are to `meet`, they first compare and count their files."""
     started, world = time.perf_counter(), lockstep.ranks.world
     if meet and lockstep.agreement:
-        _compare(lockstep.agreement, settings, lockstep, progress)
+        _compare(lockstep.agreement, settings, lockstep, progress, state)
         for planner in lockstep.planners:
             if planner.needs_all_counts(world):
                 _count_together(lockstep.agreement, planner, lockstep.ranks)
@@ -35,17 +40,19 @@ def _compare(
     settings: Callable[[], dict[str, Any]],
     lockstep: Lockstep,
     progress: Progress,
+    state: State,
 ) -> None:
     found, error = attempt(settings)
     aspects = {
         "files": [value for name, value in (found or {}).items() if "file" in name],
+        "versions": [repr(state.reaches)],
         "settings": [value for name, value in (found or {}).items() if "file" not in name],
         "batch size or tail": [lockstep.batch_size, lockstep.tail],
         "epoch or step": [
             progress.epoch,
             progress.last_epoch,
-            progress.start.step,
-            progress.start.plan,
+            state.step,
+            state.plan,
         ],
     }
     gathered = agreement.exchange(

@@ -9,6 +9,7 @@ from typing import Any
 
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, Step, identity
+from feedline.dataset.file_source import FileSource
 from feedline.dataset.running.chain import Branch
 from feedline.dataset.step import name_of
 from feedline.dataset.steps.explode import Explode
@@ -20,6 +21,7 @@ from feedline.features.step import Transform
 from feedline.loader.order.settings import Order
 from feedline.runtime.randomness import digest
 
+SOURCE = "source"
 _OLD_CONTENT = "first file's content"
 _TRANSFORM = re.compile(r"transform\(\w+\)(, )?")
 
@@ -34,15 +36,17 @@ class RowIdentity:
     def current(self) -> dict[str, Any]:
         return self._with(
             lambda branch: {
-                "files' content": identity.of_content(branch.source),
+                **_of_data(branch.source),
                 "steps that choose rows": identity.of_steps(branch, self.training),
             }
         )
 
-    def check(self, saved: Mapping[str, Any]) -> None:
+    def check(self, saved: Mapping[str, Any], only_sources: bool = False) -> None:
         """Refuses a state whose positions would mean other rows."""
         own = self.current
-        if is_from_first_release(saved):
+        if only_sources:
+            saved, own = ({n: one[n] for n in one if n.endswith(SOURCE)} for one in (saved, own))
+        elif is_from_first_release(saved):
             own = self._with(_as_in_first_release)
             if not any("transform(" in str(value) for value in self.current.values()):
                 saved, own = _without_transforms(saved), _without_transforms(own)
@@ -62,13 +66,20 @@ class RowIdentity:
     def _with(self, further: Callable[[Branch], dict[str, Any]]) -> dict[str, Any]:
         settings, branches = dataclasses.asdict(self.order), self.data._branches
         for number, branch in enumerate(branches):
-            own = identity.of_files(branch.source) | further(branch)
+            own = further(branch)
             own["on_error"] = branch.source.tolerance.on_error
             if len(branches) > 1:
                 own |= {"weight": branch.weight, "stop": self.data._stop}
                 own = {f"dataset {number}: {name}": value for name, value in own.items()}
             settings |= own
         return settings
+
+
+def _of_data(source: FileSource) -> dict[str, Any]:
+    """The files of data that has versions are in the state's `reaches`."""
+    if versions := source.versions:
+        return {SOURCE: "growing " * versions.growing + versions.history.kind}
+    return identity.of_files(source) | {"files' content": identity.of_content(source)}
 
 
 def is_from_first_release(settings: Mapping[str, Any]) -> bool:
@@ -81,6 +92,7 @@ def _as_in_first_release(branch: Branch) -> dict[str, Any]:
     ends = [file.read(0, 256) + file.read(max(file.size - 256, 0), 256) for file in first]
     steps = ", ".join(filter(None, map(_old_mark, branch.steps)))
     return {
+        **identity.of_files(branch.source),
         _OLD_CONTENT: digest([content.hex() for content in ends]),
         "steps": steps if len(steps) < 200 else digest(steps),
     }

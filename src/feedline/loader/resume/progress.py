@@ -1,10 +1,11 @@
 """How far an iteration has got."""
 
+import dataclasses
 from collections import deque
 from collections.abc import Callable
 
 from feedline.core.errors import SpecError
-from feedline.loader.resume.state import Cursor, State
+from feedline.loader.resume.state import Cursor, Reaches, State
 
 _HISTORY = 1024
 
@@ -12,9 +13,13 @@ _HISTORY = 1024
 class Progress:
     """The states after the latest steps of an iteration. Each is worked out only if asked for."""
 
-    def __init__(self, start: State, last_epoch: int | None, epochs: int | None) -> None:
-        self.start = start
-        self.epoch = start.epoch
+    def __init__(
+        self, start: State, last_epoch: int | None, epochs: int | None, upcoming: Reaches = ()
+    ) -> None:
+        """`upcoming` is what later epochs have, unless they grow."""
+        self.start = self.current = start
+        """`current` is where the epoch under way began, or was resumed."""
+        self._upcoming = upcoming
         self.steps = 0
         self.ended = False
         self.last_epoch = last_epoch
@@ -25,11 +30,21 @@ class Progress:
         self._history: deque[Callable[[], State]] = deque([lambda: start], maxlen=_HISTORY + 1)
 
     @property
+    def epoch(self) -> int:
+        return self.current.epoch
+
+    @property
     def begun(self) -> bool:
         return bool(self.steps) or self.epoch != self.start.epoch
 
     def fresh(self, epoch: int) -> State:
-        return State(epoch, (Cursor(),) * len(self.start.cursors))
+        return State(epoch, (Cursor(),) * len(self.start.cursors), reaches=self._upcoming)
+
+    def adopt(self, old: Reaches, new: Reaches) -> None:
+        """Makes epochs that have not begun read other versions."""
+        self._upcoming = new
+        if not self.current.step and self.current.reaches == old:
+            self.current = dataclasses.replace(self.current, reaches=new)
 
     def add_step(self, state: Callable[[], State]) -> None:
         self._history.append(state)
@@ -39,7 +54,7 @@ class Progress:
         """The state after that many steps, or now, and the last epoch if the run goes on."""
         if steps is None or steps == self.steps:
             latest = self._history[-1]()
-            state = latest if latest.epoch == self.epoch else self.fresh(self.epoch)
+            state = latest if latest.epoch == self.epoch else self.current
             return state, None if self.ended else self.last_epoch
         if not self.steps - len(self._history) < steps < self.steps:
             oldest = self.steps - len(self._history) + 1

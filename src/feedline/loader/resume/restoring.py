@@ -6,17 +6,21 @@ from typing import Any
 
 from feedline.core.errors import SpecError
 from feedline.loader.distributed.lockstep import Lockstep
-from feedline.loader.resume.identity import RowIdentity, is_from_first_release
+from feedline.loader.resume.identity import is_from_first_release
 from feedline.loader.resume.recut import recut
 from feedline.loader.resume.state import Saved, State
+from feedline.loader.setups import Setups
 
 
-def restore(given: Any, settings: RowIdentity, lockstep: Lockstep) -> tuple[State, Saved]:
+def restore(given: Any, setups: Setups) -> tuple[State, Saved]:
     """Takes one state or all ranks' states. Also returns one of them, for what they share."""
     documents = given if isinstance(given, list | tuple) and given else [given]
     saved = sorted(map(Saved.from_dict, documents), key=lambda each: each.rank)
+    saved = [replace(each, state=setups.admitted(each.state, each.settings)) for each in saved]
+    if len({each.state.reaches for each in saved}) > 1:
+        raise SpecError("the states must be from one step of one run; they have other versions")
+    lockstep = setups.of(saved[0].state).lockstep
     for each in saved:
-        settings.check(each.settings)
         _check_fits(each.state, lockstep)
     first, rank, world = saved[0], lockstep.ranks.rank, lockstep.ranks.world
     if len({(s.world_size, s.state.epoch, s.state.step, s.state.plan) for s in saved}) > 1:

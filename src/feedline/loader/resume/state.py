@@ -62,6 +62,23 @@ class Cursor:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """Which rows of a table or of a folder an epoch has."""
+
+    since: pydantic.StrictInt | pydantic.StrictStr | None
+    until: pydantic.StrictInt | pydantic.StrictStr | None
+    """None until the data that is growing has been looked at."""
+    seal: str
+    """That of the later of the two."""
+    files: str = ""
+    """A digest of the files, in case those versions no longer give the same ones."""
+
+
+Reaches = tuple[Reach | None, ...]
+"""For each source that has versions. It is empty if none has."""
+
+
+@dataclass(frozen=True)
 class State:
     epoch: Count
     cursors: tuple[Cursor, ...]
@@ -74,6 +91,7 @@ class State:
     """As in `Context`. An epoch that the first release began is finished that way."""
     plan: Annotated[PositiveInt, pydantic.Field(le=NEWEST_PLAN)] = NEWEST_PLAN
     """The one that its positions refer to."""
+    reaches: Reaches = ()
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,8 @@ class Saved:
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = _SAVED.dump_python(self, mode="json")
+        if not self.state.reaches:
+            del fields["state"]["reaches"]
         return {**header("loader_state", VERSION), **fields.pop("state"), **fields}
 
     @classmethod

@@ -14,6 +14,7 @@ from feedline.core.descriptions import to_plain
 from feedline.core.errors import DataError, relocated
 from feedline.runtime import ordered_map
 from feedline.schema import LOOSE_KEY
+from feedline.sources.arrow_files import columns_to_read
 from feedline.sources.blocks import Span
 from feedline.sources.csv import guarding
 from feedline.sources.csv.decoder import CsvDecoder
@@ -35,7 +36,6 @@ from feedline.sources.signatures import (
     kind_of,
     kind_of_file,
 )
-from feedline.sources.tables import columns_to_read
 from feedline.storage.content import Bytes, Content
 from feedline.storage.files import File
 

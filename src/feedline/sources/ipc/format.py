@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from feedline.core.arrow.batches import no_columns
 from feedline.core.errors import DataWarning
+from feedline.sources.arrow_files import check_names, columns_to_read, pieces_of, reporting
 from feedline.sources.blocks import Block, Grains, Span, merged_grains
 from feedline.sources.ipc.metadata import FILE_MAGIC, IpcContents, batches_of
 from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.rows import Rows
-from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
 from feedline.storage.fetch import ByteRange
 from feedline.storage.files import File
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from feedline.core.arrow.batches import no_columns
 from feedline.core.errors import DataError, MissingExtraError
+from feedline.sources.arrow_files import check_names, columns_to_read, pieces_of, reporting
 from feedline.sources.blocks import Grains, Span
 from feedline.sources.orc.footer import stripe_ranges, stripes_in
 from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.rows import Rows
-from feedline.sources.tables import check_names, columns_to_read, pieces_of, reporting
 from feedline.storage.fetch import ByteRange, Fetch
 from feedline.storage.files import File, Stored
 

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 
 from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.struct_fields import WHOLE, FieldPaths, has_fields, only_fields
+from feedline.sources.arrow_files import pieces_of, reporting
 from feedline.sources.blocks import Span
 from feedline.sources.parquet import int96
 from feedline.sources.parquet.footers import Footer, StoredColumns, arrow_file
 from feedline.sources.parquet.leaves import needed_leaves
 from feedline.sources.protocol import Projection
 from feedline.sources.rows import Rows
-from feedline.sources.tables import pieces_of, reporting
 
 
 def arrow_pieces(

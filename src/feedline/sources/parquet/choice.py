@@ -9,14 +9,16 @@ import pyarrow as pa
 from feedline import _native
 from feedline.core.arrow.struct_fields import WHOLE, has_fields, with_fields
 from feedline.core.errors import DataError
+from feedline.sources.arrow_files import columns_to_read
 from feedline.sources.parquet.footers import Footer
 from feedline.sources.parquet.leaves import needed_leaves
 from feedline.sources.protocol import Projection
-from feedline.sources.tables import columns_to_read
 from feedline.storage.files import File
 
 # Arrow imports nothing that is nested over 64 deep.
 _DEEPEST = 60
+_TEXTS = ([pa.string(), pa.large_string()], [pa.binary(), pa.large_binary()])
+_LISTS = (pa.ListType, pa.LargeListType)
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,11 @@ def _choose(projection: Projection, file: File, footer: Footer) -> Choice:
         if is_complete := has_fields(own.type, paths):
             leaves = list(itertools.compress(leaves, needed_leaves(own.type, paths)))
             own = own.with_type(with_fields(own.type, paths))
+        alike = _as_wanted(own.type, wanted.type)
+        own = own if alike is None else own.with_type(alike)
         type = _native_type(own) if is_complete else None
         if type and _native.ParquetColumns([type], leaves).fit(footer.parsed):
-            fields.append(wanted if wanted.type == own.type else own.with_nullable(True))
+            fields.append(own.with_nullable(True) if alike is None else wanted)
             types.append(type)
             native_leaves += leaves
         else:
@@ -68,6 +72,28 @@ def _choose(projection: Projection, file: File, footer: Footer) -> Choice:
         native_leaves,
         other_leaves,
     )
+
+
+def _as_wanted(stored: pa.DataType, wanted: pa.DataType) -> pa.DataType | None:
+    """If the two are decoded alike: the wanted type, with the stored one's required fields."""
+    if stored == wanted:
+        return stored
+    if any(stored in kin and wanted in kin for kin in _TEXTS):
+        return wanted
+    if pa.types.is_timestamp(stored) and pa.types.is_timestamp(wanted):
+        return wanted if stored.unit == wanted.unit and stored.tz and wanted.tz else None
+    is_struct = pa.types.is_struct(stored) and pa.types.is_struct(wanted)
+    is_list = all(isinstance(one, _LISTS) and not pa.types.is_map(one) for one in (stored, wanted))
+    if not (is_list or (is_struct and stored.names == wanted.names)):
+        return None
+    fields = []
+    for own, other in ((stored.field(at), wanted.field(at)) for at in range(stored.num_fields)):
+        if (alike := _as_wanted(own.type, other.type)) is None or own.nullable > other.nullable:
+            return None
+        fields.append(own.with_type(alike))
+    if is_struct:
+        return pa.struct(fields)
+    return (pa.large_list if pa.types.is_large_list(wanted) else pa.list_)(fields[0])
 
 
 def _native_type(field: pa.Field) -> _native.ArrowType | None:

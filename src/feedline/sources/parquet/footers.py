@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 from feedline import _native
 from feedline.core.arrow.types import unencoded
 from feedline.core.caching import BoundedCache, Recent
+from feedline.sources.arrow_files import check_names, reporting
 from feedline.sources.blocks import Grains
 from feedline.sources.parquet.leaves import leaf_count
-from feedline.sources.tables import check_names, reporting
 from feedline.storage.files import File, Stored
 
 # A page of each column is held at a time, whatever the size of the row group.

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from feedline.core.errors import DataError
 from feedline.program.expressions.bounds import Bounds
+from feedline.sources.arrow_files import reporting
 from feedline.sources.blocks import Block, Grains, Span
 from feedline.sources.doubts import Doubts
 from feedline.sources.parquet import int96, page_reading
@@ -16,7 +17,6 @@ from feedline.sources.parquet.footers import arrow_file, footer_of
 from feedline.sources.parquet.ranges import ranges_of
 from feedline.sources.parquet.statistics import bounds_in
 from feedline.sources.protocol import Format, NativeReader, Projection, SpanReader, of_each, spread
-from feedline.sources.tables import reporting
 from feedline.storage.fetch import ByteRange
 from feedline.storage.files import File
 
