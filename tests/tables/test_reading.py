@@ -339,7 +339,7 @@ def test_a_cache_keeps_versions_apart(new_table):
 def test_a_table_that_has_been_moved(new_table, tmp_path):
     table = new_table(range(30))
     table.delete([5])
-    assert len(ids(fl.read(shutil.move(table.place, tmp_path / "moved")))) == 29
+    assert len(ids(fl.read(shutil.move(table.place, tmp_path / "moved.parquet")))) == 29
 
 
 def test_a_table_without_rows(new_table):

@@ -25,6 +25,7 @@ class Arrivals(History):
     ) -> None:
         self._list_again, self._options = list_again, options
         self._listed = _rooted(listed)
+        self._finished = file_sets.from_text(None)
 
     def latest(self, since: Version | None) -> Version:
         self._listed = _rooted(self._list_again())
@@ -40,8 +41,11 @@ class Arrivals(History):
                 "old ones. Move them to a file of a new name, and this file out of the folder",
                 path=self._listed[at].url,
             )
-        new = [self._listed[at] for at in np.flatnonzero(~is_known)]
-        return file_sets.to_text(file_sets.codes_of(finished(new, self._options)))
+        is_ready = np.isin(codes, self._finished) & ~is_known
+        doubtful = [self._listed[at] for at in np.flatnonzero(~is_known & ~is_ready)]
+        found = file_sets.codes_of(finished(doubtful, self._options))
+        self._finished = new = np.concatenate([codes[is_ready], found])
+        return file_sets.to_text(new)
 
     def version_at(self, since: object) -> Version:
         """`since` is a version, or a time, as which the files' times of change are taken."""

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,16 @@ from feedline.sources import Block, File, plan_1, plan_2
 T = TypeVar("T")
 
 NEWEST_PLAN = 2
+
+
+class PlannedGroup(NamedTuple):
+    """A group that is yet to be made, which may read metadata."""
+
+    parts: Callable[[], Sequence[BlockShare]]
+    arrange: Callable[[Sequence[BlockShare]], Group]
+
+    def __call__(self) -> Group:
+        return self.arrange(self.parts())
 
 
 class Planner:
@@ -79,20 +89,20 @@ class Planner:
 
     def groups(
         self, plan: int, epoch: int, period: int, world: int, share: int
-    ) -> list[Callable[[], Group]]:
-        """A group may read metadata when it is made."""
+    ) -> list[PlannedGroup]:
         if self.needs_all_counts(world, plan):
             parts = self._rows_of(epoch, period, world, share)
             if plan == 1 or not self._lanes.suits(counted=True):
                 return self._in_step(parts)
             cut = itertools.pairwise(plan_2.group_bounds(len(parts), self.order.open_blocks))
-            return [functools.partial(self._lanes.group, parts[a:b]) for a, b in cut]
+            return [PlannedGroup(parts[a:b].copy, self._lanes.group) for a, b in cut]
         dealt = self._files(plan, epoch, period, world)[share]
         files, place = [self._periods[period][at] for at in dealt], (epoch, period, share)
         if plan == 1 or not self._lanes.suits(self.source.format.counted):
             return self._in_step(self._blocks_of(files, *place))
         cut = itertools.pairwise(plan_2.group_bounds(len(files), self.order.open_blocks))
-        return [functools.partial(self._group_of, files[a:b], *place, a) for a, b in cut]
+        found = (functools.partial(self._blocks_of, files[a:b], *place, a) for a, b in cut)
+        return [PlannedGroup(blocks, self._lanes.group) for blocks in found]
 
     def rows(self, plan: int, epoch: int, world: int, first_period: int = 0) -> Int64s:
         """How many rows each rank has in the periods from `first_period` on."""
@@ -115,14 +125,14 @@ class Planner:
         own = [block for blocks in found for block in blocks]
         return [BlockShare(block) for block in self._permuted(own, "share", *place)]
 
-    def _group_of(self, files: Sequence[File], *place: int) -> Group:
-        return self._lanes.group(self._blocks_of(files, *place))
-
-    def _in_step(self, parts: Sequence[BlockShare]) -> list[Callable[[], Group]]:
+    def _in_step(self, parts: Sequence[BlockShare]) -> list[PlannedGroup]:
         """Groups whose blocks are all read from their starts."""
-        width = self.order.open_blocks if self.order.shuffle else 1
+        width, size = self.order.open_blocks if self.order.shuffle else 1, self.order.piece_bytes
         return [
-            functools.partial(Group, own, stride, self.order.piece_bytes, len(own))
+            PlannedGroup(
+                functools.partial(list, own),
+                functools.partial(Group, stride=stride, piece_bytes=size, width=len(own)),
+            )
             for own, stride in plan_1.grouped(parts, width)
         ]
 

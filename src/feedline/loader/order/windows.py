@@ -12,7 +12,7 @@ from feedline.core.errors import SpecError
 from feedline.dataset.running.chain import SpanJob
 from feedline.dataset.running.piece import Piece
 from feedline.loader.order.groups import Group, Marks
-from feedline.loader.order.plan import Planner
+from feedline.loader.order.plan import PlannedGroup, Planner
 from feedline.loader.report import Report
 from feedline.loader.resume.state import Cursor, GroupPosition, Range
 from feedline.runtime import Abreast, Executor, in_step
@@ -125,7 +125,7 @@ class Windows:
         length = group.length and max(group.length - turn, 1)
         return Abreast(visit, jobs, group.stride, group.width, length)
 
-    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[Callable[[], Group]]]]:
+    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[PlannedGroup]]]:
         """For each range to come: the cursor that starts with it, and the groups of its share."""
         for at, each in enumerate(cursor.ranges):
             groups = self.planner.groups(self.plan, self.epoch, each.period, each.world, each.share)

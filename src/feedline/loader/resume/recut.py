@@ -10,8 +10,8 @@ import numpy as np
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
-from feedline.loader.order.groups import BlockShare, Group
-from feedline.loader.order.plan import Planner
+from feedline.loader.order.groups import BlockShare
+from feedline.loader.order.plan import PlannedGroup, Planner
 from feedline.loader.resume.state import Cursor, GroupPosition, Range, State
 from feedline.sources import Block, Span
 
@@ -67,7 +67,7 @@ class _Scale:
     def __init__(self, planner: Planner, plan: int, epoch: int, exact: bool) -> None:
         self._planner, self._exact = planner, exact
         self._groups = functools.lru_cache(1)(functools.partial(planner.groups, plan, epoch))
-        self._group = functools.lru_cache(1)(self._make_group)
+        self._group = functools.lru_cache(1)(lambda *place: self._planned(*place)())
         self._windows = functools.cache(self._measure_windows)
 
     def ranges(self, cursor: Cursor, share: int, world: int, next_period: int) -> Iterator[Range]:
@@ -111,9 +111,12 @@ class _Scale:
 
     def _size_in(self, whole: Range, number: int) -> int:
         """The part of a range in one group. Most groups lie wholly within, and need no cutting."""
-        group = self._group(whole.period, whole.world, whole.share, number)
-        if whole.start.group < number < whole.stop.group and (group.counted or not self._exact):
-            return sum(map(self._part_size, group.parts))
+        place = whole.period, whole.world, whole.share, number
+        if whole.start.group < number < whole.stop.group:
+            # Rows are as many however they are arranged, whereas bytes are weighed for that.
+            parts = self._planned(*place).parts() if self._exact else self._group(*place).parts
+            if not self._exact or all(part.block.rows is not None for part in parts):
+                return sum(map(self._part_size, parts))
         return sum(stop - start for _, start, stop in self._stretches(whole, number))
 
     def _stretches(self, whole: Range, group: int) -> Iterator[tuple[int, int, int]]:
@@ -124,11 +127,11 @@ class _Scale:
             )
             yield size, start, max(start, stop)
 
-    def _make_group(self, period: int, world: int, share: int, number: int) -> Group:
+    def _planned(self, period: int, world: int, share: int, number: int) -> PlannedGroup:
         groups = self._groups(period, world, share)
         if number >= len(groups):
             raise SpecError("the state is damaged: its positions lie outside the data")
-        return groups[number]()
+        return groups[number]
 
     def _part_size(self, part: BlockShare) -> int:
         block = part.block

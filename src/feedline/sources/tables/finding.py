@@ -30,7 +30,7 @@ _CLASSES = {
     "lance": ("lance", "LanceDataset"),
 }
 _MARKS = {"delta": "_delta_log", "iceberg": "metadata", "lance": "_versions"}
-# Only the first paths of a longer list are looked at, and none that is named as a data file.
+# Only the first paths of a longer list are looked at.
 _MOST_PATHS = 16
 _FORBIDDEN = re.compile("(?i)denied|forbidden|unauthori|not authori|status 40[13]")
 _DATA_FILE = re.compile(r"[^*?\[]*\.(parquet|orc|csv|tsv|jsonl|gz|zst|tfrecords?|arrow)")
@@ -91,11 +91,17 @@ def warn_of_table(url: str, kind: str, remedy: str) -> None:
 
 def _around(store: Store, patterns: Sequence[str]) -> tuple[str, str] | None:
     """The kind and root of the innermost table around the paths."""
-    looked_at = [one for one in patterns if not _DATA_FILE.fullmatch(one)][:_MOST_PATHS]
+
+    def types_of(paths: list[str]) -> dict[str, fs.FileType | None]:
+        answers = (map if store.is_local else store.map)(partial(_type_of, store), paths)
+        return dict(zip(paths, answers, strict=True))
+
+    # What is named like a file most likely is one, and then the folders above it don't matter.
+    types = types_of(list(filter(_DATA_FILE.fullmatch, patterns[:_MOST_PATHS])))
+    looked_at = [one for one in patterns[:_MOST_PATHS] if types.get(one) != fs.FileType.File]
     folders = {folder for pattern in looked_at for folder in _folders_above(pattern)}
-    asked = [*looked_at, *(f"{folder}/{mark}" for folder in folders for mark in _MARKS.values())]
-    answers = (map if store.is_local else store.map)(partial(_type_of, store), asked)
-    types = dict(zip(asked, answers, strict=True))
+    marks = [f"{folder}/{mark}" for folder in folders for mark in _MARKS.values()]
+    types = types_of([*looked_at, *marks])
 
     def table_above(pattern: str) -> tuple[str, str] | None:
         for folder in _folders_above(pattern) if types[pattern] != fs.FileType.File else ():
