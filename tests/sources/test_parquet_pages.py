@@ -217,6 +217,19 @@ def test_beside_the_columns_of_arrows_reader(tmp_path, left_to_arrow, seed):
     assert left_to_arrow == {f"other{n}" for n in range(len(others))}
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_keeping_some_rows_of_a_piece(tmp_path, seed):
+    chance = random.Random(seed)
+    pq.write_table(table := drawn_table(chance, COMMON), path := tmp_path / "a")
+    footer = footer_of(file := file_at(path))
+    choice = choice_for(Projection(footer.columns.schema), file, footer)
+    cuts, share = [0, len(table)], chance.choice([0, 0.5, 0.99])
+    piece = choice.native.open(footer.parsed, 0, file.size, os.fsencode(path), cuts, False).next()
+    piece.keep(kept := np.flatnonzero(np.random.default_rng(seed).random(len(table)) < share))
+    found = NativeBatch(choice.schema, piece.decode(), len(kept)).imported
+    assert_same(pa.table(found), table.take(kept))
+
+
 def write_with_polars(chance, table, path):
     pytest.importorskip("polars").from_arrow(table).write_parquet(
         path,

@@ -21,6 +21,7 @@ from feedline.cli import app
 from feedline.dataset.running.chain import SpanJob
 from feedline.features import Id
 from feedline.sources.parquet import footers, page_reading
+from tests.files import write_ids
 from tests.loader.ranks import flat, ids_of, on_ranks
 from tests.object_storage import ObjectStorage
 from tests.tables.writers import (
@@ -264,8 +265,8 @@ def test_a_folder_within_a_table(tmp_path, writer):
     )
     with pytest.raises(fl.SpecError, match="no data file matches"):
         fl.read(data / "day=7")
-    with pytest.raises(fl.SpecError, match="lies outside it"):
-        fl.read([data / "day=1", tmp_path])
+    with pytest.warns(fl.DataWarning, match=r"lies outside.*fl\.mix"):
+        assert fl.read([data / "day=1", write_ids(tmp_path / "more", [2], "parquet")]).count() == 21
     with pytest.warns(fl.DataWarning, match="Leave format= out"):
         assert len(ids(fl.read(data / "day=1", format="parquet"))) == 19
     (data / "notes").mkdir()

@@ -22,13 +22,17 @@ _S3_SETTINGS = {
 _SCHEMES = {"s3": "s3://", "gcs": "gs://", "hdfs": "hdfs://"}
 
 
+class OnlyFiles(SpecError):
+    """A table's log can't be used, though its files can be read."""
+
+
 def uri_and_options(store: Store, path: str) -> tuple[str, dict[str, str]]:
     """For a library to reach what Arrow does. Other than on S3, it finds credentials by itself."""
     kind = store.filesystem.type_name
     if store.is_local or "file" in getattr(store.fsspec, "protocol", ()):
         return path, {}
     if not (scheme := _SCHEMES.get(kind, store.scheme)) or scheme == "memory://":
-        raise SpecError(
+        raise OnlyFiles(
             f"{path} is a table, whose library can't use the file system {kind!r}. Open it with "
             "that library, and give read() the table in place of its path"
         )

@@ -14,6 +14,7 @@ from feedline.core.errors import DataError, SpecError, StorageError
 from feedline.core.extras import require
 from feedline.sources.history import Version
 from feedline.sources.tables import access, deletions
+from feedline.sources.tables.access import OnlyFiles
 from feedline.sources.tables.appends import Commit, not_appended
 from feedline.sources.tables.columns import TableColumn, inner_fields
 from feedline.sources.tables.file_table import FileTable, StatedBounds
@@ -136,7 +137,7 @@ class Delta(FileTable):
         try:
             with self._reporting():
                 table = library.DeltaTable(self._uri, version, self._options or None)
-        except (StorageError, NoTable):
+        except (StorageError, OnlyFiles):
             if version is None:
                 raise
             if version > (latest := self._at(None).version()):
@@ -157,7 +158,7 @@ class Delta(FileTable):
         try:
             yield
         except exceptions.TableNotFoundError as error:
-            raise NoTable(f"{self._url} is not a Delta table: {error}") from None
+            raise OnlyFiles(f"the log of {self._url} has no commit: {error}") from None
         except (exceptions.DeltaError, OSError, pa.ArrowException) as error:
             if isinstance(error, exceptions.DeltaProtocolError) or "nsupported" in str(error):
                 raise _unsupported(self._url, f"({error})") from None
@@ -215,10 +216,6 @@ class Delta(FileTable):
             raise not_appended(version, _CHANGES_ROWS[operation])
         kind: Any = "delete" if operation in _DELETES else "unknown"
         return Commit(version, version - 1, kind, new, gone, bool(kept))
-
-
-class NoTable(SpecError):
-    """A folder has the name of a table's log, and no commit."""
 
 
 def _partition_of(action: dict[str, Any]) -> Any:

@@ -12,7 +12,8 @@ from pyarrow import fs
 
 from feedline.core.errors import DataWarning, MissingExtraError, SpecError
 from feedline.sources.protocol import spread
-from feedline.sources.tables.delta import Delta, NoTable
+from feedline.sources.tables.access import OnlyFiles
+from feedline.sources.tables.delta import Delta
 from feedline.sources.tables.iceberg import Iceberg
 from feedline.sources.tables.iceberg_files import METADATA, metadata_files
 from feedline.sources.tables.lance import Lance
@@ -64,15 +65,18 @@ def table_at(
     remedy = "Leave format= out to read it as a table"
     if format is None or format in KINDS:
         try:
+            for pattern in (one for one in patterns if not f"{one}/".startswith(f"{root}/")):
+                raise OnlyFiles(
+                    f"{store.url_of(pattern)} lies outside {store.url_of(root)}. Read each by "
+                    "itself, and join them with fl.mix"
+                )
             if root not in patterns and kind != "lance" and _are_others(store, patterns):
                 return None, None
             table = KINDS[kind].at(store, root, version)
-        except (MissingExtraError, NoTable) as error:
+        except (MissingExtraError, OnlyFiles) as error:
             if format or kind == "lance" or needs_log:
                 raise
-            remedy = (
-                f"As a table, {error}" if isinstance(error, ImportError) else "Its log is empty"
-            )
+            remedy = f"It can't be read as a table, since {error}"
         else:
             if not (root in patterns or isinstance(table, Lance)):
                 table.part = Part(patterns)
@@ -112,14 +116,7 @@ def _around(store: Store, patterns: Sequence[str]) -> tuple[str, str] | None:
                     return None if is_hidden else (kind, folder)
         return None
 
-    if not (found := next(filter(None, map(table_above, looked_at)), None)):
-        return None
-    for pattern in (one for one in patterns if not f"{one}/".startswith(f"{found[1]}/")):
-        raise SpecError(
-            f"{store.url_of(found[1])} is a table, and {store.url_of(pattern)} lies outside it. "
-            "Read each by itself, and join them with fl.mix"
-        )
-    return found
+    return next(filter(None, map(table_above, looked_at)), None)
 
 
 def _type_of(store: Store, path: str) -> fs.FileType | None:
