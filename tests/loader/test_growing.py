@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import shutil
 import threading
 import time
 
@@ -176,6 +177,8 @@ def test_since_a_version_or_a_time(tmp_path):
     arrive(logs / "a", range(8, 9))
     (resumed := fl.Loader(fl.read(logs, since=first), 2)).load_state_dict(stopped.state_dict())
     assert taken(resumed) == [7]
+    with pytest.raises(fl.SpecError, match="Changed: since"):
+        fl.Loader(fl.read(logs, since=new.version), 2).load_state_dict(stopped.state_dict())
     with pytest.raises(fl.SpecError, match="damaged"):
         fl.read(logs, since=first[:-3])
     assert fl.from_arrow({"id": [1]}).version is None
@@ -204,6 +207,38 @@ def test_a_mix_with_data_that_stays(tmp_path):
     assert (taken(loader), taken(loader)) == ([0, 1, 2, 99], [])
     arrive(logs, range(3, 5))
     assert taken(loader) == [3, 4, 99]
+    with pytest.raises(fl.SpecError, match="for good"):
+        fl.Loader(fl.mix([fl.read(logs, growing=True), fl.read(logs)], stop="first"), 4)
+
+
+def test_a_state_from_the_last_batch_needs_none_of_its_files(tmp_path):
+    path = arrive(logs := tmp_path / "logs", range(8))
+    loader = growing(logs)
+    *_, state = (loader.state_dict() for _ in loader)
+    arrive(logs, range(8, 11))
+    path.unlink()
+    (resumed := growing(logs)).load_state_dict(state)
+    assert taken(resumed) == [8, 9, 10]
+
+
+def test_writers_that_are_at_work_while_it_looks(tmp_path):
+    arrive(logs := tmp_path / "logs", range(3))
+    loader, done = growing(logs), threading.Event()
+    (marker := arrive(logs / "new", range(3, 5)).with_name("_feedline_incomplete")).touch()
+    threading.Timer(0.1, marker.unlink).start()
+    assert taken(loader) == list(range(5))
+
+    def come_and_go():
+        while not done.is_set():
+            (logs / "_temporary/0").mkdir(parents=True)
+            shutil.rmtree(logs / "_temporary")
+
+    (writer := threading.Thread(target=come_and_go)).start()
+    try:
+        assert not any(taken(loader) for _ in range(100))
+    finally:
+        done.set()
+        writer.join()
 
 
 def test_a_hundred_thousand_files_take_under_a_megabyte():

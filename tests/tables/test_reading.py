@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg import types
+from pyiceberg.manifest import ManifestEntryStatus, ManifestWriter
 from pyiceberg.table import StaticTable
 from typer.testing import CliRunner
 
@@ -325,6 +326,46 @@ def test_ranks_that_open_a_table_at_different_times(new_table):
     assert all(
         "differ in their versions" in str(e) for e in on_ranks(2, lambda *c: work(*c, chosen))
     )
+
+
+def test_ranks_that_have_been_told_different_lengths(new_table):
+    table = new_table(range(8))
+    early = fl.read(table.place)
+    table.append(range(8, 16))
+
+    def work(rank, agree):
+        data = early if rank else fl.read(table.place)
+        loader = fl.Loader(data, 2, tensors=["id"], rank=rank, world_size=2, agree=agree)
+        return len(loader), next(iter(loader))
+
+    assert all("the same version=" in str(error) for error in on_ranks(2, work))
+
+
+def test_lance_gives_a_dropped_column_s_id_to_another(tmp_path):
+    table = LanceWriter(tmp_path / "t", range(30))
+    table.open().add_columns({"old": "id * 10"})
+    next(iter(stopped := fl.Loader(fl.read(table.place), 4, tensors=["id"])))
+    table.open().drop_columns(["old"])
+    table.open().add_columns({"new": "id * 1000"})
+    resumed = fl.Loader(fl.read(table.place), 4, tensors=["id", "new"])
+    resumed.load_state_dict(stopped.state_dict())
+    with pytest.raises(fl.SpecError, match="has no column 'new'"):
+        list(resumed)
+
+
+def test_deleted_entries_that_name_the_snapshot_which_added_them(tmp_path, monkeypatch):
+    """As pyiceberg wrote them up to version 0.11."""
+    table = IcebergWriter(tmp_path / "t", range(6))
+    first, add_entry = table.version, ManifestWriter.add_entry
+
+    def with_the_old_id(writer, entry):
+        if entry.status == ManifestEntryStatus.DELETED:
+            entry.snapshot_id = first
+        return add_entry(writer, entry)
+
+    monkeypatch.setattr(ManifestWriter, "add_entry", with_the_old_id)
+    table.delete([2])
+    assert fl.read(table.place, since=first).count() == 0
 
 
 def test_a_cache_keeps_versions_apart(new_table):

@@ -33,6 +33,12 @@ def test_icebergs_partial_overwrite_is_told_from_a_delete_and_an_append(tmp_path
     table.table.overwrite(rows_of([30, 33]), "day == 0")
     with pytest.raises(fl.SpecError, match=f"overwrote rows.*since={table.version}"):
         fl.read(table.place, since=first)
+    with table.table.transaction() as change:
+        change.set_properties({"write.metadata.previous-versions-max": "1"})
+    second = table.table.snapshots()[2].snapshot_id
+    table.append([40]), table.append([41])
+    with pytest.warns(fl.DataWarning, match="If the two were an overwrite"):
+        fl.read(table.place, since=second)
 
 
 @pytest.mark.parametrize("writer", [DeltaWriter, IcebergWriter, LanceWriter])

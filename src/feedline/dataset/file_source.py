@@ -42,6 +42,8 @@ class Versions:
     growing: bool = False
     as_files: "Callable[[], FileSource] | None" = None
     """Gives a table's files, as the first release read them."""
+    is_since_a_time: bool = False
+    """Then the same argument may stand for other files another day."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,14 @@
 import dataclasses
 import os
 import sys
+import time
 from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from feedline.core.descriptions import whole_number
-from feedline.core.errors import SpecError
+from feedline.core.errors import SpecError, StorageError
 from feedline.dataset.file_source import FileSource, Versions
 from feedline.sources.arrivals import Arrivals
 from feedline.sources.choosing import FormatOptions
@@ -19,6 +20,9 @@ from feedline.sources.tfds.mixing import warn_of_mixed_splits
 from feedline.storage import partitions
 from feedline.storage.files import File
 from feedline.storage.listing import Listing, files_in, locate, texts
+from feedline.storage.stores import is_missing
+
+_PAUSES = [0.01 * 1.5**tries for tries in range(19)]  # In seconds, 44 in all.
 
 
 class When(NamedTuple):
@@ -63,7 +67,7 @@ def source_for(
         return _of_table(table, empty, when, partial(_of_listing, listing, empty))
     if when.version is not None:
         raise SpecError("version= is for Delta, Iceberg and Lance tables, and these are files")
-    listed = listing(when.growing)
+    listed = _while_written_to(listing) if when.growing else listing()
     for url in listed.tables.keys() - {warned_of}:
         remedy = "Give a list of its current files" if listed.tables[url] == "Hudi" else ""
         finding.warn_of_table(url, listed.tables[url], remedy or "Read that folder by itself")
@@ -113,9 +117,22 @@ def _of_arrivals(history: Arrivals, whole: FileSource, when: When) -> FileSource
     since = None if when.since is None else history.version_at(when.since)
     until = history.new_since(since)
     source = whole.holding(history.contents(since, until))
-    versions = Versions(history, since, until, growing=when.growing)
+    versions = Versions(history, since, until, False, when.growing, None, since != when.since)
     return dataclasses.replace(source, spare=whole.with_content[:1], listed=(), versions=versions)
 
 
 def _files(listing: "partial[Listing]") -> list[File]:
-    return listing(True).files
+    return _while_written_to(listing).files
+
+
+def _while_written_to(listing: "partial[Listing]") -> Listing:
+    """Writers make folders vanish in the midst of a listing, and mark theirs as incomplete."""
+    for pause in _PAUSES:
+        try:
+            return listing(True)
+        except SpecError:
+            time.sleep(pause)
+        except StorageError as error:
+            if not is_missing(error):
+                raise
+    return listing(True)

@@ -267,6 +267,10 @@ class Loader(Generic[Element]):
         state, last_epoch = self._progress.state(
             None if steps is None else whole_number("steps", steps, 0)
         )
+        # The files of an epoch that has been used up need not be there for a resume.
+        if self._setups.grows and state.epoch == self._progress.epoch and self._is_used_up(state):
+            fresh = self._progress.fresh(state.epoch + 1)
+            state, last_epoch = replace(fresh, reaches=self._setups.following(state)), None
         ranks, settings = self._ranks, self._setups.identity_of(state).current
         return Saved(state, ranks.rank, ranks.world, self._epochs, last_epoch, settings).to_dict()
 
@@ -343,13 +347,12 @@ class Loader(Generic[Element]):
             return self._progress_from(progress.state(None)[0])
         if progress.begun:
             return self._progress_from(
-                progress.fresh(progress.epoch + self._has_given_last_batch())
+                progress.fresh(progress.epoch + self._is_used_up(progress.state(None)[0]))
             )
         return progress
 
-    def _has_given_last_batch(self) -> bool:
+    def _is_used_up(self, state: State) -> bool:
         """A trainer that takes `len()` batches finishes the epoch without asking for one more."""
-        state, _ = self._progress.state(None)
         lockstep = self._setups.of(state).lockstep
         counted = all(planner.counted(lockstep.ranks.world) for planner in lockstep.planners)
         if lockstep.why_uncounted or not (counted or self._has_told_length):
@@ -369,7 +372,7 @@ class Loader(Generic[Element]):
         while not progress.ended:
             with self._report.traffic.counted():
                 if not self._compared:
-                    progress.adopt(setups.agree_on_versions(), setups.reaches)
+                    progress.adopt(setups.agree_on_versions(self._has_told_length), setups.reaches)
                 state = setups.with_arrivals(progress.current, self._epochs is None, stop)
                 if state is None:
                     progress.ended = True

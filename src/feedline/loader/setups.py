@@ -75,6 +75,8 @@ class Setups:
         self._data, self._wanted, self._make = data, wanted, make
         self._sources = [branch.source for branch in data._branches]
         self.grows, self.own = grows(data), make(data, chains)
+        if self.grows and len(self._sources) > 1 and data._stop == "first":
+            raise SpecError("stop='first' would leave out rows of growing data for good. Use 'all'")
         self.reaches = reaching.at_the_start(self._sources)
         """Those of an epoch that no state or earlier epoch has a say in."""
         self._other: tuple[Reaches, Setup] | None = None
@@ -121,7 +123,7 @@ class Setups:
         """Those of the epoch after the state's."""
         return reaching.following(state.reaches, self.reaches, self._sources)
 
-    def agree_on_versions(self) -> Reaches:
+    def agree_on_versions(self, has_told_length: bool) -> Reaches:
         """Takes those of the first rank, which may have seen another. Returns the earlier ones."""
         old = self.reaches
         if self.own.lockstep.agreement and any(map(reaching.is_latest, self._sources)):
@@ -133,7 +135,8 @@ class Setups:
             ]
             versions = reaching.versions_of(old, untils)
             is_other = versions != reaching.versions_of(old)
-            self.own = self._on_all_ranks(lambda: self._built(versions) if is_other else self.own)
+            adopt = partial(self._adopted, versions, has_told_length)
+            self.own = self._on_all_ranks(adopt if is_other else lambda: self.own)
             self.reaches = reaching.at_the_start(_sources_of(self.own))
         return old
 
@@ -155,6 +158,14 @@ class Setups:
                 raise futures.CancelledError
             pause = min(2 * pause, _LONGEST_PAUSE)
         return state
+
+    def _adopted(self, versions: Sequence[reaching.Between | None], has_told_length: bool) -> Setup:
+        if has_told_length:
+            raise SpecError(
+                "the data has changed between the ranks' calls of read(), so len() has given them "
+                "different lengths. Give all ranks the same version="
+            )
+        return self._built(versions)
 
     def _built(self, versions: Sequence[reaching.Between | None]) -> Setup:
         branches = list(map(_at, self.own.lockstep.branches, versions))

@@ -116,8 +116,9 @@ def _check_fit(reach: Reach, versions: Versions, has_begun: bool) -> None:
         )
     changes: dict[str, tuple[object, object]]
     changes = {"version": (reach.until, versions.until)} if versions.is_chosen else {}
-    if kind is int and not versions.growing:
-        changes["since"] = reach.since, versions.since
+    if not (versions.growing or versions.is_since_a_time):
+        both = reach.since, versions.since
+        changes["since"] = both if kind is int else (digest(both[0]), digest(both[1]))
     for name, (was, now) in changes.items():
         if was != now:
             raise SpecError(

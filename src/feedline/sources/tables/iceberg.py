@@ -5,6 +5,7 @@ import functools
 import itertools
 import posixpath
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline.core.arrow.lists import Int64s
-from feedline.core.errors import Error, SpecError, StorageError
+from feedline.core.errors import DataWarning, Error, SpecError, StorageError
 from feedline.core.extras import require
 from feedline.sources.history import Version
 from feedline.sources.tables import deletions
@@ -29,7 +30,7 @@ from feedline.storage.stores import Store
 
 _SMALL = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
 _KINDS: dict[str, Any] = {"replace": "compaction", "delete": "delete"}
-_ADDED, _EXISTING, _DATA = 1, 0, 0
+_ADDED, _DELETED, _DATA = 1, 2, 0
 
 
 def _library(module: str) -> Any:
@@ -135,7 +136,15 @@ class Iceberg(FileTable):
         """pyiceberg overwrites by two snapshots, with no metadata file between them."""
         written = [entry.timestamp_ms for entry in self._metadata.metadata_log]
         if not written or min(written) > first.timestamp_ms:  # The log has been cut.
-            return bool(first.summary and first.summary["total-data-files"] == "0")
+            if first.summary and first.summary["total-data-files"] == "0":
+                return True
+            message = (
+                f"in the table {self._url}, snapshot {second.snapshot_id} appends just after a "
+                "delete, and its rows are taken for new ones. If the two were an overwrite, they "
+                "may have come before. A higher write.metadata.previous-versions-max would tell"
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
+            return False
         return not any(first.timestamp_ms <= ms < second.timestamp_ms for ms in written)
 
     @staticmethod
@@ -213,7 +222,11 @@ class Iceberg(FileTable):
             for manifest in (m for m in snapshot.manifests(io) if m.added_snapshot_id == version):
                 for entry in manifest.fetch_manifest_entry(io, discard_deleted=False):
                     data = entry.data_file
-                    if entry.snapshot_id != version or entry.status == _EXISTING:
+                    # Older versions of pyiceberg leave a deleted file the id of its first snapshot.
+                    if entry.status != _DELETED and (entry.status, entry.snapshot_id) != (
+                        _ADDED,
+                        version,
+                    ):
                         continue
                     if data.content != _DATA:
                         masks |= entry.status == _ADDED

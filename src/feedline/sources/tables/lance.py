@@ -86,13 +86,13 @@ class Lance(History):
 
     def _names_in(self, dataset: Any) -> dict[str, str]:
         """That version's name for each of the columns that it has."""
-        own, theirs = (
-            {field.id(): field.name() for field in one.lance_schema.fields()}
-            for one in (self._opened, dataset)
-        )
+        own, theirs = _names_by_id(self._opened), _names_by_id(dataset)
         between = self._operations(*sorted([self.version, dataset.version]))
-        if own != theirs and any(name == "Overwrite" for _, name, _ in between):  # Ids start anew.
-            return {name: name for name in theirs.values()}
+        for version, name, _ in between if own != theirs else ():
+            if name == "Overwrite":  # Ids start anew.
+                return {name: name for name in theirs.values()}
+            if name == "Project":  # The id of a column that is dropped may be given to another.
+                own = {id: own[id] for id in own.keys() & _names_by_id(self._at(version))}
         return {name: theirs[id] for id, name in own.items() if id in theirs}
 
     def _new_rows(self, since: int, dataset: Any) -> dict[int, Flags | bool]:
@@ -127,6 +127,10 @@ class Lance(History):
         if sum(sizes) != len(flags):
             raise not_appended(version, "rewrote rows in an unknown way")
         return dict(zip(ids, np.split(flags, np.cumsum(sizes)[:-1]), strict=True))
+
+
+def _names_by_id(dataset: Any) -> dict[int, str]:
+    return {field.id(): field.name() for field in dataset.lance_schema.fields()}
 
 
 def _live_flags(fragment: Any, stored: Flags | bool) -> Flags:
