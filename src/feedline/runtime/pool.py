@@ -30,6 +30,8 @@ _NICENESS = 5
 _FIRST = -1
 # A read may never return, and no thread can be interrupted in one.
 _PATIENCE_SECONDS = 2.0
+# A signal that comes just as a wait begins doesn't end it, so the user's thread waits in steps.
+_SIGNAL_SECONDS = 0.05
 _own = threading.local()
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
@@ -59,6 +61,9 @@ def wait(future: Awaited[T]) -> T:
         future.add_done_callback(_own.bell.ring)
         while not (future.done() or _own.closed.done()):
             _own.bell.wait()
+    while not (future.done() or hasattr(_own, "closed")):
+        with suppress(TimeoutError):
+            future.exception(_SIGNAL_SECONDS)
     checkpoint()  # A dropped task's error would tie this frame into a cycle.
     return future.result()
 
@@ -109,8 +114,7 @@ class Pool:
 
     def wait_for(self, task: _native.Task) -> None:
         """It raises `CancelledError` once stopped."""
-        # In steps, between which signals are handled.
-        while not (self._queue.wait(task, 0.05) or self._closed.done()):
+        while not (self._queue.wait(task, _SIGNAL_SECONDS) or self._closed.done()):
             checkpoint()
         if self._closed.done():
             raise CancelledError
@@ -206,11 +210,13 @@ class Pool:
         heapq.heappush(self._tasks, (priority, next(self._tickets), task))
         self._queue.ring()
 
-    def _waiting_for(self, get: Callable[[], T]) -> T:
+    def _waiting_for(self, get: Callable[..., T]) -> T:
         """The core of a thread that waits is free for native tasks."""
         self._queue.count_waiters(1)
         try:
-            return get()
+            while True:
+                with suppress(queue.Empty):
+                    return get(timeout=_SIGNAL_SECONDS)
         finally:
             self._queue.count_waiters(-1)
 
