@@ -5,7 +5,11 @@
 
 import os
 import random
+import signal
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -107,7 +111,20 @@ def checked_rows(table):
     return table.num_rows
 
 
-@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("kind", [kind for kind in WRITERS if kind.startswith("orc")])
+def test_flips_and_cuts_of_orc(tmp_path, kind):
+    """In a process of its own, as Arrow's reader reads past its buffers at some damage."""
+    program = "import sys, pathlib; from tests.sources.test_damage import test_flips_and_cuts as t"
+    command = [sys.executable, "-c", f"{program}; t(pathlib.Path(sys.argv[1]), {kind!r})", tmp_path]
+    plain = os.environ | {"LD_PRELOAD": ""}  # A sanitizer would turn the signal into an exit.
+    root = Path(__file__).parents[2]
+    done = subprocess.run(command, cwd=root, env=plain, capture_output=True, text=True)
+    if done.returncode == -signal.SIGSEGV:
+        pytest.xfail("Arrow's ORC reader has crashed, as docs/limits.md says that it can")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("kind", [kind for kind in WRITERS if not kind.startswith("orc")])
 def test_flips_and_cuts(tmp_path, kind):
     WRITERS[kind](path := tmp_path / "file")
     sound = path.read_bytes()
