@@ -21,7 +21,7 @@ from feedline.core.errors import DataError, SpecError
 from feedline.runtime import Executor, checkpoint, ordered_map, progress
 from feedline.sources.blocks import Grains
 from feedline.sources.protocol import Format
-from feedline.storage.files import File
+from feedline.storage.files import File, read_whole
 from feedline.storage.output import INDEX_FILE
 from feedline.storage.stores import HTTP, Store
 
@@ -182,7 +182,7 @@ def _load_stored(where: Store, folder: str) -> dict[str, _Entry]:
     info = where.info(path)
     if not info.is_file:
         return {}
-    return _parsed(File(where, path, INDEX_FILE, 0, info.size).read(0, info.size), path)
+    return _parsed(read_whole(where, path, info.size), path)
 
 
 def _parsed(content: bytes, origin: str) -> dict[str, _Entry]:

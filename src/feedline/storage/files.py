@@ -208,3 +208,8 @@ class Stored(io.RawIOBase):
 
 IN_MEMORY = File(Store(fs.LocalFileSystem()), path="", name="", number=0, size=1)
 """Stands for the file of rows that have none."""
+
+
+def read_whole(store: Store, path: str, size: int) -> bytes:
+    """A small file that describes data, such as an index or a table's log."""
+    return File(store, path, "", 0, size).read(0, size)

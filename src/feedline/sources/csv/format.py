@@ -9,7 +9,6 @@ from functools import partial
 
 import pyarrow as pa
 
-from feedline import _native
 from feedline.core.descriptions import to_plain
 from feedline.core.errors import DataError, relocated
 from feedline.runtime import ordered_map
@@ -19,7 +18,7 @@ from feedline.sources.blocks import Span
 from feedline.sources.csv import guarding
 from feedline.sources.csv.decoder import CsvDecoder
 from feedline.sources.csv.inference import SampledRows, infer_schema
-from feedline.sources.csv.lines import LineCounter, breaks_in
+from feedline.sources.csv.lines import LineCounter, breaks_in, found_rows
 from feedline.sources.csv.options import Csv
 from feedline.sources.csv.sniffing import Table, sniff
 from feedline.sources.csv.values import is_bytes
@@ -82,9 +81,7 @@ class Delimited(FramedFormat):
     def scan(
         self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
     ) -> FoundRecords:
-        bounds = _native.scan_rows(data, _table(self, file).dialect, most, byte_limit, final)
-        complete = len(bounds) > most or bounds[-1] >= byte_limit
-        return FoundRecords(bounds, None, 0 if complete else len(data) - int(bounds[-1]))
+        return found_rows(data, _table(self, file).dialect, most, byte_limit, final)
 
     def infer(
         self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts

@@ -1,12 +1,22 @@
-"""Line numbers, which are only counted once a message needs one."""
+"""Where the rows of a text end, and line numbers, which are only counted for a message."""
 
 import functools
 from collections.abc import Callable
 
 from feedline import _native
+from feedline.sources.csv.fields import Dialect
+from feedline.sources.framed import FoundRecords
 from feedline.storage.content import Bytes, Content
 
 _STEP = 1 << 22
+
+
+def found_rows(
+    data: Bytes, dialect: Dialect, most: int, byte_limit: int, final: bool
+) -> FoundRecords:
+    bounds = _native.scan_rows(data, dialect, most, byte_limit, final)
+    complete = len(bounds) > most or bounds[-1] >= byte_limit
+    return FoundRecords(bounds, None, 0 if complete else len(data) - int(bounds[-1]))
 
 
 def breaks_in(text: Bytes) -> int:

@@ -8,13 +8,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from feedline import _native
 from feedline.core.arrow.texts import texts_of
 from feedline.core.errors import DataError
 from feedline.runtime import ordered_map
 from feedline.sources.blocks import Span
 from feedline.sources.csv.fields import Dialect
-from feedline.sources.csv.lines import LineCounter
+from feedline.sources.csv.lines import LineCounter, found_rows
 from feedline.sources.doubts import Doubts, unrelated_by_name
 from feedline.sources.framed import FoundRecords, FramedFormat
 from feedline.sources.json_lines.decoder import JsonDecoder
@@ -55,9 +54,7 @@ class JsonLines(FramedFormat):
     def scan(
         self, file: File, data: Bytes, most: int, byte_limit: int, final: bool
     ) -> FoundRecords:
-        bounds = _native.scan_rows(data, _LINES, most, byte_limit, final)
-        complete = len(bounds) > most or bounds[-1] >= byte_limit
-        return FoundRecords(bounds, None, 0 if complete else len(data) - int(bounds[-1]))
+        return found_rows(data, _LINES, most, byte_limit, final)
 
     def infer(
         self, files: Sequence[File], only: Collection[str] | None, lenient: bool, doubts: Doubts

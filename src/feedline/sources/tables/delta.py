@@ -19,7 +19,7 @@ from feedline.sources.tables.appends import Commit, not_appended
 from feedline.sources.tables.columns import TableColumn, inner_fields
 from feedline.sources.tables.file_table import FileTable, StatedBounds
 from feedline.sources.tables.format import TableEntry, TableFiles, vacuumed
-from feedline.storage.files import File
+from feedline.storage.files import File, read_whole
 from feedline.storage.stores import Store
 
 _READER_FEATURES = {
@@ -126,10 +126,6 @@ class Delta(FileTable):
             return int(value.value) + (millisecond if upper else -millisecond)
         return int(value.value if pa.types.is_date32(type) else value.as_py())
 
-    @property
-    def _url(self) -> str:
-        return self.store.url_of(self.root)
-
     def _at(self, version: int | None) -> Any:
         if (loaded := self._loaded) and loaded.version() == version:
             return loaded
@@ -187,7 +183,7 @@ class Delta(FileTable):
         path = self._log(version)
         if not (info := self.store.info(path)).is_file:
             raise vacuumed(self.store.url_of(path))
-        lines = File(self.store, path, "", 0, info.size).read(0, info.size).splitlines()
+        lines = read_whole(self.store, path, info.size).splitlines()
         try:
             actions = [json.loads(line) for line in lines if line.strip()]
             added, removed = (

@@ -39,6 +39,10 @@ class FileTable(History):
     part: Part | None = None
     _stated_bound: StatedBound
 
+    @property
+    def _url(self) -> str:
+        return self.store.url_of(self.root)
+
     def files_at(self, version: int) -> Iterable[tuple[File, StatedBounds]]:
         raise NotImplementedError
 

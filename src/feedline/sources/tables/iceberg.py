@@ -154,10 +154,6 @@ class Iceberg(FileTable):
         was_a_date = pa.types.is_timestamp(type) and len(value) < 8
         return None if was_a_date else int.from_bytes(value, "little", signed=True)
 
-    @property
-    def _url(self) -> str:
-        return self.store.url_of(self.root)
-
     def _snapshot(self, version: int, is_known: bool = False) -> Any:
         if (found := self._metadata.snapshot_by_id(version)) is None and not is_known:
             self.latest(None)  # Another rank may have seen a later one.

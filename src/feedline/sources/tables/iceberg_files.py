@@ -9,7 +9,7 @@ from pyarrow import fs
 
 from feedline.core.errors import SpecError
 from feedline.core.extras import require
-from feedline.storage.files import File
+from feedline.storage.files import read_whole
 from feedline.storage.stores import Store
 
 METADATA = re.compile(r"v?(\d+)[^/]*\.metadata\.json(\.gz)?")
@@ -63,7 +63,7 @@ class Places:
         path = self.path_of(location)
         if not (info := self.store.info(path)).is_file:
             raise FileNotFoundError(self.store.url_of(path))
-        return File(self.store, path, "", 0, info.size).read(0, info.size)
+        return read_whole(self.store, path, info.size)
 
     def io(self) -> Any:
         """A `FileIO` for reading."""

@@ -19,7 +19,7 @@ from feedline.sources.tfds import features
 from feedline.sources.tfds.restoring import Declared
 from feedline.sources.tfds.shards import ParquetRecords, Shard, Shards
 from feedline.sources.tfds.splits import rows_of
-from feedline.storage.files import File
+from feedline.storage.files import File, read_whole
 from feedline.storage.listing import Paths, locate, texts
 from feedline.storage.stores import Store
 
@@ -89,7 +89,7 @@ class _Folder:
     def load(self, info: fs.FileInfo | None, name: str, parse: Callable[[Any], T]) -> T:
         if info is None:
             raise SpecError(f"{self} has no {name}. Read its shards with fl.read")
-        content = File(self.store, info.path, name, 0, info.size).read(0, info.size)
+        content = read_whole(self.store, info.path, info.size)
         try:
             return parse(json.loads(content))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
