@@ -59,10 +59,17 @@ RowGroupReader::RowGroupReader(Shared<ParquetFooter> footer, size_t group,
     throw std::invalid_argument("the pieces lie outside the row group");
   }
   decoded_.resize(cuts_.size() - 1);
+  double inflated = 0;
   for (size_t leaf : columns_->leaves) {
     const Chunk& chunk = group_.chunks.at(leaf);
     cursors_.emplace_back(PageReader(*source_, chunk), room_ahead_, footer_->leaves.at(leaf),
                           chunk.entries);
+    inflated += chunk.inflated;
+  }
+  // Pages that are read ahead may lie beyond the last piece, and are then read in vain.
+  if (cuts_.back() < group_.rows) {
+    const double wanted = inflated * (cuts_.back() - cuts_.front()) / group_.rows;
+    room_ahead_ = std::min<double>(kInflatedAhead, wanted / 2);
   }
 }
 
