@@ -20,7 +20,7 @@ struct Dialect {
 // Empty lines belong to the row before them. `final` says that the text ends with `data`.
 Buffer scan_rows(Bytes data, const Dialect& dialect, size_t most, size_t byte_limit, bool final);
 
-// Its line feeds, or else its carriage returns.
+// The number of line feeds, or of carriage returns if there are none.
 size_t count_breaks(Bytes text);
 
 // A plain integer has no leading zero, so that the ids 007 and 7 never become one.

@@ -89,7 +89,7 @@ Column cross_hashes(const Call& call) {
   std::fill_n(out, count, call.integer(1));
   for (const Column& part : combinations.parts) {
     const Indirect rows(part);
-    with_type<int64_t, uint64_t>(rows.column.storage, [](auto) {});
+    with_type<int64_t, uint64_t>(rows.column.storage, [](auto) {});  // Throws for other types.
     const uint64_t* values = rows.column.values<uint64_t>();
     for (int64_t i = 0; i < count; ++i) {
       const uint64_t value = farm::mix(values[rows[i]] * kFactor) * kFactor;

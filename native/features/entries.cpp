@@ -91,7 +91,8 @@ Column dot_product(const Call& call) {
     }
     return sum;
   });
-  return sums.set_validity(valid), sums;
+  sums.set_validity(valid);
+  return sums;
 }
 
 const Operations operations{{"look_in", look_in, Inputs::kIndirect}, {"dot_product", dot_product}};

@@ -169,7 +169,8 @@ Column whole(const Call& call) {
       if (number == std::trunc(number) && std::abs(number) <= 0x1p53) return number;
       throw BadRow{i, "expected an integer, found " + shown(call[0], i)};
     });
-    return integers.set_validity(valid), integers;
+    integers.set_validity(valid);
+    return integers;
   });
 }
 
@@ -190,7 +191,8 @@ Column print_floats(const Call& call) {
       writer.finish_text();
     }
     Column texts = std::move(writer).finish();
-    return texts.set_validity(valid), texts;
+    texts.set_validity(valid);
+    return texts;
   });
 }
 

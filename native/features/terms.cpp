@@ -35,7 +35,8 @@ Column measure_terms(const Call& call) {
     valid.get()[row] = length(0) && length(1);
     return measure(terms_of(codes[0]), terms_of(codes[1]));
   });
-  return results.set_validity(valid), results;
+  results.set_validity(valid);
+  return results;
 }
 
 // (texts, texts; whether it counts bytes and not characters): Levenshtein's distance.

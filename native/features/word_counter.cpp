@@ -33,7 +33,7 @@ std::pair<Column, Column> count_words(const Column& given) {
                      count(i, hash, [&](int64_t j) { return same_text(texts[j], texts[i]); });
                    });
   } else {
-    with_type<int64_t, uint64_t>(words.storage, [](auto) {});
+    with_type<int64_t, uint64_t>(words.storage, [](auto) {});  // Throws for other types.
     const uint64_t* bits = words.values<uint64_t>();
     for (int64_t i = 0; i < words.size; ++i) {
       count(i, farm::fold(bits[i], farm::k0, farm::k2),
@@ -62,11 +62,10 @@ Column tally(const Call& call) {
     return each_row<int64_t>(1, {}, [=](int64_t) { return number; });
   };
   const bool is_text = words.storage == Storage::kText;
-  return struct_column(1, {even_lists_column(1, words.size, is_text ? words : printed(words)),
-                           even_lists_column(1, words.size, counts), one(nulls), one(without),
-                           one(is_text                            ? 0
-                               : words.storage == Storage::kInt64 ? 1
-                                                                  : 2)});
+  const int64_t type = is_text ? 0 : words.storage == Storage::kInt64 ? 1 : 2;
+  return struct_column(
+      1, {even_lists_column(1, words.size, is_text ? words : printed(words)),
+          even_lists_column(1, words.size, counts), one(nulls), one(without), one(type)});
 }
 
 // Most words are put in order by their counts and first bytes, without a miss of the cache.

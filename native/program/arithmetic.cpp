@@ -7,7 +7,6 @@
 namespace feedline {
 namespace {
 
-constexpr char kOverflow[] = "integer overflow. To compute in floats, use float() on an operand";
 constexpr char kByZero[] = "divide by zero";
 
 template <class T>
@@ -47,7 +46,8 @@ Column arithmetic(const Call& call) {
       bool failed = false;
       const Column results = each_pair<T>(call, left, right, [&](T a, T b) {
         T result = 0;
-        return failed |= Rule::of_integers(a, b, result) != nullptr, result;
+        failed |= Rule::of_integers(a, b, result) != nullptr;
+        return result;
       });
       const Indirect a(call[0]), b(call[1]);
       for (int64_t i = 0; failed && i < call.size; ++i) {
@@ -97,8 +97,8 @@ struct FloorDivide {
     const T rest = std::fmod(a, b);
     const T whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
     if (whole == 0) return std::copysign(T{0}, a / b);
-    return std::floor(whole) +
-           (whole - std::floor(whole) > T{0.5});  // It may be off by a rounding.
+    // `whole` may be off by a rounding.
+    return std::floor(whole) + (whole - std::floor(whole) > T{0.5});
   }
   template <class T>
   static const char* of_integers(T a, T b, T& result) {
@@ -183,9 +183,7 @@ Column logic(const Call& call) {
   };
   Shared<uint8_t> valid = call.all_valid();
   if (valid) {
-    auto is_known = [&](int64_t i) { return valid.get()[i] | decides(i); };
-    valid =
-        std::static_pointer_cast<const uint8_t>(each_row<uint8_t>(call.size, {}, is_known).data);
+    valid = each_flag(call.size, [&](int64_t i) { return valid.get()[i] | decides(i); });
   }
   return each_row<bool>(call.size, valid, [&](int64_t i) { return bool(decides(i)) == kDeciding; });
 }

@@ -39,10 +39,10 @@ Column selected(const Column& lists, const uint8_t* flags, bool null_if_emptied)
   }
   Shared<uint8_t> valid = lists.valid;
   if (null_if_emptied) {
-    const Column kept = each_row<uint8_t>(lists.size, {}, [=, at = splits.get()](int64_t i) {
+    const Shared<uint8_t> kept = each_flag(lists.size, [=, at = splits.get()](int64_t i) {
       return (at[i] != at[i + 1]) | (given.length(i) == 0);
     });
-    valid = both_valid(valid, std::static_pointer_cast<const uint8_t>(kept.data), lists.size);
+    valid = both_valid(valid, kept, lists.size);
   }
   return lists_column(lists.size, splits, take(lists.child(), picks.get(), count), valid);
 }
@@ -52,9 +52,9 @@ Column drop_nulls(const Call& call) {
   const Indirect values(call.lists(0).child());
   if (!values.column.valid) return call[0];
   if (!values.picks) return selected(call[0], values.column.valid.get(), call.integer(0));
-  const Column flags = each_row<uint8_t>(
-      call[0].child().size, {}, [&](int64_t i) { return values.column.valid.get()[values[i]]; });
-  return selected(call[0], flags.values<uint8_t>(), call.integer(0));
+  const Shared<uint8_t> flags = each_flag(
+      call[0].child().size, [&](int64_t i) { return values.column.valid.get()[values[i]]; });
+  return selected(call[0], flags.get(), call.integer(0));
 }
 
 // Each value as a list of one, and each null as a null list.
@@ -85,15 +85,15 @@ Column select(const Call& call) {
 Column null_if_empty(const Call& call) {
   Column lists = call.lists(0);
   if (lists.is_one_each()) return lists;
-  const Column filled = each_row<uint8_t>(
-      call.size, {}, [splits = lists.splits()](int64_t i) { return splits.length(i) != 0; });
-  lists.set_validity(std::static_pointer_cast<const uint8_t>(filled.data));
+  auto is_filled = [splits = lists.splits()](int64_t i) { return splits.length(i) != 0; };
+  lists.set_validity(each_flag(call.size, is_filled));
   return lists;
 }
 
 Column empty_if_null(const Call& call) {
   Column lists = call.lists(0);
-  return lists.valid = {}, lists;
+  lists.valid = {};
+  return lists;
 }
 
 // (lists; start, stop), as in Python.
@@ -150,7 +150,7 @@ Column elements(const Call& call) {
   return holding(wanted, picked(lists.column.child(), picks, positions.size));
 }
 
-// (lists, column): lists as long, each of its row's value.
+// (lists, column): lists of the same lengths, each of which repeats its row's value.
 Column spread(const Call& call) {
   const Column lists = repeated(call[0], call.size);
   const Splits splits = lists.expect(Storage::kList).splits();
@@ -170,7 +170,8 @@ Column resize(const Call& call) {
   };
   Column lists = call[0];
   if (first_bad(call.size, {}, [&](int64_t i) { return length(i) != splits.length(i); }) < 0) {
-    return lists.valid = call[1].valid, lists;
+    lists.valid = call[1].valid;
+    return lists;
   }
   ListPicker picker(call.size);
   for (int64_t i = 0; i < call.size; ++i) {
@@ -198,8 +199,11 @@ Column fill_lists(const Call& call) {
   }
   ListPicker picker(call.size);
   for (int64_t i = 0; i < call.size; ++i) {
-    lacks(i) ? picker.add_range(lists.child().size, fill.size)
-             : picker.add_range(splits[i], splits.length(i));
+    if (lacks(i)) {
+      picker.add_range(lists.child().size, fill.size);
+    } else {
+      picker.add_range(splits[i], splits.length(i));
+    }
     picker.finish_row();
   }
   return std::move(picker).finish(concatenated(lists.child(), fill));
@@ -287,7 +291,7 @@ Column sorting(const Call& call) {
   return holding(call[0], numbers_column(keys[0].size, positions));
 }
 
-// (lists, values): the lists, with as many other values. One value may stand for all.
+// (lists, values): the lists, holding those values instead. One value may stand for all.
 Column nest(const Call& call) {
   Column lists = opened(call[0]);
   const int64_t count = lists.child().size;

@@ -38,7 +38,8 @@ Column convert(const Call& call) {
       int lost = 0;
       const Column converted = each_row<To>(call.size, call[0].valid, [&](int64_t i) {
         const bool sound = fits<To>(given[i]);
-        return lost |= !sound, kRisky && !sound ? To{} : static_cast<To>(given[i]);
+        lost |= !sound;
+        return kRisky && !sound ? To{} : static_cast<To>(given[i]);
       });
       const int64_t row = first_bad(lost && message ? call.size : 0, call[0].validity(),
                                     [&](int64_t i) { return !fits<To>(given[i]); });

@@ -58,7 +58,8 @@ Shared<uint8_t> Call::all_valid() const {
       valid = both_valid(valid, input.valid, size);
     } else if (input.valid) {
       auto none = allocate<uint8_t>(size);
-      return std::memset(none.get(), 0, size), none;
+      std::memset(none.get(), 0, size);
+      return none;
     }
   }
   return valid;
@@ -89,8 +90,12 @@ std::string worded(std::string_view message, const std::vector<std::string>& val
   for (size_t at = 0; at < message.size(); ++at) {
     const bool is_hole = message[at] == '{' && at + 2 < message.size() && message[at + 2] == '}' &&
                          size_t(message[at + 1] - '0') < values.size();
-    is_hole ? text += values[message[at + 1] - '0'] : text += message[at];
-    at += 2 * is_hole;
+    if (is_hole) {
+      text += values[message[at + 1] - '0'];
+      at += 2;
+    } else {
+      text += message[at];
+    }
   }
   return text;
 }

@@ -21,6 +21,8 @@ struct BadRow {
   std::string reason;
 };
 
+constexpr char kOverflow[] = "integer overflow. To compute in floats, use float() on an operand";
+
 using Columns = std::vector<std::reference_wrapper<const Column>>;
 
 struct Call {
@@ -87,6 +89,12 @@ Column each_row(int64_t size, Shared<uint8_t> valid, Function function) {
   Column column = numbers_column(size, std::move(results));
   column.set_validity(std::move(valid));
   return column;
+}
+
+// `function(row)` for each row, as a byte of 0 or 1.
+template <class Function>
+Shared<uint8_t> each_flag(int64_t size, Function function) {
+  return std::static_pointer_cast<const uint8_t>(each_row<uint8_t>(size, {}, function).data);
 }
 
 // The first row that is valid and `is_bad`, or -1.

@@ -50,7 +50,7 @@ Column applied(const Instruction& instruction, const Columns& inputs) {
     try {
       return picked(applied(instruction, dictionaries),
                     std::static_pointer_cast<const int64_t>(picks->data), picks->size);
-    } catch (const BadRow&) {  // Perhaps one that nothing picks. The rows tell.
+    } catch (const BadRow&) {  // No row may pick the bad entry, so try the rows themselves.
     }
   }
   const int64_t size = common_size(inputs);

@@ -60,10 +60,11 @@ class Run {
 
   void release_results() { std::fill(results_.begin(), results_.end(), Column()); }
 
-  // For the instruction that it stands at: the inputs, all of one size; with `guarded`, null
-  // where the guard stops them. Then its result, or the batch's row for a bad one of its own.
+  // The next instruction's inputs, all of one size. With `guarded`, null where the guard is false.
   std::vector<Column> inputs(bool guarded) const;
+  // Takes the next instruction's result, and moves on.
   void give(Column result);
+  // The batch's row for a row of the next instruction's inputs.
   int64_t row_of(int64_t row, size_t height = SIZE_MAX) const;
 
  private:

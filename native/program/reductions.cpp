@@ -9,12 +9,11 @@ template <class Fold>
 Column reduce(const Call& call, bool needs_one, Fold fold) {
   const Column values = unpicked(call.lists(0).child());
   const Splits splits = call[0].splits();
-  const Column known = each_row<uint8_t>(call.size, {}, [&](int64_t i) {
+  const Shared<uint8_t> valid = each_flag(call.size, [&](int64_t i) {
     const int64_t length = splits.length(i);
     const bool has_null = values.valid && std::memchr(values.valid.get() + splits[i], 0, length);
     return call[0].validity()[i] && !has_null && (length || !needs_one);
   });
-  const auto valid = std::static_pointer_cast<const uint8_t>(known.data);
   return with_type<double, int64_t, float, uint64_t>(values.storage, [&](auto zero) {
     const auto* numbers = values.values<decltype(zero)>();
     return each_row<decltype(zero)>(call.size, valid, [&](int64_t i) {
@@ -34,12 +33,14 @@ Column total(const Call& call) {
     for (; at != end; ++at) {
       if constexpr (kProduct && std::is_integral_v<T>) {
         overflows |= __builtin_mul_overflow(result, *at, &result);
+      } else if constexpr (kProduct) {
+        result *= *at;
       } else {
-        kProduct ? result *= * at : result += *at;
+        result += *at;
       }
     }
     if (std::is_integral_v<T> && (overflows || T(result) != result)) {
-      throw BadRow{row, "integer overflow. To compute in floats, use float() on an operand"};
+      throw BadRow{row, kOverflow};
     }
     return T(result);
   });
@@ -69,7 +70,8 @@ Column any(const Call& call) {
     valid.get()[row] = call[0].validity()[row] && (has_true || !has_null);
     return has_true;
   });
-  return found.set_validity(valid), found;
+  found.set_validity(valid);
+  return found;
 }
 
 // Lists of floats without nulls: the differences between neighbours after sorting, or 0 for one.

@@ -23,7 +23,8 @@ Column merged(const uint8_t* flags, int64_t size, const Column& chosen, const Co
       picks[i] = flags[i] ? i * step : chosen.size + i * other_step;
     return take(concatenated(chosen, other), picks.data(), size);
   }
-  if (other.expect(chosen.storage).width != chosen.width) throw std::invalid_argument("widths");
+  if (other.expect(chosen.storage).width != chosen.width)
+    throw std::invalid_argument("the columns differ in width");
   auto merge = [=](const uint8_t* first, const uint8_t* second, size_t item_width) {
     auto items = allocate<uint8_t>(size * item_width);
     with_width(item_width, [=, out = items.get()](auto width) {
@@ -94,8 +95,7 @@ Column coalesce(const Call& call) {
 // (column, condition): null where the condition is true.
 Column blank(const Call& call) {
   const Shared<uint8_t> flags = truths(call[1]);
-  const Column kept = each_row<bool>(call.size, {}, [&](int64_t i) { return !flags.get()[i]; });
-  return blanked(call[0], std::static_pointer_cast<const uint8_t>(kept.data));
+  return blanked(call[0], each_flag(call.size, [&](int64_t i) { return !flags.get()[i]; }));
 }
 
 // (condition, rows): the positions at which it is true. `rows` has the size that it stands for.

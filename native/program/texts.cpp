@@ -16,8 +16,7 @@ Column null_if_blank(const Call& call) {
   for (int64_t i = 0; i < call.size; ++i) signs |= texts.stops[i] - texts.starts[i] - 1;
   if (signs >= 0) return call[0];
   auto is_filled = [=](int64_t i) { return texts.stops[i] != texts.starts[i]; };
-  const Column filled = each_row<uint8_t>(call.size, {}, is_filled);
-  return blanked(call[0], std::static_pointer_cast<const uint8_t>(filled.data));
+  return blanked(call[0], each_flag(call.size, is_filled));
 }
 
 // False only if none of the texts holds the byte. It looks at them all in one go if they lie close.
@@ -160,7 +159,8 @@ Column find_words(const Call& call) {
         positions.get()[i] = position, found.get()[i] = position >= 0 && call[0].validity()[i];
       });
   Column column = numbers_column(call.size, positions);
-  return column.set_validity(found), column;
+  column.set_validity(found);
+  return column;
 }
 
 // The address and length of each text, which makes it an item of fixed width like any number.

@@ -113,7 +113,10 @@ uint32_t masked_crc(Bytes bytes) {
 std::vector<uint32_t> masked_crcs(const std::vector<Bytes>& inputs) {
   std::vector<uint32_t> results(inputs.size());
 #ifdef CRC_TARGET
-  if (has_crc32c() && inputs.size() >= 3) return in_three_lanes(inputs, results.data()), results;
+  if (has_crc32c() && inputs.size() >= 3) {
+    in_three_lanes(inputs, results.data());
+    return results;
+  }
 #endif
   std::transform(inputs.begin(), inputs.end(), results.begin(), masked_crc);
   return results;

@@ -102,8 +102,10 @@ class ExampleDecoder::Run : public Decoding {
         if (records.is_large()) records.prefetch(i + 2);
         entries += locator_.locate(records.padded(i, scratch_[i]), tile_.emptied_row(i));
       }
-      if (tile_.add_to(columns_, row_, records.size()) == entries)
-        return row_ += records.size(), true;
+      if (tile_.add_to(columns_, row_, records.size()) == entries) {
+        row_ += records.size();
+        return true;
+      }
     } catch (const Malformed&) {
     } catch (const Fault&) {
     }

@@ -33,7 +33,8 @@ class FrameReader {
   size_t pass_over(PieceRule rule);
 
   // Calls `visit` with the piece's verified records, some at a time. Throws `Unsound` unless they
-  // are just those that the rule gives. Any thread may call it. Returns the file's last signs.
+  // are just those that the rule gives. Any thread may call it. Returns the file's size, times
+  // and inode as of the last read, by which the caller sees whether it changed.
   LocalFile::Read read(ByteRange piece, PieceRule rule,
                        const std::function<void(const Records&)>& visit);
 

@@ -52,7 +52,8 @@ FEEDLINE_AVX2 bool read_fours(const uint8_t* const* fields, size_t stride, size_
     if (!_mm256_testz_si256(wrong, wrong)) return false;
     flags = flags << 4 | _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64(heads, 43)));
   }
-  return tagged = flags, true;
+  tagged = flags;
+  return true;
 }
 
 }  // namespace

@@ -47,7 +47,8 @@ class Tile {
   }
 
  private:
-  // It has no tag, and else reads as a zero or as nothing, so that loops need no branch for it.
+  // Stands for a feature that a record lacks. But for its missing tag it reads as a zero or an
+  // empty list, so that loops need no branch for it.
   static Cell absent_cell(const FeatureColumn& column) {
     static constexpr uint64_t kCells[13] = {0,
                                             run_head(Kind::kBytes, 0),
@@ -122,7 +123,10 @@ class Tile {
       present = 2 * present + is_filled(field);
       Word value;
       if (__builtin_expect(!read_number<kPext>(field, value), false)) {
-        if (field[1]) return column.zero_scalars(first_, rows_), add_any(column, cells, 0);
+        if (field[1]) {
+          column.zero_scalars(first_, rows_);
+          return add_any(column, cells, 0);
+        }
         value = 0, --present, ++nulls;  // A Feature without values.
       }
       *out = value;

@@ -9,7 +9,8 @@ template <class T>
 std::shared_ptr<T> read_array(FileReader& file, int64_t count, int64_t width = sizeof(T)) {
   file.expect_room(count, width);
   const auto memory = shared<T>(Buffer(count * width));
-  return file.plain(memory.get(), count * width), memory;
+  file.plain(memory.get(), count * width);
+  return memory;
 }
 
 std::shared_ptr<uint8_t> read_flags(FileReader& file, int64_t count) {
@@ -26,7 +27,9 @@ std::shared_ptr<int64_t> read_splits(FileReader& file, int64_t size) {
 
 template <class Length>
 void write_splits(FileWriter& file, int64_t size, Length length) {
-  for (int64_t i = 0, split = 0; i <= size; split += i < size ? length(i) : 0, ++i) file(split);
+  int64_t split = 0;
+  file(split);
+  for (int64_t i = 0; i < size; ++i) file(split += length(i));
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
-#include "csv/delimited.h"
-
+// Rows of delimited text to columns of integers and texts.
 #include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "core/cpu.h"
+#include "csv/delimited.h"
+#include "csv/fields.h"
 
 #if defined(__SSE2__)
 #include <emmintrin.h>
@@ -13,182 +14,7 @@
 namespace feedline {
 namespace {
 
-using At = const uint8_t*;
-
-bool is_break(uint8_t byte) { return byte == '\n' || byte == '\r'; }
-
-At find(At at, At end, uint8_t byte) {
-  const void* found = at < end ? std::memchr(at, byte, end - at) : nullptr;
-  return found ? static_cast<At>(found) : end;
-}
-
-Bytes trimmed(Bytes text) {
-  while (text.size() && *text.begin == ' ') ++text.begin;
-  while (text.size() && text.end[-1] == ' ') --text.end;
-  return text;
-}
-
-// Whether two bytes of a quoted field stand for the second one alone.
-bool is_escape(At at, At end, uint8_t escape) {
-  return end - at > 1 &&
-         (at[0] == escape ? at[1] == '"' || at[1] == escape : at[0] == '"' && at[1] == '"');
-}
-
-struct Field {
-  Bytes text;
-  bool escaped = false;  // It holds an escape, such as "" for ".
-  bool amiss = false;    // Its quote is not closed, or more follows the closing one.
-  bool unclosed = false;
-};
-
-// Walks over the fields of one row.
-class Fields {
- public:
-  Fields(At at, At end, const Dialect& dialect)
-      : at_(at), end_(end), dialect_(dialect), first_(dialect.delimiter[0]) {}
-
-  bool more() const { return more_; }
-  At at() const { return at_; }
-
-  Field next() {
-    if (dialect_.trims) skip_spaces();
-    Field field;
-    if (at_ < end_ && *at_ == '"' && dialect_.quotes) {
-      field = quoted();
-    } else {
-      At begin = at_;
-      skip_text();
-      field.text = dialect_.trims ? trimmed({begin, at_}) : Bytes{begin, at_};
-    }
-    more_ = !field.amiss && at_ < end_ && !is_break(*at_);
-    if (more_) at_ += dialect_.delimiter.size();
-    return field;
-  }
-
- private:
-  bool at_boundary() const {
-    if (at_ == end_ || is_break(*at_)) return true;
-    size_t size = dialect_.delimiter.size();
-    return *at_ == first_ && (size == 1 || (size_t(end_ - at_) >= size &&
-                                            !std::memcmp(at_, dialect_.delimiter.data(), size)));
-  }
-
-  void skip_spaces() {
-    while (at_ < end_ && *at_ == ' ' && first_ != ' ') ++at_;
-  }
-
-  // Eight bytes at a time, on to the first that is the delimiter's first or a control character.
-  void skip_text() {
-    constexpr uint64_t kOnes = 0x0101010101010101;
-    for (;; ++at_) {
-      for (; end_ - at_ >= 8; at_ += 8) {
-        uint64_t word = load<uint64_t>(at_), differs = word ^ first_ * kOnes;
-        uint64_t hits = ((differs - kOnes) & ~differs) | ((word - ('\r' + 1) * kOnes) & ~word);
-        if (hits &= kOnes << 7) {
-          at_ += __builtin_ctzll(hits) / 8;
-          break;
-        }
-      }
-      if (at_boundary()) return;
-    }
-  }
-
-  Field up_to_single_quote() const {
-    Field field{{at_ + 1, find(at_ + 1, end_, '"')}};
-    for (At& close = field.text.end; end_ - close > 1 && close[1] == '"';) {
-      close = find(close + 2, end_, '"');
-      field.escaped = true;
-    }
-    return field;
-  }
-
-  Field up_to_unescaped_quote() const {
-    Field field{{at_ + 1, at_ + 1}};
-    for (At& close = field.text.end; close < end_; ++close) {
-      if (is_escape(close, end_, dialect_.escape)) {
-        ++close;
-        field.escaped = true;
-      } else if (*close == '"') {
-        break;
-      }
-    }
-    return field;
-  }
-
-  Field quoted() {
-    Field field = dialect_.escape == '"' ? up_to_single_quote() : up_to_unescaped_quote();
-    At opening = at_;
-    field.unclosed = field.text.end == end_;
-    at_ = field.text.end + !field.unclosed;
-    skip_spaces();
-    field.amiss = field.unclosed || !at_boundary();
-    // What follows may be the start of a delimiter that has not been read yet.
-    field.unclosed |= field.amiss && size_t(end_ - at_) < dialect_.delimiter.size();
-    if (field.amiss) at_ = opening;
-    return field;
-  }
-
-  At at_, end_;
-  const Dialect& dialect_;
-  uint8_t first_;
-  bool more_ = true;
-};
-
-// The next place of a byte, which is only searched for again once it has been passed.
-class Next {
- public:
-  Next(Bytes data, uint8_t byte) : end_(data.end), byte_(byte) {}
-  At from(At at) { return found_ && found_ >= at ? found_ : found_ = find(at, end_, byte_); }
-
- private:
-  At end_, found_ = nullptr;
-  uint8_t byte_;
-};
-
-class RowScanner {
- public:
-  RowScanner(Bytes data, const Dialect& dialect, bool final)
-      : end_(data.end),
-        dialect_(dialect),
-        final_(final),
-        feed_(data, '\n'),
-        return_(data, '\r'),
-        quote_(data, '"') {
-    blank_[' '] = true;
-    if (dialect.keeps_empty) return;
-    for (uint8_t byte : dialect.delimiter) blank_[byte] = true;
-  }
-
-  // Where the next row starts, or null if that takes more text to tell.
-  At after(At row) {
-    At at = line_end(row);
-    if (dialect_.quotes && quote_.from(row) < at) {
-      Fields fields(row, end_, dialect_);
-      while (fields.more()) {
-        if (fields.next().unclosed && !final_) return nullptr;
-      }
-      // A quote that is amiss spoils only the line that it is in.
-      at = line_end(fields.at());
-    }
-    for (At line = at; at < end_; ++at) {
-      if (is_break(*at)) {
-        line = at + 1;
-      } else if (!blank_[*at]) {
-        return line;
-      }
-    }
-    return final_ ? end_ : nullptr;
-  }
-
- private:
-  At line_end(At at) { return std::min(feed_.from(at), return_.from(at)); }
-
-  At end_;
-  const Dialect& dialect_;
-  bool final_;
-  Next feed_, return_, quote_;
-  std::array<bool, 256> blank_{};
-};
+using namespace csv;
 
 class Nulls {
  public:
@@ -229,7 +55,7 @@ bool parse_integer(Bytes text, bool plain, int64_t& value) {
   return at == end && number <= uint64_t(INT64_MAX) + negative;
 }
 
-// Up to eight digits, without a branch for each. The text needs slack after it.
+// Up to eight digits, without a branch for each. It reads eight bytes, however short the text is.
 bool parse_digits(Bytes text, bool plain, int64_t& value) {
   constexpr uint64_t kOnes = 0x0101010101010101;
   const size_t size = text.size();
@@ -254,7 +80,7 @@ class Tile {
         texts_(height * width + kMaskBytes + 1),
         forms_(height * width) {}
 
-  // Returns its number of fields, or -1 if a quote is amiss. It needs slack after it.
+  // Returns the number of fields, or -1 if a quote is amiss. It reads on past the line's end.
   int64_t set_row(size_t row, Bytes line) {
     Bytes* const texts = texts_.data() + row * width_;
     Form* const forms = forms_.data() + row * width_;
@@ -326,7 +152,7 @@ class Tile {
   enum Form : uint8_t { kAsItIs, kEscaped, kAbsent };
   static constexpr size_t kCells = 1536, kMaskBytes = 64;
 
-  // A bit for each of 64 bytes that is one of those three.
+  // Bit i says whether `at[i]` is one of the three bytes.
   static uint64_t places_of(At at, uint8_t one, uint8_t two, uint8_t three) {
     uint64_t found = 0;
 #if defined(__SSE2__)
@@ -346,7 +172,7 @@ class Tile {
     return found;
   }
 
-  // For a row that has no quote, and just the right number of fields.
+  // The quick way. Gives false unless the row has no quote, and just the right number of fields.
   bool split_plainly(Bytes line, Bytes* texts) const {
     const uint8_t delimiter = dialect_.delimiter[0], quote = dialect_.quotes ? '"' : '\n';
     if (dialect_.trims || dialect_.delimiter.size() > 1) return false;
@@ -371,27 +197,11 @@ class Tile {
 
   const Dialect& dialect_;
   const size_t width_;
-  std::vector<Bytes> texts_;  // Setting a row may spoil the later ones.
+  std::vector<Bytes> texts_;  // A row with too many fields overruns into the next, not yet set.
   std::vector<Form> forms_;
 };
 
 }  // namespace
-
-Buffer scan_rows(Bytes data, const Dialect& dialect, size_t most, size_t byte_limit, bool final) {
-  Buffer bounds;
-  bounds.push<int64_t>(0);
-  RowScanner scanner(data, dialect, final);
-  for (At at = data.begin; most && at < data.end && size_t(at - data.begin) < byte_limit; --most) {
-    if (!(at = scanner.after(at))) break;
-    bounds.push<int64_t>(at - data.begin);
-  }
-  return bounds;
-}
-
-size_t count_breaks(Bytes text) {
-  const size_t feeds = count_of(text.begin, text.size(), '\n');
-  return feeds ? feeds : count_of(text.begin, text.size(), '\r');
-}
 
 SplitRows split_rows(const Records& rows, const Dialect& dialect,
                      const std::vector<FieldKind>& kinds,
