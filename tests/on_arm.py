@@ -52,6 +52,13 @@ def install_packages():
     subprocess.run([*pip, *from_source], env=os.environ | cross, check=True)
 
 
+def check_crc_instructions():
+    """Without them, the tests of the fastest kernels would only run the portable ones again."""
+    module = next(FOLDER.glob("native/_native*.so"))
+    if b"crc32cx" not in subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", module]):
+        sys.exit(f"{module} was built without the CRC instructions")
+
+
 def main():
     from tests import sanitize
 
@@ -64,9 +71,17 @@ def main():
     # The headers of this Python serve, since both machines have 64 bits and one byte order.
     cross["Python_INCLUDE_DIR"] = sysconfig.get_path("include")
     sanitize.build(FOLDER / "native", CMAKE_CXX_COMPILER=COMPILER, **cross)
+    check_crc_instructions()
     paths = os.pathsep.join(map(str, [ROOT / "src", FOLDER / "packages"]))
-    emulated = ["qemu-aarch64", "-L", FOLDER / "system", FOLDER / f"system/usr/bin/python{VERSION}"]
-    command = [*emulated, "-m", "tests.on_arm", *sys.argv[1:]]
+    # A usual server's processor. The default one signs pointers, which is slow to emulate.
+    emulator = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", FOLDER / "system"]
+    command = [
+        *emulator,
+        FOLDER / f"system/usr/bin/python{VERSION}",
+        "-m",
+        "tests.on_arm",
+        *sys.argv[1:],
+    ]
     return subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}).returncode
 
 
