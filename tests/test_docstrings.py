@@ -69,6 +69,11 @@ def test_help_shows_signatures_of_names_and_defaults(value):
         assert set(re.findall(r"\w+", call)) >= arguments_of(value)
 
 
+@pytest.mark.parametrize("value", [fl.Padded, fl.Csv, Id])
+def test_help_shows_nothing_of_pydantic(value):
+    assert "__pydantic" not in pydoc.render_doc(value, renderer=pydoc.plaintext)
+
+
 def test_a_kind_explains_shared_options_after_its_own():
     explained = list(arguments_in(Cross.__doc__))
     assert explained.index("method") < explained.index("hash_buckets") < explained.index("emit")

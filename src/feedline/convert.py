@@ -9,9 +9,7 @@ import pyarrow as pa
 
 from feedline.core.arrow.joining import as_batch
 from feedline.core.arrow.lists import decoded_type, is_list, unnest
-from feedline.core.choices import (
-    BackendName,
-)
+from feedline.core.choices import BackendName
 from feedline.core.errors import SpecError
 from feedline.core.needs import FEATURE_LIST
 from feedline.sources import decode_examples, decode_sequence_examples

@@ -69,6 +69,13 @@ def test_a_schema_that_marks_integers_as_categories(tmp_path):
     assert "same schema" in run("stats", tmp_path / "week.json", tmp_path / "today.json").err
 
 
+@pytest.mark.parametrize("suffix", [".pb", ".binpb", ".pbtxt", ".txtpb"])
+def test_statistics_are_known_by_every_suffix_that_saves_them(tmp_path, suffix):
+    saved = tmp_path / f"s{suffix}"
+    assert run("stats", write_day(tmp_path / "day", 0), "-o", saved).status == 0
+    assert run("stats", saved).out.startswith("3,000 rows")
+
+
 def test_a_corrupt_statistics_file(tmp_path):
     (tmp_path / "s.json").write_text('{"format": "feedline.statis')
     status, _, err = run("stats", tmp_path / "s.json")

@@ -86,9 +86,9 @@ def _layouts(schema: pa.Schema) -> dict[str, Any]:
     """A layout for every column that can have one. Nulls become zero or empty."""
     layouts = {}
     for field in schema:
-        for layout in (Dense(default=0), Dense(default=b""), field.name):
-            if hasattr(field.type, "value_type") and not pa.types.is_dictionary(field.type):
-                layout = field.name
+        has_lists = hasattr(field.type, "value_type") and not pa.types.is_dictionary(field.type)
+        with_defaults = [] if has_lists else [Dense(default=0), Dense(default=b"")]
+        for layout in (*with_defaults, field.name):
             try:
                 Collator(pa.schema([field]), {field.name: layout})
             except SpecError:

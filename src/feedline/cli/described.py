@@ -10,9 +10,8 @@ import typer
 from feedline.cli import console
 from feedline.cli.options import NamedData, executor_for
 from feedline.core.errors import SpecError
-from feedline.stats import Statistics, statistics
+from feedline.stats import Statistics, protos, statistics
 
-_SAVED = (".json", ".pb", ".pbtxt")
 _JUDGED_BYTES = 1 << 20
 
 Slices = Annotated[
@@ -31,7 +30,7 @@ def merged(paths: list[Any] | None) -> Statistics | None:
 def _is_saved(path: str) -> bool:
     """Saved statistics are one document, whereas data in a .json file has an object a line."""
     if not path.lower().endswith(".json"):
-        return path.lower().endswith(_SAVED)
+        return path.lower().endswith(tuple(protos.SUFFIXES))
     try:
         with open(path, "rb") as file:
             return not re.match(rb"[^{\[]*\{.*\}\s*\n\s*\{", file.read(_JUDGED_BYTES))

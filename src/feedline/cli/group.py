@@ -32,7 +32,9 @@ def group(
 
 
 def _pause(given: str | None) -> int | float | str | None:
+    if given is None:
+        return None
     for kind in (int, float):
-        with suppress(ValueError, TypeError):
-            return kind(given)  # type: ignore[arg-type]
+        with suppress(ValueError):
+            return kind(given)
     return given

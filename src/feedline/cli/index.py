@@ -13,14 +13,15 @@ def index(given: NamedData, threads: Threads = None, ray: Ray = None) -> None:
             console.say(f"a {source.format.name} table has its counts, and needs no index")
             continue
         with console.progress("Indexing"):
-            for error in source.index.measure(
-                source.with_content, threads, executor_for(ray)
-            ).values():
-                raise error
+            failed = source.index.measure(source.with_content, threads, executor_for(ray))
+        if failed:
+            raise next(iter(failed.values()))
         measured = {file: source.index.known[file] for file in source.with_content}
         for path in store(source.format, measured):
             console.say(f"wrote {path}")
         rows = sum(sum(grains.rows) for grains in measured.values())
         console.say(f"{rows:,} rows in {len(measured):,} file(s)")
-        for file in (file for file, grains in measured.items() if grains.ends_in_damage):
-            console.complain("warning", f"{file.url} ends in damage. 'feedline verify' shows where")
+        for file, grains in measured.items():
+            if grains.ends_in_damage:
+                message = f"{file.url} ends in damage. 'feedline verify' shows where"
+                console.complain("warning", message)

@@ -82,7 +82,8 @@ def _given(
     given = {name: value for name, value in arguments.items() if value is not None}
     if no_partitions:
         given["partitioning"] = None
-    return NamedData(paths, given, None if columns is None else columns.split(","), filter)
+    names = None if columns is None else [name.strip() for name in columns.split(",")]
+    return NamedData(paths, given, names, filter)
 
 
 def _mapping(text: str) -> Any:
@@ -125,8 +126,7 @@ class NamedData:
 
     @property
     def steps(self) -> list[dict[str, Any]]:
-        columns = self._columns and [name.strip() for name in self._columns]
-        return [{k: v} for k, v in {"filter": self._filter, "select": columns}.items() if v]
+        return [{k: v} for k, v in {"filter": self._filter, "select": self._columns}.items() if v]
 
     def add(self, setting: str, value: Any) -> None:
         self._arguments[setting] = value
@@ -151,9 +151,7 @@ class NamedData:
 
     def _narrowed(self, data: Dataset) -> Dataset:
         data = data if self._filter is None else data.filter(self._filter)
-        return (
-            data if self._columns is None else data.select([name.strip() for name in self._columns])
-        )
+        return data if self._columns is None else data.select(self._columns)
 
 
 def reads(command: Callable[..., None]) -> Callable[..., None]:

@@ -52,5 +52,6 @@ def stats(
     if parts:
         console.say()
         rows = [(key, f"{part.num_rows:,}") for key, part in parts[:_SHOWN_SLICES]]
-        more = [(f"and {len(parts) - _SHOWN_SLICES} more", "")] * (len(parts) > _SHOWN_SLICES)
-        console.table(["slice", "rows"], rows + more, numeric=["rows"])
+        if len(parts) > _SHOWN_SLICES:
+            rows.append((f"and {len(parts) - _SHOWN_SLICES} more", ""))
+        console.table(["slice", "rows"], rows, numeric=["rows"])

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
+from pydantic_core import ArgsKwargs
 
 from feedline.core.docstrings import inherit_arguments, without_types
 from feedline.core.errors import SpecError
@@ -32,13 +33,15 @@ def description(kind: str) -> Callable[[type[T]], type[T]]:
     """Makes a class a frozen dataclass that checks its arguments, known as `{"as": kind}`."""
 
     def decorate(cls: type[T]) -> type[T]:
-        made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=_CONFIG)
-        unchecked = made.__init__
+        made: Any = dataclasses.dataclass(frozen=True)(cls)
+        # A dataclass of pydantic's own would show a dozen of its attributes in `help()`.
+        validator = pydantic.TypeAdapter(pydantic.with_config(_CONFIG)(made)).validator
+        del made.__pydantic_config__
 
-        @functools.wraps(unchecked)
+        @functools.wraps(made.__init__)
         def __init__(self: T, /, *args: Any, **kwargs: Any) -> None:
             try:
-                unchecked(self, *args, **kwargs)
+                validator.validate_python(ArgsKwargs(args, kwargs), self_instance=self)
             except pydantic.ValidationError as error:
                 raise SpecError(f"{cls.__name__}: {explain(error)}") from None
             except UnicodeEncodeError as error:  # Pydantic can't word a finding that quotes it.

@@ -21,8 +21,9 @@ class Grid:
 
     @property
     def _shown(self) -> list[list[str]]:
-        more = [[f"and {len(self.lines) - _MOST_LINES:,} more", *[""] * len(self.header[1:])]]
-        lines = [self.header, *self.lines[:_MOST_LINES], *more[: len(self.lines) > _MOST_LINES]]
+        lines = [self.header, *self.lines[:_MOST_LINES]]
+        if (more := len(self.lines) - _MOST_LINES) > 0:
+            lines.append([f"and {more:,} more", *[""] * len(self.header[1:])])
         return [list(map(harmless, line)) for line in lines]
 
     @property

@@ -14,22 +14,32 @@ from feedline.core.errors import Error, SpecError, StorageError
 
 
 @contextmanager
+def reporting_writes(target: object) -> Iterator[None]:
+    """Turns the system's errors into a `StorageError` that names the target."""
+    try:
+        yield
+    except StorageError:
+        raise
+    except OSError as error:
+        if isinstance(error, Error):
+            raise
+        raise StorageError(f"{target} was not written: {error}") from error
+
+
+@contextmanager
 def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a hidden path to write a file or folder to, and renames it to `target` on success."""
     target = file_path("path", target).absolute()
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        # A full disk may show only now, and a power cut must not find the name without the bytes.
-        for file in draft.iterdir() if draft.is_dir() else [draft]:
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if isinstance(error, Error):
-            raise
-        raise StorageError(f"{target} was not written: {error}") from error
+        with reporting_writes(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+            # A full disk may show only now, and a power cut must not leave a name without bytes.
+            for file in draft.iterdir() if draft.is_dir() else [draft]:
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+            os.replace(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):

@@ -1,9 +1,15 @@
 """Optional dependencies, imported on use."""
 
 import importlib
+import sys
 from typing import Any
 
 from feedline.core.errors import MissingExtraError
+
+
+def is_instance(given: object, module: str, name: str) -> bool:
+    """Imports nothing: if the module has not been imported, `given` can't be of its class."""
+    return isinstance(given, getattr(sys.modules.get(module), name, ()))
 
 
 def require(module: str, extra: str) -> Any:

@@ -14,11 +14,7 @@ import pyarrow as pa
 from feedline.core.arrow.batches import empty_batch
 from feedline.core.arrow.joining import as_batch
 from feedline.core.arrow.previews import preview
-from feedline.core.choices import (
-    HashAlgorithm,
-    RecordKind,
-    WrittenFormat,
-)
+from feedline.core.choices import HashAlgorithm, RecordKind, WrittenFormat
 from feedline.core.descriptions import (
     byte_size,
     names,
@@ -131,10 +127,8 @@ class Dataset:
             columns: The new name for each old one.
         """
         of_type("columns", columns, Mapping, "a mapping from old names to new ones")
-        old, _ = (
-            self._fields(names("columns", list(columns))),
-            names("columns", list(columns.values())),
-        )
+        old = self._fields(names("columns", list(columns)))
+        names("columns", list(columns.values()))
         for name, count in Counter(columns.get(name, name) for name in self.schema.names).items():
             if count > 1:
                 raise SpecError(
@@ -202,7 +196,7 @@ class Dataset:
             raise SpecError(f"map needs a function; got {function!r}")
         read = None if columns is None else names("columns", columns)
         given = self if read is None else self.select(read)
-        output = _Trial(function, given).schema if schema is None else arrow_schema(schema)
+        output = _SchemaTrial(function, given).schema if schema is None else arrow_schema(schema)
         return self._then(Map(function, read, output, keeps_rows))
 
     def transform(self, features: Transformer | dict[str, Any]) -> "Dataset":
@@ -399,10 +393,8 @@ class Dataset:
         """
         of_type("groups", groups, Dataset, "a Dataset, such as group() gives")
         of_type("prefix", prefix, str, "text")
-        length, time = (
-            whole_number("length", length, 1, 2**62),
-            of_type("time", time, str, "a name"),
-        )
+        length = whole_number("length", length, 1, 2**62)
+        of_type("time", time, str, "a name")
         chosen = None if columns is None else names("columns", columns)
         form = choosing.flattening_of(groups.schema, names("on", on), time, chosen)
         lag = choosing.checked_delay(delay, self.schema, form)
@@ -633,7 +625,7 @@ def arrow_table(data: Any) -> pa.Table:
 
 
 @dataclass
-class _Trial:
+class _SchemaTrial:
     """Finds the schema of a function's results, on first need, by calling it."""
 
     function: Callable[[pa.RecordBatch], Any]

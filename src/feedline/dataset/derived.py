@@ -14,8 +14,8 @@ from typing import Any
 import filelock
 import platformdirs
 
-from feedline.core.documents import check_header, header, staged
-from feedline.core.errors import Error, SpecError, StorageError
+from feedline.core.documents import check_header, header, reporting_writes, staged
+from feedline.core.errors import SpecError
 
 _UNUSED_SECONDS = 30 * 86400
 
@@ -42,16 +42,12 @@ class DerivedFolder:
 
     def made(self, make: Callable[[Path], None]) -> Path:
         """Calls `make` with a new folder, unless this one is current. Other processes wait."""
-        try:
+        with reporting_writes(self.path):
             if not self._is_current():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 with filelock.FileLock(self.path.with_name(f".{self.path.name}.lock")):
                     if not self._is_current():
                         self._replace(make)
-        except OSError as error:
-            if isinstance(error, Error):
-                raise
-            raise StorageError(f"{self.path} was not written: {error}") from error
         with suppress(OSError):
             os.utime(self.path)
         return self.path
@@ -101,11 +97,7 @@ class DerivedFolder:
     def _leftovers(self) -> list[Path]:
         """The drafts of a process that was killed, and what the cache has long had no use for."""
         beside, since = list(self.path.parent.iterdir()), time.time() - _UNUSED_SECONDS
-        drafts = [p for p in beside if p.name.startswith(f".{self.path.name}.")]
-        drafts = [p for p in drafts if _is_draft(p.name.removeprefix(f".{self.path.name}."))]
+        draft_name = re.compile(rf"\.{re.escape(self.path.name)}\.[0-9a-f]{{32}}(\.old)?\.tmp")
+        drafts = [p for p in beside if draft_name.fullmatch(p.name)]
         cached = [p for p in beside if self._is_in_cache and not p.name.startswith(".")]
         return drafts + [p for p in cached if p.stat().st_mtime < since]
-
-
-def _is_draft(ending: str) -> bool:
-    return ending[32:] in (".tmp", ".old.tmp")

@@ -43,7 +43,7 @@ class Versions:
     as_files: "Callable[[], FileSource] | None" = None
     """Gives a table's files, as the first release read them."""
     is_since_a_time: bool = False
-    """Then the same argument may stand for other files another day."""
+    """Whether `since` was given as a time, which may stand for other files on another day."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class FileSource:
     file_bounds: FileBounds | None = None
     versions: Versions | None = None
     like: "FileSource | None" = None
-    """That of another version, whose format and schema it has."""
+    """The source of another version, whose format and schema this one shares."""
 
     def at(self, since: Version | None, until: Version) -> "FileSource":
         """The source for other versions of its data."""
@@ -83,9 +83,8 @@ class FileSource:
         files, keys = contents.files, contents.partition_schema
         if keys is None:
             # A folder that was empty at first has only its declared schema to go by.
-            found = {name for file in files for name in file.partition} - {
-                *self.partition_schema.names
-            }
+            found = {name for file in files for name in file.partition}
+            found -= set(self.partition_schema.names)
             keys = pa.schema(
                 [*self.partition_schema, *(f for f in self.declared or () if f.name in found)]
             )
@@ -144,11 +143,12 @@ class FileSource:
 
     @property
     def _evidence(self) -> Sequence[File]:
+        """The files that show the format and the schema."""
         return self.with_content or self.spare or (self.like._evidence if self.like else ())
 
     @property
     def stored_names(self) -> list[str]:
-        """The files' columns, unless they disagree about one."""
+        """The names of the files' columns, or none if the files disagree about one."""
         try:
             return list(self._offered(Wanted.only(None)).names)
         except DataError:
@@ -224,7 +224,8 @@ class FileSource:
         if not (count or self.format.counted):
             return [[Block(file, 0, None, file.size)] for file in files]
         failed = self.index.measure(files, threads, executor)
-        for file, error in () if self.tolerance.skips else failed.items():
+        if failed and not self.tolerance.skips:
+            file, error = next(iter(failed.items()))
             raise self.format.explain(error, file)
         # A file that can't be measured gets a block of one row, whose reader meets the fault.
         return [

@@ -40,7 +40,7 @@ def of_files(source: FileSource) -> dict[str, Any]:
 
 def of_content(source: FileSource) -> str:
     """A digest of a sample of the data: reading all of it would take as long as an epoch."""
-    if (own := source.format.digest(source.with_content)) is not None:
+    if (own := source.format.digest()) is not None:
         return own
     files = spread(source.with_content, _PROBED_FILES)
     probe = partial(_probed, min(_PROBES // max(len(files), 1), _PROBES_A_FILE))

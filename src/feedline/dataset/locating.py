@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import sys
 import time
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from feedline.core.descriptions import whole_number
 from feedline.core.errors import SpecError, StorageError
+from feedline.core.extras import is_instance
 from feedline.dataset.file_source import FileSource, Versions
 from feedline.sources.arrivals import Arrivals
 from feedline.sources.choosing import FormatOptions
@@ -46,7 +46,7 @@ def source_for(
             empty, format not in (None, table.kind), "a table that is given as an object"
         )
         return _of_table(table, empty, when)
-    is_arrows = isinstance(given, getattr(sys.modules.get("pyarrow.dataset"), "Dataset", ()))
+    is_arrows = is_instance(given, "pyarrow.dataset", "Dataset")
     if is_arrows or is_source(given):
         _check_options(empty, format is not None, "a Source or a pyarrow dataset")
         if when != When():

@@ -8,13 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from feedline.core.choices import (
-    FormatName,
-    MixStop,
-    OnError,
-    RecordKind,
-    TableFormat,
-)
+from feedline.core.choices import FormatName, MixStop, OnError, RecordKind, TableFormat
 from feedline.core.descriptions import byte_size, names, one_of, whole_number
 from feedline.core.docstrings import without_types
 from feedline.core.errors import SpecError

@@ -32,7 +32,8 @@ def _with_keys(batches: Iterable[pa.RecordBatch], salt: int) -> Iterator[pa.Reco
     """The keys come first. No two are equal."""
     rows = 0
     for batch in batches:
-        keys = randomness.mixed(np.arange(rows, rows := rows + batch.num_rows), salt)
+        keys = randomness.mixed(np.arange(rows, rows + batch.num_rows), salt)
+        rows += batch.num_rows
         yield batch.add_column(0, "", pa.array(keys))
 
 

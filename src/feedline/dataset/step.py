@@ -99,7 +99,10 @@ class Step:
         return False
 
     def choice(self, later: Deciding) -> tuple[list[str], Deciding]:
-        """Its part in choosing the dataset's rows, and the columns that decide before it."""
+        """How it affects which rows there are, as texts that a saved state is checked against.
+
+        `later` has the columns that later steps choose by; the result has those before this step.
+        """
         return [], later
 
     def preserves(self, column: str) -> bool:

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from feedline.core.choices import (
-    OnError,
-)
+from feedline.core.choices import OnError
 from feedline.core.descriptions import one_of, whole_number
 from feedline.core.errors import DataError, DataWarning, relocated
 

@@ -7,7 +7,8 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 
-from feedline.core.errors import DataError, Error, StorageError
+from feedline.core.documents import reporting_writes
+from feedline.core.errors import DataError
 from feedline.dataset import shuffling
 from feedline.dataset.running.scanning import ScanOf
 from feedline.runtime import ordered_map
@@ -40,17 +41,8 @@ def shuffled(
 
 def write(pieces: Iterator[Encoded], writer: Writer, output: Output, file_size: int) -> list[str]:
     """Without any piece there is still one file. Returns where the files are."""
-    try:
-        return _write(pieces, writer, output, file_size)
-    except OSError as error:
-        if isinstance(error, Error):
-            raise
-        raise StorageError(f"{output.url} was not written: {error}") from error
-
-
-def _write(pieces: Iterator[Encoded], writer: Writer, output: Output, file_size: int) -> list[str]:
     names, changed = [], set[str]()
-    with output.staged() as new_file:
+    with reporting_writes(output.url), output.staged() as new_file:
         piece = next(pieces, None)
         for name in map(writer.name, itertools.count()):
             names.append(name)

@@ -11,9 +11,7 @@ import pyarrow as pa
 
 from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.caching import Recent
-from feedline.core.choices import (
-    BackendName,
-)
+from feedline.core.choices import BackendName
 from feedline.core.descriptions import file_path, names, of_type, one_of, suggest
 from feedline.core.display import as_html
 from feedline.core.documents import staged
@@ -107,9 +105,11 @@ class Features(Mapping[str, Feature], Transformer):
             return self
         held, spelled = columns(), dict[str, Feature]()
         for name, feature in self._declared.items():
-            found = matching(name, held, {*self, *spelled}) if name in patterns else []
-            spelled |= {one: updated(feature, {"column": one}) for one in found}
-            spelled |= {} if name in patterns else {name: feature}
+            if name in patterns:
+                found = matching(name, held, {*self, *spelled})
+                spelled |= {one: updated(feature, {"column": one}) for one in found}
+            else:
+                spelled[name] = feature
         if list(spelled) == list(self):
             return self
         other = copy.copy(self)
@@ -141,7 +141,8 @@ class Features(Mapping[str, Feature], Transformer):
         other._follow(stages[:place], after)
         return other if other._before or other._after else self
 
-    def _follow(self, before: Sequence[Served], after: Sequence[Served] = ()) -> None:
+    def _follow(self, before: Sequence[Served], after: Sequence[Served]) -> None:
+        """Notes what a server must repeat of the Dataset's steps around the features."""
         has_history = any(isinstance(stage, HistoryRule) for stage in (*before, *after))
         wanted = set[str]().union(*(node.reads for node in self._graph.nodes.values()))
         self._after = staging.needed(after, wanted, has_history)

@@ -40,7 +40,6 @@ class Sequence:
     repeat: Annotated[List[InputName], AfterValidator(tuple)] | None = None
     missing: Literal["empty", "default"] = "empty"
     group: str | None = None
-    """The name of the group that a member came from. `Features` fills it in."""
 
 
 def _check(given: Any) -> Sequence | None:

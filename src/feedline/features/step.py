@@ -60,9 +60,8 @@ class Transform(Step):
         mark = storage.fingerprint({"features": content, "mask_rate": masks and self.mask_rate})
         folds = {input.name for node in nodes for input in node.fold_inputs}
         deciding = later.without(made).reading(folds.union(*(node.reads for node in nodes)))
-        return [f"transform({mark[:16]})"], dataclasses.replace(
-            deciding, places=later.places or masks
-        )
+        deciding = dataclasses.replace(deciding, places=later.places or masks)
+        return [f"transform({mark[:16]})"], deciding
 
     def preserves(self, column: str) -> bool:
         return column not in self.graph.columns
@@ -86,7 +85,8 @@ class Transform(Step):
         """The wanted columns that can be made from a table which has only some of the inputs."""
         held = set(items.schema.names)
         outputs = self.graph.outputs(items.schema)
-        own = [n for n in outputs if n in self.wanted and set() < self.graph.reads(n) <= held]
+        reads = {name: self.graph.reads(name) for name in outputs if name in self.wanted}
+        own = [name for name, columns in reads.items() if columns and columns <= held]
         frame = transformed(
             self.graph, Frame.of(items.schema), own, constant(True) if masked else None
         )

@@ -28,7 +28,7 @@ class LightningLoader:
 
     @property
     def _length(self) -> int | None:
-        """Not settled beforehand, as Lightning may have yet to start its ranks."""
+        """Worked out each time, since Lightning may start its ranks after this is made."""
         self._loader._notice_ranks()
         with contextlib.suppress(TypeError):
             return self._loader._steps_of(self._loader._whole_progress())

@@ -4,19 +4,18 @@ import functools
 import importlib
 import json
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar, cast
 
 import pyarrow as pa
 
-from feedline.core.arrow.lists import decoded_type, is_list
+from feedline.core.arrow.lists import innermost, is_list
 from feedline.core.choices import BackendName
 from feedline.core.descriptions import names, suggest
 from feedline.core.docstrings import inherit_arguments
 from feedline.core.errors import SpecError
-from feedline.core.extras import require
+from feedline.core.extras import is_instance, require
 from feedline.dataset import Dataset, from_arrow, read
 from feedline.loader import Loader
 from feedline.loader.distributed.ranks import Ranks
@@ -195,7 +194,7 @@ def _schema(schema: Any) -> Schema:
         return schema
     if isinstance(schema, str | os.PathLike):
         return Schema.load(schema)
-    if _is_merlins(schema, "merlin.schema", "Schema"):
+    if is_instance(schema, "merlin.schema", "Schema"):
         converting = importlib.import_module("merlin.schema.io.tensorflow_metadata")
         schema = converting.TensorflowMetadata.from_merlin_schema(schema)
     if not hasattr(schema, "to_json"):
@@ -210,17 +209,13 @@ def _schema(schema: Any) -> Schema:
 def _dataset(given: Any, schema: Schema) -> Dataset:
     if isinstance(given, Dataset):
         return given
-    if not _is_merlins(given, "merlin.io", "Dataset"):
+    if not is_instance(given, "merlin.io", "Dataset"):
         return read(given, schema=schema)
     if type(given.engine).__name__ == "ParquetDatasetEngine" and given.dtypes is None:
         return read(given.engine.paths, schema=schema)
     frame = given.to_ddf().compute()  # Its rows are in memory, or made by a workflow.
     is_on_gpu = hasattr(frame, "to_arrow")
     return from_arrow(frame.to_arrow() if is_on_gpu else pa.Table.from_pandas(frame))
-
-
-def _is_merlins(given: Any, module: str, name: str) -> bool:
-    return isinstance(given, getattr(sys.modules.get(module), name, ()))
 
 
 def _chosen(schema: Schema, tag: str, given: OptionalNames) -> list[str]:
@@ -230,9 +225,7 @@ def _chosen(schema: Schema, tag: str, given: OptionalNames) -> list[str]:
 
 
 def _dtype(name: str, type: pa.DataType) -> str:
-    while is_list(type):
-        type = decoded_type(type).value_type
-    type = decoded_type(type)
+    type = innermost(type)
     if pa.types.is_floating(type):
         return "float32"
     if pa.types.is_integer(type) or pa.types.is_boolean(type) or pa.types.is_temporal(type):

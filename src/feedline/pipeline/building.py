@@ -66,9 +66,8 @@ def load(path: str | os.PathLike[str], **overrides: Any) -> Loader:
 class Pipeline:
     def __init__(self, path: str | os.PathLike[str], /, **overrides: Any) -> None:
         self._root = root = DocumentNode.load(file_path("path", path).absolute())
-        version = root.mapping(["version", *_DATASET_KEYS, *_FEATURE_KEYS, "loader"]).get(
-            "version", VERSION
-        )
+        keys = root.mapping(["version", *_DATASET_KEYS, *_FEATURE_KEYS, "loader"])
+        version = keys.get("version", VERSION)
         check_header(header("pipeline", version), "pipeline", VERSION, str(path))
         given = overrides.pop("features", None)
         if not isinstance(given, Features | None):
@@ -89,11 +88,10 @@ class Pipeline:
         """As they are described, before any fitting."""
         if given is None and root["features"].value is not None:
             self.features = features_of(root["features"])
-        if self.features is None and place < len(steps):
-            raise steps[place].error("there is no key 'features'")
-        for key in ("fit", "layout") if self.features is None else ():
-            if root[key].value:
-                raise root[key].error("there is no key 'features'")
+        if self.features is None:
+            for node in [*steps[place : place + 1], root["fit"], root["layout"]]:
+                if node.value:
+                    raise node.error("there is no key 'features'")
 
     @property
     def fitting_data(self) -> Dataset:
@@ -147,11 +145,10 @@ class Pipeline:
     def loader(self) -> Loader:
         node = self._root["loader"]
         arguments = node.arguments(Loader, skip=1)
-        for name, layout in (
-            node["tensors"].mapping() if isinstance(arguments.get("tensors"), Mapping) else {}
-        ).items():
-            with node["tensors"][name].blamed():
-                resolve({name: layout})
+        if isinstance(arguments.get("tensors"), Mapping):
+            for name, layout in node["tensors"].mapping().items():
+                with node["tensors"][name].blamed():
+                    resolve({name: layout})
         if self.features is not None:
             arguments["tensors"] = self.tensors(self.dataset.features or self.features)
         if self._root["negatives"].value is not None:
@@ -213,28 +210,19 @@ class Pipeline:
         return node.call(mix, **arguments | {"datasets": list(map(self._dataset, parts))})
 
     def _step(self, data: Dataset, name: str, node: DocumentNode) -> Dataset:
-        method = getattr(data, name)
-        if name in ("rename", "with_columns"):  # Their keys are columns, not arguments.
-            changed: Dataset = node.call(method, node.mapping())
-            return changed
         if name == "history":
             return self._history(data, node)
-        arguments = node.arguments(method, *(["take"] if name == "split" else []))
+        if name == "split":
+            return _part_of_split(data, node)
+        method: Callable[..., Dataset] = getattr(data, name)
+        if name in ("rename", "with_columns"):  # Their keys are columns, not arguments.
+            return node.call(method, node.mapping())
+        arguments = node.arguments(method)
         if name == "group" and arguments.get("folder") is not None:
             arguments["folder"] = node.located(arguments["folder"])
         if name == "join" and "table" in arguments:
             arguments["table"] = self._read(node["table"])
-        if name != "split":
-            stepped: Dataset = node.call(method, **arguments)
-            return stepped
-        take = arguments.pop("take", None)
-        parts = node.call(method, **arguments)
-        named: dict[Any, Dataset] = parts if isinstance(parts, dict) else dict(enumerate(parts))
-        if take not in list(named):
-            raise node["take"].error(
-                f"expected the part to use, one of {list(named)}; got {take!r}"
-            )
-        return named[take]
+        return node.call(method, **arguments)
 
     def _history(self, data: Dataset, node: DocumentNode) -> Dataset:
         """Without `groups`, the rows are the events, and may be grouped into a `folder`."""
@@ -250,6 +238,17 @@ class Pipeline:
             arguments["groups"] = node.call(data.group, by, order_by=time, folder=folder)
         found: Dataset = node.call(data.history, **arguments)
         return found
+
+
+def _part_of_split(data: Dataset, node: DocumentNode) -> Dataset:
+    split: Callable[..., Any] = data.split
+    arguments = node.arguments(split, "take")
+    take = arguments.pop("take", None)
+    parts = node.call(split, **arguments)
+    named: dict[Any, Dataset] = parts if isinstance(parts, dict) else dict(enumerate(parts))
+    if take not in list(named):  # A list, since `take` may not be hashable.
+        raise node["take"].error(f"expected the part to use, one of {list(named)}; got {take!r}")
+    return named[take]
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:

@@ -18,11 +18,9 @@ def is_native_number(type: pa.DataType) -> bool:
 
 def counted(times: Value) -> Value:
     """Times as the integers that they are stored as. Anything else stays."""
-    return (
-        times.as_type(pa.type_for_alias(f"int{times.type.bit_width}"))
-        if is_time(times.type)
-        else times
-    )
+    if not is_time(times.type):
+        return times
+    return times.as_type(pa.type_for_alias(f"int{times.type.bit_width}"))
 
 
 def convert(numbers: Value, type: pa.DataType, reason: str | None = None) -> Value:
@@ -37,7 +35,7 @@ def cast(given: Value, type: pa.DataType, safe: bool = True) -> Value: ...
 @overload
 def cast(given: Any, type: pa.DataType, safe: bool = True) -> Any: ...
 def cast(given: Any, type: pa.DataType, safe: bool = True) -> Any:
-    """As Arrow's, which an array or a scalar gets at once."""
+    """Casts by Arrow's rules. An array or a scalar, unlike a `Value`, is cast at once."""
     if not isinstance(given, Value):
         return given.cast(type, safe=safe)
     if given.type == type:

@@ -81,7 +81,7 @@ class Program(Generic[T]):
 
     @property
     def parts(self) -> Sequence["Program[Any]"]:
-        """Those that have the instructions, if it is made of several."""
+        """The programs that hold its instructions: itself, unless it is made of several."""
         return [self]
 
     @property
@@ -90,7 +90,7 @@ class Program(Generic[T]):
         return False
 
     def task(self, batch: _native.LazyBatch) -> _native.ProgramTask:
-        """Its outcome starts with what a call on that batch would return."""
+        """A native task, whose outcome starts with what a call on that batch would return."""
         return self._native.task(batch)
 
     def check_seconds(self, result: T) -> float:
@@ -119,7 +119,9 @@ class Program(Generic[T]):
             assert isinstance(value.operation, PythonOperation)
             capsules = run.inputs(self._input_types[number], guarded)
             arrays = map(imported, capsules, (input.type for input in value.inputs))
-            return value.operation.function(*[batches][: value.operation.takes_batches], *arrays)
+            if value.operation.takes_batches:
+                return value.operation.function(batches, *arrays)
+            return value.operation.function(*arrays)
 
         try:
             return call(False)
@@ -160,8 +162,8 @@ class BatchProgram(Program[AnyBatch]):
         old = old if made.num_rows == rows else take(old, kept)
         if not self.outputs:
             return self._named(old), kept
-        sources = iter(made.imported.columns), iter(old.columns)
-        columns = [next(sources[bool(origin)]) for origin in self._origins]
+        computed, handed_on = iter(made.imported.columns), iter(old.columns)
+        columns = [next(handed_on if origin else computed) for origin in self._origins]
         return batch_of(columns, self.schema, made.num_rows), kept
 
     def _named(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -205,7 +207,7 @@ def evaluated(describe: Callable[[], Value]) -> pa.Array:
 
 
 def _in_order(outputs: Sequence[Value]) -> Iterator[Value]:
-    """Each after those it needs. A column's operations follow each other, while it is cached."""
+    """Each after those it needs. Depth first, so that a column is still in the CPU's cache."""
     done: set[Value] = set()
     waiting = list(reversed(outputs))
     while waiting:

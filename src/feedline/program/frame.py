@@ -1,6 +1,6 @@
 """Named values that have the same rows: what steps take and give while a program is described."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -54,6 +54,15 @@ class Frame:
         columns = list(columns)
         schema = pa.schema(field for field, _ in columns)
         return Frame(schema, tuple(value for _, value in columns), self.rows)
+
+    def giving(self, names: Iterable[str], made: Mapping[str, Value]) -> "Frame":
+        """The same rows with the named columns: those in `made`, and else its own."""
+        return self.holding(
+            (pa.field(name, made[name].type), made[name])
+            if name in made
+            else (self.field(name), self[name])
+            for name in names
+        )
 
     def select(self, indices: Sequence[int]) -> "Frame":
         schema = pa.schema(map(self.schema.field, indices), self.schema.metadata)

@@ -86,7 +86,7 @@ def values(lists: Value) -> Value:
 
 
 def nest(lists: Value, values: Value) -> Value:
-    """The same lists, of as many other values."""
+    """Lists of the same lengths, which hold `values` in place of their own."""
     if windows.are_windows(lists) and (retyped := windows.holding(lists, values)):
         return retyped
     return operation("nest", [lists, values], pa.large_list(values.type), within=lists.within)
@@ -111,11 +111,9 @@ def wrap(column: Value) -> Value:
 
 def as_lists(column: Value) -> Value:
     """Lists as they are. Another value counts as a list of one, and its null as a null list."""
-    return (
-        column
-        if is_list(column.type)
-        else operation("as_lists", [column], pa.large_list(column.type))
-    )
+    if is_list(column.type):
+        return column
+    return operation("as_lists", [column], pa.large_list(column.type))
 
 
 def in_one_list(column: Value) -> Value:
@@ -208,5 +206,5 @@ def elements(lists: Value, positions: Value) -> Value:
 
 
 def spread(lists: Value, column: Value) -> Value:
-    """Lists as long, each of its row's value in the column."""
+    """Lists of the same lengths, each of which repeats its row's value of the column."""
     return operation("spread", [lists, column], pa.large_list(column.type))

@@ -84,6 +84,7 @@ def operation(
 
 
 def way_up(inputs: Sequence[Value]) -> tuple[Value, ...]:
+    """The `within` of the most deeply nested input."""
     return max((input.within for input in inputs), key=len, default=())
 
 

@@ -1,4 +1,4 @@
-"""Lists that are stretches of one long column. What leaves them so needs no copy of them."""
+"""Windows: lists that are stretches of one long column. Slicing or counting them copies nothing."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -69,7 +69,7 @@ def lengths(lists: Value) -> Value:
 
 
 def parts_of(values: Value) -> ListParts | None:
-    """If those are the values of windows, and are lists."""
+    """The parts of the long column, if these are the values of windows and are lists themselves."""
     are_values = values.operation == "values" and are_windows(values.inputs[0])
     return column_of(values.inputs[0]).parts if are_values else None
 
@@ -82,7 +82,7 @@ def flattened(lists: Value) -> Value | None:
 
 
 def holding(lists: Value, values: Value) -> Value | None:
-    """The windows with other values, if those are theirs in another type, or their lengths."""
+    """`nest` without a copy, if `values` are the windows' own in another type, or their lengths."""
     if values.operation == "lengths" and values.inputs[0].operation == "empty_if_null":
         [inner] = values.inputs[0].inputs
         if (parts := parts_of(inner)) and inner.inputs[0] is lists:
@@ -100,6 +100,6 @@ def holding(lists: Value, values: Value) -> Value | None:
 
 
 def uncopied(lists: Value) -> Value:
-    """For batches to be gathered from, and for nothing else."""
+    """Windows whose values are copied only when a batch is gathered. No operation takes them."""
     can_wait = are_windows(lists) and column_of(lists).extremes is not None
     return replace(lists, operation="uncopied_windows") if can_wait else lists

@@ -241,6 +241,11 @@ class Document(StructDomain):
     represent_variable_length_as_ragged: bool = False
     tensor_representation_group: dict[str, Representations] = {}
 
+    def is_categorical(self, feature: FeatureSchema) -> bool:
+        domain = self.domain_of(feature)
+        by_domain = isinstance(domain, IntDomain) and domain.is_categorical
+        return by_domain or "categorical" in feature.tags
+
     def domain_of(self, feature: FeatureSchema) -> Domain | None:
         """The feature's own domain, or the shared one that it names."""
         if feature.domain is None:

@@ -160,7 +160,7 @@ class Schema:
             if (
                 isinstance(domain, IntDomain)
                 and domain.max is not None
-                and (domain.is_categorical or "categorical" in feature.tags)
+                and self._document.is_categorical(feature)
             ):
                 sizes[feature.name] = domain.max + 1
         return sizes

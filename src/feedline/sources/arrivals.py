@@ -32,7 +32,7 @@ class Arrivals(History):
         return self.new_since(since)
 
     def new_since(self, since: Version | None) -> Version:
-        """By the last listing."""
+        """As `latest`, without listing the folder again."""
         codes, seen = file_sets.codes_of(self._listed), file_sets.from_text(since)
         is_known = np.isin(file_sets.names_in(codes), file_sets.names_in(seen))
         for at in np.flatnonzero(is_known & ~np.isin(codes, seen)):
@@ -48,7 +48,7 @@ class Arrivals(History):
         return file_sets.to_text(new)
 
     def version_at(self, since: object) -> Version:
-        """`since` is a version, or a time, as which the files' times of change are taken."""
+        """`since` is a version, or a time that stands for the files last changed by then."""
         if isinstance(since, str) and since.startswith(file_sets.PREFIX):
             return since
         try:
@@ -60,8 +60,9 @@ class Arrivals(History):
                 "since must be the .version of an earlier Dataset of this folder, or a time such "
                 f"as '2026-03-01T04:00Z'; got {since!r}. Only a table has numbered versions"
             ) from None
-        for file in (file for file in self._listed if not file.modified):
-            raise SpecError(f"since can't be a time, as the storage tells none for {file.url}")
+        for file in self._listed:
+            if not file.modified:
+                raise SpecError(f"since can't be a time, as the storage tells none for {file.url}")
         earlier = [file for file in self._listed if file.modified <= moment]
         return file_sets.to_text(file_sets.codes_of(earlier))
 
@@ -90,7 +91,7 @@ class Arrivals(History):
 
 
 def _rooted(files: Sequence[File]) -> list[File]:
-    """With names that stay the same when other folders appear. An empty file has yet to arrive."""
+    """With names that stay when other folders appear, and without files that are still empty."""
     return [
         dataclasses.replace(file, name=file.root_folders + file.name, root_folders="")
         for file in files

@@ -69,8 +69,8 @@ _FORMATS: dict[str, Callable[[FormatOptions], Format]] = {
     "jsonl": lambda options: JsonLines(),
     "orc": lambda options: Orc(),
 }
-# Beside files of another format, these are the strays that `on_error` may skip.
-_YIELDING = ("jsonl", "orc")
+# Chosen only if no file has another format. Otherwise such files are strays for `on_error`.
+_LAST_CHOICES = ("jsonl", "orc")
 
 
 def _recognise(files: Sequence[File]) -> str:
@@ -78,7 +78,7 @@ def _recognise(files: Sequence[File]) -> str:
     unknown: list[tuple[File, FileKind | None]] = []
     for file in spread(files, 16):
         kind = kind_of_file(file)
-        if kind and kind.format and kind != TEXT and kind.format not in _YIELDING:
+        if kind and kind.format and kind != TEXT and kind.format not in _LAST_CHOICES:
             return kind.format
         with Content(file) as content:
             content.grow(1024)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.core.arrow.batches import batch_of
-from feedline.core.arrow.casting import CAST_ERRORS, CastRule, as_declared, cast, exactly
+from feedline.core.arrow.casting import CAST_ERRORS, CastRule, as_declared, cast, exactly, misfits
 from feedline.core.arrow.taking import nulls
 from feedline.core.arrow.types import rewritten, roomy, unencoded
 from feedline.core.errors import DataError
@@ -31,7 +31,7 @@ def conformed(rows: Rows, schema: pa.Schema, declared: bool = False) -> Rows:
         try:
             columns.append(cast(column, field.type, rule))
         except CAST_ERRORS as error:
-            if faults := list(_misfits(column, field, rule, 0)):
+            if faults := list(_misfits(column, field, rule)):
                 return conformed(rows.without(faults), schema, declared)
             raise DataError(
                 f"each value fits {field.type}, but not all together ({error}). Give a schema= "
@@ -54,19 +54,10 @@ def conformed_strictly(
     return rows.batch
 
 
-def _misfits(column: pa.Array, field: pa.Field, rule: CastRule, first: int) -> Iterator[DataError]:
-    """Arrow doesn't say which row it failed on, so halve the column until one is left."""
-    try:
-        cast(column, field.type, rule)
-    except CAST_ERRORS as error:
-        if len(column) == 1:
-            reason = f"expected {field.type}, found a {column.type} that doesn't fit ({error})"
-            yield DataError(
-                f"{reason}. Give a schema= that holds it", record=first, feature=field.name
-            )
-        elif half := len(column) // 2:
-            yield from _misfits(column[:half], field, rule, first)
-            yield from _misfits(column[half:], field, rule, first + half)
+def _misfits(column: pa.Array, field: pa.Field, rule: CastRule) -> Iterator[DataError]:
+    for row, error in misfits(column, lambda some: cast(some, field.type, rule)):
+        reason = f"expected {field.type}, found a {column.type} that doesn't fit ({error})"
+        yield DataError(f"{reason}. Give a schema= that holds it", record=row, feature=field.name)
 
 
 def unified(schemas: Mapping[str, pa.Schema]) -> pa.Schema:

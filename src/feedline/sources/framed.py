@@ -3,19 +3,17 @@
 import itertools
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from feedline.core.arrow.lists import Int64s
 from feedline.core.errors import DataError
-from feedline.sources.blocks import PIECE_BYTES, Block, Grains, Mark, Span, merged_grains
+from feedline.sources.blocks import Block, Grains, Mark, Span, merged_grains
 from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
-from feedline.sources.protocol import Format, Projection
+from feedline.sources.protocol import Format, Projection, fetch_if_remote
 from feedline.storage.compression import inflater_for
-from feedline.storage.connections import Connections
 from feedline.storage.content import Bytes, Content
-from feedline.storage.fetch import ByteRange, Fetch
+from feedline.storage.fetch import ByteRange
 from feedline.storage.files import File
 
 MAX_RECORD_SIZE = 1 << 30
@@ -71,15 +69,12 @@ class FramedFormat(Format):
         raise NotImplementedError
 
     def measure(self, file: File) -> Grains:
-        """Damage counts as one last record, so that whoever is given that one meets it too."""
+        """Damage counts as one last record, so that the reader of that record reports it."""
         rows, sizes, seekable = [], [], False
         try:
-            with self.open(file) as content, ExitStack() as stack:
-                if not file.store.is_local:
-                    fetch = Fetch(
-                        file, lambda: [ByteRange(0, file.size, 1)], PIECE_BYTES, Connections()
-                    )
-                    content.draw_on(stack.enter_context(closing(fetch)))
+            everything = [ByteRange(0, file.size, 1)]
+            with self.open(file) as content, fetch_if_remote(file, lambda: everything) as fetch:
+                content.draw_on(fetch)
                 seekable = not content.compressed
                 cursor = _Cursor(self, file, content, 0)
                 end = 0

@@ -47,13 +47,13 @@ class _Entry(pydantic.BaseModel):
         )
 
     def grains_for(self, format: Format, file: File) -> Grains | None:
-        same = (self.reader, self.size, self.modified) == (
-            format.index_key,
-            file.size,
-            file.modified,
+        is_current = (
+            self.reader == format.index_key
+            and self.size == file.size
+            and self.modified == file.modified
+            and len(self.rows) == len(self.sizes)
         )
-        whole = len(self.rows) == len(self.sizes)
-        return Grains(self.rows, self.sizes, self.seekable) if same and whole else None
+        return Grains(self.rows, self.sizes, self.seekable) if is_current else None
 
 
 _Entries = pydantic.TypeAdapter(dict[str, _Entry])

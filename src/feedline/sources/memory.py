@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -32,8 +32,8 @@ class Memory(Format):
     def schema_of(self, file: File) -> pa.Schema:
         return pa.schema(map(_for_joining, self._table.schema, self._table.columns))
 
-    def digest(self, files: Sequence[File]) -> str:
-        """Of the size that rows are reckoned at, and of up to a million of them."""
+    def digest(self) -> str:
+        """It covers up to a million rows, and the size by which they are cut into pieces."""
         table = self._table.select(np.argsort(self._table.schema.names, kind="stable").tolist())
         parts = (table.slice(at, 2**16) for at in spread(range(0, len(table), 2**16), 16))
         size = pa.array(self.measure(self.file).sizes)

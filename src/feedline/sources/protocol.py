@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -20,7 +21,8 @@ from feedline.sources.conform import unified
 from feedline.sources.doubts import Doubts, unrelated_by_name
 from feedline.sources.rows import Rows
 from feedline.sources.signatures import explained
-from feedline.storage.fetch import ByteRange
+from feedline.storage.connections import Connections
+from feedline.storage.fetch import ByteRange, Fetch
 from feedline.storage.files import File
 
 T = TypeVar("T")
@@ -87,7 +89,7 @@ class Projection:
     fields: Mapping[str, FieldPaths] = field(default_factory=dict)
     """The columns of which the schema has only some fields."""
     skips_damage: bool = False
-    """Then rows after damage are left out, and so must be wherever reading starts."""
+    """Whether rows after damage are left out. They must be the same wherever reading starts."""
 
 
 class Format:
@@ -150,15 +152,15 @@ class Format:
         return declared
 
     def adapt(self, name: str, inferred: pa.Field | None, need: Need) -> pa.Field | None:
-        """An inferred or unseen column, given how it is going to be read."""
+        """The field to decode a column as, given its use. `inferred` is None for an unseen one."""
         return inferred
 
-    def digest(self, files: Sequence[File]) -> str | None:
-        """Of the content, if it has another way to that than to sample the files' bytes."""
+    def digest(self) -> str | None:
+        """A digest of content that is not in files. Files are sampled for theirs."""
         return None
 
     def stated_rows(self, file: File) -> int | None:
-        """If they are known without opening it."""
+        """A file's number of rows, if that is known without opening it."""
         return None
 
     def measure(self, file: File) -> Grains:
@@ -168,7 +170,7 @@ class Format:
         return one_block_a_grain(file, grains)
 
     def weighed(self, block: Block) -> Block:
-        """With its truest size, and with `held`. That may take more than an index knows."""
+        """The block with its exact `size` and its `held`, for which the file may be opened."""
         return dataclasses.replace(
             block, held=max(block.grains.sizes) if block.grains else block.size
         )
@@ -178,7 +180,7 @@ class Format:
         return piece_bytes
 
     def bounds(self, file: File, columns: pa.Schema) -> dict[str, Bounds]:
-        """For those columns that it stores in those types, by the places of the file's blocks."""
+        """The least and greatest values in each block, of the columns stored in those types."""
         raise NotImplementedError
 
     def whole(self, file: File, piece_bytes: int = PIECE_BYTES) -> list[Span]:
@@ -210,8 +212,23 @@ class Format:
 def of_each(
     function: Callable[[File], T], files: Sequence[File], threads: int | None = None
 ) -> Iterator[T]:
-    """For a function that reads little of a file."""
+    """Maps a function that reads little of a file, on many threads if the files are remote."""
     return files[0].store.map(function, files, threads) if files else iter(())
+
+
+@contextmanager
+def fetch_if_remote(
+    file: File, ranges: Callable[[], list[ByteRange]], piece_bytes: int = PIECE_BYTES
+) -> Iterator[Fetch | None]:
+    """For a reader outside a pass, which has no connections to share."""
+    if file.store.is_local:
+        yield None
+        return
+    with (
+        Connections() as connections,
+        closing(Fetch(file, ranges, piece_bytes, connections)) as fetch,
+    ):
+        yield fetch
 
 
 def spread(items: Sequence[T], most: int) -> Sequence[T]:

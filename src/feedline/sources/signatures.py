@@ -1,5 +1,6 @@
 """What kind of file some first bytes show, be it one that feedline reads or not."""
 
+import codecs
 import contextlib
 import json
 import re
@@ -16,6 +17,7 @@ from feedline.storage.content import Content
 from feedline.storage.files import File
 
 HEAD_BYTES = 1 << 16
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 _FRAME_HEAD = 12
 _BINARY = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
@@ -119,7 +121,7 @@ def kind_of(head: bytes, name: str) -> FileKind | None:
         for signature, kind in _BINARY_KINDS.items():
             if re.match(signature, head, re.DOTALL):
                 return kind
-    text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    text = head.removeprefix(codecs.BOM_UTF8).lstrip()
     for signature, kind in _TEXT_KINDS.items():
         if re.match(signature, text):
             return kind

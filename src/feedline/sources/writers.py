@@ -55,6 +55,8 @@ class Writer:
     compressions: ClassVar[tuple[str, ...]]
     """The first is the default."""
     suffix: ClassVar[str]
+    takes_record: ClassVar[bool] = False
+    takes_verbatim: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.compression = one_of(
@@ -62,13 +64,15 @@ class Writer:
         )
         if not len(self.schema):
             raise SpecError("the data has no columns to write")
-        if self.verbatim and not isinstance(self, _CsvWriter):
+        if self.verbatim and not self.takes_verbatim:
             raise SpecError("verbatim= is for CSV files")
+        if self.record is not None and not self.takes_record:
+            raise SpecError("record= is for TFRecord and ArrayRecord files")
         self._prepare()
 
     def _prepare(self) -> None:
-        if self.record is not None:
-            raise SpecError("record= is for TFRecord and ArrayRecord files")
+        """Checks that the format can hold the schema."""
+        raise NotImplementedError
 
     def name(self, number: int) -> str:
         return f"part-{number:05}.{self.suffix}"
@@ -85,6 +89,8 @@ class Writer:
 
 
 class _RecordWriter(Writer):
+    takes_record = True
+
     def _prepare(self) -> None:
         one_of("record", self.record, [None, "raw"])
         self._encoder = None if self.record else ExampleEncoder(self.schema)
@@ -183,7 +189,6 @@ class _ParquetWriter(Writer):
     suffix = "parquet"
 
     def _prepare(self) -> None:
-        super()._prepare()
         self.schema = rewritten(self.schema, _without_views)
         try:
             pq.write_table(pa.table(empty_batch(self.schema)), pa.MockOutputStream())
@@ -229,7 +234,6 @@ class _IpcWriter(Writer):
     suffix = "arrow"
 
     def _prepare(self) -> None:
-        super()._prepare()
         self.schema = rewritten(self.schema, _without_dictionaries)
 
     def encode(self, batch: pa.RecordBatch) -> Encoded:
@@ -253,9 +257,9 @@ class _CsvWriter(Writer):
 
     compressions = ("none", "gzip", "zstd")
     suffix = "csv"
+    takes_verbatim = True
 
     def _prepare(self) -> None:
-        super()._prepare()
         self._encoder = CsvEncoder(self.schema, guards=not self.verbatim)
 
     def name(self, number: int) -> str:

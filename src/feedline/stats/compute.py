@@ -8,7 +8,7 @@ from feedline.core.descriptions import names, of_type, optional_name, suggest, w
 from feedline.core.errors import SpecError
 from feedline.dataset import Dataset, from_arrow, scan
 from feedline.schema import Schema
-from feedline.schema.model import Document, FeatureSchema, IntDomain
+from feedline.schema.model import Document, FeatureSchema
 from feedline.stats.accumulators import Accumulators, by_name
 from feedline.stats.collect.survey import Survey, Surveyor, SurveySettings
 from feedline.stats.profile import Statistics
@@ -116,11 +116,9 @@ def _marks(
     document: Document, features: Iterable[FeatureSchema], parent: Path
 ) -> Iterator[tuple[Path, str]]:
     for feature in features:
-        path, domain = (*parent, feature.name), document.domain_of(feature)
+        path = (*parent, feature.name)
         if feature.image_domain:
             yield path, "image"
-        elif "categorical" in feature.tags or (
-            isinstance(domain, IntDomain) and domain.is_categorical
-        ):
+        elif document.is_categorical(feature):
             yield path, "categorical"
         yield from _marks(document, feature.children, path)

@@ -62,9 +62,12 @@ def _lengths(evidence: Evidence) -> dict[str, Any]:
 
 def _value_count(counts: Counts) -> dict[str, Any]:
     least, most = counts.min_num_values, counts.max_num_values
-    return ({"min": least if least == most else 1} if least else {}) | (
-        {"max": most} if most and most in (1, least) else {}
-    )
+    limits = {}
+    if least:
+        limits["min"] = least if least == most else 1
+    if most and most in (1, least):
+        limits["max"] = most
+    return limits
 
 
 def _domain(evidence: Evidence, *, moves_on: bool) -> dict[str, Any]:

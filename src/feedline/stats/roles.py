@@ -87,12 +87,12 @@ def date_tick(evidence: Evidence) -> float | None:
 
 
 def is_part_of_a_day(evidence: Evidence) -> bool:
-    """Of a part of the calendar: whether it goes through all its values every day."""
+    """Whether a calendar column goes through all its values every day, as an hour does."""
     return not _HOUR_WORDS.isdisjoint(_words(evidence.statistics.path[-1]))
 
 
 def calendar_end(evidence: Evidence) -> float:
-    """Of a part of the calendar: a value that it should never pass."""
+    """A value that a calendar column should never pass."""
     words, most = _words(evidence.statistics.path[-1]), evidence.statistics.max or 0
     if not _WEEKDAY_WORDS.isdisjoint(words) or {"day", "week"} <= {*words}:
         words = ["weekday"]

@@ -132,10 +132,8 @@ class Slicer:
         elif is_time(labels.type):
             labels = as_text(labels, name)
         if self.missing:
-            rows, codes = (
-                np.append(rows, lacking),
-                np.append(codes, [len(labels)] * len(lacking)).astype(np.int64),
-            )
+            rows = np.append(rows, lacking)
+            codes = np.append(codes, np.full(len(lacking), len(labels)))
             labels = pa.concat_arrays([labels, pa.nulls(1, labels.type)])
         first = np.unique(rows * len(labels) + codes, return_index=True)[1]
         order = first[np.lexsort((first, rows[first]))]

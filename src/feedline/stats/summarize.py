@@ -199,8 +199,6 @@ def _positions(tally: FeatureTally) -> dict[str, list[Position]]:
         positions["NaN"], positions["infinity"] = tally.numbers.nan_at, tally.numbers.infinity_at
     for name, extremes in ranges.items():
         if extremes:
-            positions[f"min {name}"], positions[f"max {name}"] = (
-                [extremes.min_at],
-                [extremes.max_at],
-            )
+            positions[f"min {name}"] = [extremes.min_at]
+            positions[f"max {name}"] = [extremes.max_at]
     return positions

@@ -26,6 +26,10 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
+def share_change(subject: str, old: float, new: float) -> str:
+    return f"the share of {subject} went from {percent(old)} to {percent(new)}"
+
+
 def label(value: bytes) -> str:
     """A counted value as text, with TFDV's placeholders for what can't be shown."""
     try:

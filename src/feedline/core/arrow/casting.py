@@ -5,7 +5,7 @@ fields of a struct. So the nesting is walked here, and a rule converts the singl
 """
 
 import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -75,6 +75,23 @@ def first_misfit(array: pa.Array, convert: Callable[[pa.Array], object]) -> int:
         return False
 
     return bisect.bisect_left(range(len(array)), True, key=fails)
+
+
+def misfits(
+    array: pa.Array,
+    convert: Callable[[pa.Array], object],
+    errors: tuple[type[Exception], ...] = CAST_ERRORS,
+    first: int = 0,
+) -> Iterator[tuple[int, Exception]]:
+    """Each value that `convert` refuses by itself, and why. They are found by halving."""
+    try:
+        convert(array)
+    except errors as error:
+        if len(array) == 1:
+            yield first, error
+        elif half := len(array) // 2:
+            yield from misfits(array[:half], convert, errors, first)
+            yield from misfits(array[half:], convert, errors, first + half)
 
 
 def _lists_of(splits: Int64s, values: pa.Array, type: pa.DataType, null: pa.Array) -> pa.Array:

@@ -37,6 +37,5 @@ def to_integers(values: pa.Array, type: pa.DataType) -> pa.Array:
         exact = values.to_pylist()
         if any(value is not None and value != int(value) for value in exact):
             raise
-    return pa.array([None if value is None else str(int(value)) for value in exact], "str").cast(
-        type
-    )
+    texts = [None if value is None else str(int(value)) for value in exact]
+    return pa.array(texts, pa.string()).cast(type)

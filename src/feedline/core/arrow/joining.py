@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.casting import CAST_ERRORS, cast
 from feedline.core.arrow.taking import combined
 from feedline.core.arrow.types import roomy, unencoded
@@ -35,7 +36,7 @@ def one_batch(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 
 def as_batch(table: pa.Table) -> pa.RecordBatch:
     if not table.num_columns:
-        return pa.record_batch([pa.nulls(table.num_rows)], [""]).select([])
+        return no_columns(table.num_rows)
     columns = [one_array(column) for column in table.columns]
     fields = (field.with_type(c.type) for field, c in zip(table.schema, columns, strict=True))
     return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from feedline.core.arrow.lists import Int64s, decoded, field_of, flatten
+from feedline.core.arrow.lists import Int64s, decoded, field_of, flatten, splits_of
 from feedline.core.arrow.taking import taken
 from feedline.core.descriptions import suggest
 from feedline.core.errors import DataError
@@ -67,7 +67,7 @@ def lookup(
         array, rows = field_of(structs, structs.type.get_field_index(step)), rows[parents]
     if wrap_struct and pa.types.is_struct(array.type):
         present = decoded(array).is_valid()
-        splits = np.append(0, np.cumsum(present.to_numpy(zero_copy_only=False)))
+        splits = splits_of(present.to_numpy(zero_copy_only=False))
         array = pa.LargeListArray.from_arrays(
             splits, taken(array, np.flatnonzero(present)), mask=array.is_null()
         )

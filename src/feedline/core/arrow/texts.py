@@ -5,10 +5,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline.core.arrow.lists import Int64s, decoded
+from feedline.core.arrow.types import WITHOUT_VIEWS
 
 BYTES = pa.large_binary()
 _TEXTS = {pa.string(), pa.large_string(), pa.string_view(), pa.binary(), BYTES, pa.binary_view()}
-_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): BYTES}
 
 
 def is_text(type: pa.DataType) -> bool:
@@ -18,7 +18,7 @@ def is_text(type: pa.DataType) -> bool:
 def plain(column: pa.Array) -> pa.Array:
     """A column with no outer encoding, of a type that Arrow can filter."""
     column = decoded(column)
-    return column.cast(_VIEWS[column.type]) if column.type in _VIEWS else column
+    return column.cast(WITHOUT_VIEWS[column.type]) if column.type in WITHOUT_VIEWS else column
 
 
 def buffers_of(texts: pa.Array) -> tuple[Int64s, NDArray[np.uint8]]:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 Rewrite = Callable[[pa.DataType], pa.DataType]
 
-_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _LIST_TYPES = {
     pa.ListType: pa.list_,
     pa.LargeListType: pa.large_list,
@@ -39,7 +39,7 @@ def unencoded(type: pa.DataType) -> pa.DataType:
     if isinstance(type, pa.DictionaryType | pa.RunEndEncodedType):
         return unencoded(type.value_type)
     if pa.types.is_string_view(type) or pa.types.is_binary_view(type):
-        return _WITHOUT_VIEWS[type]
+        return WITHOUT_VIEWS[type]
     return with_children(type, unencoded)
 
 

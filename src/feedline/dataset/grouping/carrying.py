@@ -96,7 +96,7 @@ def _without_null_type(type: pa.DataType) -> pa.DataType:
 
 
 def _carried(type: pa.DataType) -> pa.DataType:
-    """A type with the same memory."""
+    """A type with the same memory layout, which an engine leaves as it is."""
     if is_time(type) or type == pa.float16():
         return _INTEGERS[type.bit_width]
     if pa.types.is_decimal(type):

@@ -39,10 +39,10 @@ class _TooManyRows(Exception):
 
 
 def sorted_here(read: Callable[[], Batches], carrier: Carrier, scratch: Path, rows: int) -> Batches:
-    """By DuckDB, which spills into `scratch`. `rows` is how many there are known to be.
+    """Sorts with DuckDB, which spills into `scratch`. There are at least `rows` rows.
 
-    Places of 32 bits keep two integers and a place within the 24 bytes that it sorts three times
-    as fast. The first rows come only after the last have been read, so it can start again.
+    DuckDB sorts keys of up to 24 bytes three times as fast, so rows are numbered in 32 bits first.
+    If they prove too many, no row has come out yet, and it starts again with 64 bits.
     """
     if rows <= _FEW_ROWS:
         with suppress(_TooManyRows):

@@ -36,7 +36,7 @@ def store_of(groups: Sequence[Branch], form: Flattening, scan: ScanOf) -> EventS
 
 
 def _beside(groups: Sequence[Branch], input: str) -> Path | None:
-    """In a grouping's folder, they are on the disk that was chosen, and go when it does."""
+    """A place in the grouping's folder: that is on the chosen disk, and is removed with it."""
     files = groups[0].source.files
     if not (files and files[0].store.is_local and files[0].path):
         return None

@@ -47,13 +47,8 @@ class Compute(Step):
         return step, wanted.without(self.expressions).reading(self._reads(made))
 
     def described(self, frame: Frame, drawn: Value | None) -> Frame:
-        def column(name: str) -> tuple[pa.Field, Value]:
-            if name not in self.expressions:
-                return frame.field(name), frame[name]
-            values = computed(name, self.expressions[name], frame)
-            return pa.field(name, values.type), values
-
-        return frame.holding(map(column, dict.fromkeys([*frame.schema.names, *self.expressions])))
+        made = {name: computed(name, one, frame) for name, one in self.expressions.items()}
+        return frame.giving(dict.fromkeys([*frame.schema.names, *made]), made)
 
 
 def computed(name: str, expression: Expression, frame: Frame) -> Value:

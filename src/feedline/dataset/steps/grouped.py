@@ -10,7 +10,7 @@ from feedline.program.values import Value
 
 @dataclass(frozen=True)
 class Grouped(Step):
-    """It changes nothing. Served events and sampled items must get the same features."""
+    """Changes no row. It records the events' steps, which served events and sampled items need."""
 
     per_event: tuple[Step, ...]
 

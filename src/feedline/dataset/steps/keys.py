@@ -72,9 +72,8 @@ def hashes(keys: Sequence[pa.Array], salt: int) -> UInt64s:
         if column.type == pa.large_binary():
             bits = _native.fingerprints(Records.of(column.fill_null(b"")).native)
         else:
-            bits = (column.fill_null(0).to_numpy() + 0).view(
-                np.uint64
-            )  # Adding 0 turns -0.0 to 0.0.
+            # Adding 0 turns -0.0 to 0.0.
+            bits = (column.fill_null(0).to_numpy() + 0).view(np.uint64)
         if column.null_count:
             bits = np.where(column.is_null().to_numpy(zero_copy_only=False), _NULL, bits)
         combined = mixed(bits, combined)

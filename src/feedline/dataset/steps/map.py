@@ -56,9 +56,8 @@ class Map(Step):
                 f"map({name_of(self.function)}) gives no column {suggest(name, output.names)}"
             )
         declared = self.declared and not callable(self.output)
-        return dataclasses.replace(self, output=output, declared=declared), Wanted.only(
-            self.columns
-        )
+        step = dataclasses.replace(self, output=output, declared=declared)
+        return step, Wanted.only(self.columns)
 
     def schema(self, given: pa.Schema) -> pa.Schema:
         return self.output

@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 
 from feedline.core.arrow.lists import decoded, is_list, unnest
 from feedline.core.arrow.showing import as_text
-from feedline.core.choices import (
-    HashAlgorithm,
-)
+from feedline.core.choices import HashAlgorithm
 from feedline.core.descriptions import one_of
 from feedline.core.errors import SpecError
 from feedline.core.needs import Wanted
@@ -71,9 +69,8 @@ class Redact(Step):
         unwanted = frozenset(name for name in self.columns if name not in wanted)
         needs = {**Wanted.only(self.columns).needs, **wanted.needs}
         needs |= {name: dataclasses.replace(needs[name], dtype=None) for name in self.columns}
-        return dataclasses.replace(self, unwanted=unwanted), dataclasses.replace(
-            wanted, needs=needs
-        )
+        step = dataclasses.replace(self, unwanted=unwanted)
+        return step, dataclasses.replace(wanted, needs=needs)
 
     def __call__(self, rows: Rows, context: Context) -> Rows:
         for name in set(self.columns) - set(rows.batch.schema.names):

@@ -55,7 +55,7 @@ class EncodedWeightedId(EncodedText, WeightedId):
 
 
 def in_mode(graph: Graph, mode: Mode) -> Graph:
-    """Each feature then reads the column of its name. Helpers have done their work."""
+    """Outside raw mode each feature reads the column of its own name, and helpers are left out."""
     if mode == "raw":
         return graph
     stand_in = _encoded if mode == "encoded" else _bucketizing

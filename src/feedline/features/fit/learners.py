@@ -123,7 +123,7 @@ class NumberLearner:
     high: float = -np.inf
     present: MomentSketch = field(default_factory=MomentSketch)
     present_quantiles: QuantileSketch = field(default_factory=QuantileSketch)
-    """These two give the `fill`, which the others get last, once for each missing number."""
+    """These two find the `fill`. The sketches above then get it once for each missing number."""
     missing: int = 0
 
     @staticmethod

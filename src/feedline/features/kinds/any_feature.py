@@ -16,7 +16,7 @@ from feedline.features.kinds.number_feature import NumberFeature
 from feedline.program.values import Value
 
 ONLY_NUMBERS: dict[str, Any] = {"clip": (None, None)}
-"""It changes no number, but a helper that has it hands on no text."""
+"""Options that change no number, but make a helper give numbers rather than words."""
 
 
 @dataclass(frozen=True, kw_only=True)

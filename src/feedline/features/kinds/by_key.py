@@ -28,7 +28,7 @@ ByKeyAndFold = NDArray[np.float64]
 NO_KEY = b""
 """The first word of a table. It stands for a missing key, and for any that fitting did not see."""
 
-_BETWEEN_KEYS = b"\0\xff\0"
+BETWEEN_KEYS = b"\0\xff\0"
 _MOST_KEYS_IN_A_ROW = 2**20
 
 
@@ -68,7 +68,7 @@ class KeyStatistic(NumberFeature):
         first, *others = (reading.keys(one, self.separator) for one in columns[: len(self._inputs)])
         if not others:
             return first
-        settings: Any = _MOST_KEYS_IN_A_ROW, _BETWEEN_KEYS
+        settings: Any = _MOST_KEYS_IN_A_ROW, BETWEEN_KEYS
         return operation("cross_texts", [first, *others], pa.large_list(BYTES), *settings)
 
     def _values(self, columns: Sequence[Value]) -> Value:
@@ -188,11 +188,11 @@ class TargetEncoding(KeyStatistic):
         if np.count_nonzero(counts.sum(axis=0)) < 2:
             raise SpecError("all rows are in one fold. Give a fold_by= that has more values")
         chosen = [np.arange(self.folds) != left_out for left_out in range(-1, self.folds)]
-        totals = (
+        counts, sums = (
             np.stack([one.sum(axis=1, where=folds) for folds in chosen], axis=1)
             for one in (counts, sums)
         )
-        return _smoothed(next(totals), next(totals), self.smoothing)
+        return _smoothed(counts, sums, self.smoothing)
 
 
 def _smoothed(counts: ByKeyAndFold, sums: ByKeyAndFold, smoothing: float) -> ByKeyAndFold:
@@ -205,7 +205,7 @@ def _smoothed(counts: ByKeyAndFold, sums: ByKeyAndFold, smoothing: float) -> ByK
 
 
 def _number(column: Value) -> Value:
-    """An Example holds it as a list of one."""
+    """A row's one number, which in an Example is a list of one."""
     lists = operations.null_if_empty(reading.cells(column, None))
     reason = "expected one number to fit on in each row, found {0}"
     return reading.as_floats(operations.element(operations.expect_length(lists, 1, reason), 0))

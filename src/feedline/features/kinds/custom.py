@@ -99,7 +99,7 @@ class Custom(AnyFeature):
         if not (rows := len(columns[0])):
             return pa.array([], pa.int64())
         assert callable(self.function)
-        result = self.function(*map(_undone, columns), **(self.arguments or {}))
+        result = self.function(*map(_without_dictionary, columns), **(self.arguments or {}))
         if not isinstance(result, pa.Array | pa.ChunkedArray | np.ndarray | list):
             raise SpecError(f"the function must return an array; got {type(result).__name__}")
         if isinstance(result, np.ndarray) and result.ndim == 2:
@@ -110,7 +110,7 @@ class Custom(AnyFeature):
         return result
 
 
-def _undone(column: pa.Array) -> pa.Array:
+def _without_dictionary(column: pa.Array) -> pa.Array:
     return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
 
 
@@ -120,8 +120,9 @@ def edit_distance(
     """Levenshtein's distance between two texts."""
     if unit not in ("character", "byte"):
         raise SpecError(f"unit must be 'character' or 'byte'; got {unit!r}")
-    for column in (column for column in (first, second) if is_list(column.type)):
-        raise SpecError(f"edit_distance compares two texts; found {column.type}")
+    for column in first, second:
+        if is_list(column.type):
+            raise SpecError(f"edit_distance compares two texts; found {column.type}")
     texts = [as_texts(first), as_texts(second)]
     if unit == "character":
         texts = [casts.cast(text, pa.large_string()) for text in texts]

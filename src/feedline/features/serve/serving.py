@@ -132,7 +132,7 @@ class Service:
 
 
 def apart(tensors: Resolved) -> tuple[Resolved, Resolved]:
-    """Of the layouts of requests: what has a row for each candidate, and what has the user's."""
+    """Divides layouts into those with a row for each candidate, and those with the user's one."""
     sides: tuple[Resolved, Resolved] = {}, {}
     for name, entry in tensors.items():
         parts: tuple[Any, Any] = None, entry

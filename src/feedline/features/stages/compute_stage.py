@@ -10,7 +10,6 @@ from feedline.dataset.steps.compute import computed
 from feedline.features.stages.recipe import Recipe, ServedStage, Types
 from feedline.program.expressions import Expression
 from feedline.program.frame import Frame
-from feedline.program.values import Value
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,5 @@ class ComputeStage(ServedStage):
         return replace(self, lacking=tuple(filter(is_lacking, self.expressions)))
 
     def described(self, frame: Frame, outputs: Sequence[str]) -> Frame:
-        def output(name: str) -> tuple[pa.Field, Value]:
-            if name not in self.lacking:
-                return frame.field(name), frame[name]
-            values = computed(name, self.expressions[name], frame)
-            return pa.field(name, values.type), values
-
-        return frame.holding(map(output, outputs))
+        own = (name for name in outputs if name in self.lacking)
+        return frame.giving(outputs, {n: computed(n, self.expressions[n], frame) for n in own})

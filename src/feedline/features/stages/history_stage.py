@@ -58,8 +58,11 @@ class HistoryStage(ServedStage):
             for name in user
             if name.startswith(self.rule.prefix)
         ]
-        inner = (recipe.for_request(own, own) for recipe in (self.per_event, self.per_group))
-        stage = replace(self, per_event=next(inner), per_group=next(inner))
+        stage = replace(
+            self,
+            per_event=self.per_event.for_request(own, own),
+            per_group=self.per_group.for_request(own, own),
+        )
         return replace(stage, is_timed=before.reads_of(stage.times) <= set(user))
 
     def made(self) -> Iterator[Made]:
@@ -87,20 +90,14 @@ class HistoryStage(ServedStage):
     def described(self, frame: Frame, outputs: Sequence[str]) -> Frame:
         rule = self.rule
         own = [name.removeprefix(rule.prefix) for name in outputs if name in self.columns]
-        lists = self._lists(frame, [*own, *[rule.time] * self.is_timed]) if own else frame
-        earlier = (
-            self._earlier(lists[rule.time], frame[rule.time]) if self.is_timed and own else None
-        )
-
-        def output(name: str) -> tuple[pa.Field, Value]:
-            if name not in self.columns:
-                return frame.field(name), frame[name]
-            events = lists[name.removeprefix(rule.prefix)]
-            events = operations.select(events, earlier) if earlier else events
-            events = operations.sliced(events, -rule.length)
-            return pa.field(name, events.type), events
-
-        return frame.holding(map(output, outputs))
+        made = {}
+        if own:
+            lists = self._lists(frame, [*own, rule.time] if self.is_timed else own)
+            earlier = self._earlier(lists[rule.time], frame[rule.time]) if self.is_timed else None
+            for name in own:
+                events = operations.select(lists[name], earlier) if earlier else lists[name]
+                made[rule.prefix + name] = operations.sliced(events, -rule.length)
+        return frame.giving(outputs, made)
 
     def _lists(self, frame: Frame, names: Sequence[str]) -> Frame:
         """Columns of the groups, as training had them."""

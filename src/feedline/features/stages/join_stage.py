@@ -12,6 +12,7 @@ from feedline.core.arrow.lists import is_list
 from feedline.core.arrow.texts import BYTES
 from feedline.dataset.served import JoinRule
 from feedline.features.compile.reading import as_texts
+from feedline.features.kinds.by_key import BETWEEN_KEYS
 from feedline.features.stages.recipe import Recipe, ServedStage, Types
 from feedline.program import operations
 from feedline.program.compiling import ArrayFunction
@@ -20,11 +21,9 @@ from feedline.program.native_types import computed_type, native_column
 from feedline.program.values import Value, operation
 from feedline.tensors.collate.elements import Elements
 
-_BETWEEN_KEYS = b"\0\xff\0"
-
 
 class JoinedTable:
-    """Made once, for all the kinds of request."""
+    """A table with an index of its keys, which all kinds of request share."""
 
     def __init__(self, rule: JoinRule) -> None:
         self.rule = rule
@@ -52,7 +51,7 @@ def _as_one_text(keys: Frame) -> Value:
     if not others:
         return first
     parts = [operations.empty_if_null(operations.as_lists(part)) for part in (first, *others)]
-    joined = operation("cross_texts", parts, pa.large_list(BYTES), 1, _BETWEEN_KEYS)
+    joined = operation("cross_texts", parts, pa.large_list(BYTES), 1, BETWEEN_KEYS)
     return operations.element(joined, 0)
 
 
@@ -82,10 +81,6 @@ class JoinStage(ServedStage):
         return replace(self, lacking=tuple(name for name in added if name not in given))
 
     def described(self, frame: Frame, outputs: Sequence[str]) -> Frame:
-        def output(name: str) -> tuple[pa.Field, Value]:
-            if name not in self.lacking:
-                return frame.field(name), frame[name]
-            values = self.table.found(ServedStage().described(frame, self.table.rule.on), name)
-            return pa.field(name, values.type), values
-
-        return frame.holding(map(output, outputs))
+        own, keys = [name for name in outputs if name in self.lacking], self.table.rule.on
+        made = {name: self.table.found(frame.giving(keys, {}), name) for name in own}
+        return frame.giving(outputs, made)

@@ -1,4 +1,4 @@
-"""Stages that follow each other, and what any of them is."""
+"""The stages that a request goes through: their protocol, and a sequence of them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Made(NamedTuple):
 
 
 class ServedStage:
-    """As it is here, it hands on every column."""
+    """One step of training, as a server repeats it. This base hands on every column."""
 
     @property
     def columns(self) -> Collection[str]:
@@ -44,7 +44,7 @@ class ServedStage:
         return []
 
     def types(self, later: Types) -> Types:
-        """Those that training had before it, as far as they are known, given those after it."""
+        """The known types of training's columns before this stage, given those after it."""
         return later
 
     def made(self) -> Iterator[Made]:
@@ -58,7 +58,7 @@ class ServedStage:
         return self
 
     def described(self, frame: Frame, outputs: Sequence[str]) -> Frame:
-        return frame.holding((frame.field(name), frame[name]) for name in outputs)
+        return frame.giving(outputs, {})
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Recipe:
         return list(found.values())
 
     def spelled_out(self, tensors: Resolved) -> Resolved:
-        """By the columns of training, so that a request can't change what a pattern means."""
+        """Expands patterns by training's columns, so that a request can't change what they mean."""
         return patterns.spelled_out(tensors, lambda: {*self.types, *self.columns})
 
     def reads(self, column: str) -> frozenset[str]:
@@ -119,4 +119,4 @@ class Recipe:
             frame = stage.described(
                 frame, sorted(later.reads_of(outputs)) if later.stages else outputs
             )
-        return frame if self.stages else ServedStage().described(frame, outputs)
+        return frame if self.stages else frame.giving(outputs, {})

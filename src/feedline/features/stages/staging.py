@@ -34,9 +34,9 @@ class _Features(Protocol):
 
 
 def needed(stages: Sequence[Served], wanted: set[str], chained: bool) -> tuple[Served, ...]:
-    """As far as they bear on the wanted columns, which become those that are wanted before them.
+    """The stages, cut down to what the `wanted` columns need. It adds their inputs to `wanted`.
 
-    Unless features are `chained`, a request brings what earlier ones make, as it always could.
+    Unless features are `chained`, a request itself must bring what earlier features make.
     """
     kept = [_narrowed(stage, wanted, chained) for stage in reversed(stages)]
     return tuple(stage for stage in reversed(kept) if stage is not None)

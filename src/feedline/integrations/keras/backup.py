@@ -116,9 +116,8 @@ class Backup(keras.callbacks.Callback):  # type: ignore[misc, name-defined]
             try:
                 made.rename(part)
             except OSError:
-                if not (
-                    part.exists() or slot < (self._latest() or slot)
-                ):  # A replica's is as good.
+                # A replica may have saved this backup, or a later one, which is as good.
+                if not (part.exists() or slot < (self._latest() or slot)):
                     raise
         self._saved_at, latest = self._steps, self._latest()
         for old in self._slots():
@@ -126,7 +125,7 @@ class Backup(keras.callbacks.Callback):  # type: ignore[misc, name-defined]
                 shutil.rmtree(self._folder / old.name, ignore_errors=True)
 
     def _keras_backup(self, folder: Path) -> Any:
-        """It holds the weights and the optimizer, and alone can tell `fit` where to go on."""
+        """Keras's callback saves the weights and the optimizer, and sets `fit`'s first epoch."""
         backup = keras.callbacks.BackupAndRestore(str(folder))
         backup.set_model(self.model)
         return backup

@@ -89,7 +89,7 @@ class _InOrder(keras.utils.PyDataset):  # type: ignore[misc, name-defined]
         """Keras looks at a batch to build the model, and then starts again."""
         begun, self._pass = self._pass, None
         if begun is self._loader._progress:
-            was_a_look = begun.steps == 1 != self._most
+            was_a_look = begun.steps == 1 and self._most != 1
             if was_a_look or begun.epoch == begun.start.epoch:
                 self._loader._restart(begun)
 

@@ -17,9 +17,7 @@ _MODES: dict[str, Mode] = {
     "FG_BUCKETIZE": "bucketize",
 }
 _FORMATS = ["ParquetDataset", "CsvDataset", "OdpsDataset", "OdpsDatasetV1", "KafkaDataset"]
-_TYPES = dict.fromkeys(["INT32", "INT"], pa.int32()) | dict.fromkeys(
-    ["INT64", "BIGINT"], pa.int64()
-)
+_TYPES = {"INT32": pa.int32(), "INT": pa.int32(), "INT64": pa.int64(), "BIGINT": pa.int64()}
 _TYPES |= {"STRING": pa.string(), "FLOAT": pa.float32(), "DOUBLE": pa.float64()}
 # They tune TorchEasyRec's own workers, or its connection to MaxCompute.
 _UNUSED = {"num_workers", "fg_threads", "pin_memory", "shuffle_buffer_size", "in_order"}

@@ -54,7 +54,7 @@ class FeatureConfig:
         return self.inputs(setting, count=1)[0]
 
     def inputs(self, *settings: str, count: int | None = None) -> list[str]:
-        """Each as feedline names it. It must be asked once, for all of them."""
+        """The inputs as feedline names them. Call it once, with all the settings that have any."""
         written = [(name, one) for name in settings for one in self.section.each(name, str)]
         if len(written) != (count or max(len(written), 1)):
             if self.shared.is_prepared:
@@ -82,13 +82,14 @@ class FeatureConfig:
             reason = f"expected an input such as 'item:price', of one of {', '.join(_SIDES)}"
             raise self.section.error(f"{reason}; found {written!r}", setting)
         kind = side if side in ("feature", "const") else "column"
-        if name in named if named else is_only or side == "item":
-            return f"{kind}:{self.prefix * (kind != 'const')}{name}"
+        has_steps = name in named if named else (is_only or side == "item")
+        if has_steps:
+            return f"const:{name}" if kind == "const" else f"{kind}:{self.prefix}{name}"
         self._repeated.append(f"{kind}:{name}")
         return f"{kind}:{name}"
 
     def common(self, default: str, read: Collection[str] | None = None) -> Options:
-        """After `inputs`, of which a formula may have `read` only some."""
+        """The options of every kind. Call `inputs` first; a formula may `read` only some."""
         section = self.section
         default = section.get("default_value", default) or ("0" if self.is_sequence else "")
         return {
@@ -119,7 +120,7 @@ class FeatureConfig:
         return bucketizer | {"value_dim": int(self.section.get("value_dim", value_dim) == 1)}
 
     def bucketizer(self) -> Options:
-        """Of words. Of several, the one counts that TorchEasyRec would take."""
+        """The options that turn words into ids. Of several, it takes the one TorchEasyRec would."""
         section = self.section
         is_dynamic = any([section.has("zch"), section.has("dynamicemb")])
         hashed = section.optional("hash_bucket_size", int)
@@ -134,10 +135,8 @@ class FeatureConfig:
     def _vocabulary(self) -> Vocabulary | None:
         section = self.section
         listed, numbered = section.each("vocab_list", str), section.mapping("vocab_dict", int)
-        unknown, has_file = (
-            section.optional("default_bucketize_value", int),
-            section.has("vocab_file"),
-        )
+        unknown = section.optional("default_bucketize_value", int)
+        has_file = section.has("vocab_file")  # Asked now, so that `finish` takes it for read.
         if words := listed or numbered:
             numbering: Any = "torcheasyrec" if unknown is None else "plain"
             return Vocabulary(words, numbering=numbering, unknown_id=unknown)

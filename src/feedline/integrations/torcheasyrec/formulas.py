@@ -10,11 +10,9 @@ from feedline.program.expressions.syntax import CONSTANTS, MAX_DEPTH
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(rf"{_NUMBER}|\w+|&&|\|\||[<>=!]=|\S", re.ASCII)
 
-_TRUTH, _BITS, _PLAIN = (
-    "float({a} {sign} {b})",
-    "float(int({a}) {sign} int({b}))",
-    "({a} {sign} {b})",
-)
+_TRUTH = "float({a} {sign} {b})"
+_BITS = "float(int({a}) {sign} int({b}))"
+_PLAIN = "({a} {sign} {b})"
 # How tightly each binds. Every result is a number, as conditions are there.
 _OPERATORS = {
     "||": (1, "float({a} != 0 or {b} != 0)"),

@@ -243,13 +243,10 @@ def _replacing(settings: Mapping[str, Any]) -> Options:
 
 def _custom(config: FeatureConfig) -> Feature:
     inputs, section = config.inputs("expression"), config.section
-    operator, settings = (
-        section.get("operator_name", ""),
-        section.section("operator_params").struct(),
-    )
-    function: Any = config.shared.functions.get(config.name) or config.shared.functions.get(
-        operator
-    )
+    operator = section.get("operator_name", "")
+    settings = section.section("operator_params").struct()
+    functions = config.shared.functions
+    function: Any = functions.get(config.name) or functions.get(operator)
     if function is None and operator == "SeqExpr":
         formula = str(settings.get("formula", ""))
         if formula == "spherical_distance":

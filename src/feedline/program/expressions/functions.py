@@ -60,9 +60,9 @@ def _absolute(x: Operand) -> Operand:
         return operators.function("fabs", x)
     if kind(x) == "decimal":
         return arrow("abs_checked", x)
-    return (
-        x if x.type == pa.uint64() else operators.choose(compare("less", x, 0), subtract(0, x), x)
-    )
+    if x.type == pa.uint64():
+        return x
+    return operators.choose(compare("less", x, 0), subtract(0, x), x)
 
 
 def _rounding(mode: str) -> Function:
@@ -114,8 +114,8 @@ def _reducing(name: str) -> Function:
     return Function(lambda x: vectors.reduce(name, x), whole=True)
 
 
-def _deviation(lost: int) -> Function:
-    return Function(lambda x: _real("sqrt", vectors.variance(x, lost)), whole=True)
+def _deviation(ddof: int) -> Function:
+    return Function(lambda x: _real("sqrt", vectors.variance(x, ddof)), whole=True)
 
 
 def _great_circle(lng1: Operand, lat1: Operand, lng2: Operand, lat2: Operand) -> Value:

@@ -34,7 +34,7 @@ def arrow(name: str, *given: Operand, **options: object) -> Value:
 
 
 def binary(name: str, left: Operand, right: Operand) -> Value:
-    """An operation that Arrow has too, which settles its type and stands in for rare types."""
+    """A native operation. Arrow's of the same name gives its type, and runs for rare types."""
     by_name = arrow(name, left, right)
     is_native = kind(left) in ("bool", "integer", "float", "text", "bytes")
     if kind(left) in _TEMPORAL:

@@ -24,12 +24,12 @@ def reduce(name: str, column: Value) -> Value:
 
 
 def mean(column: Value) -> Value:
-    return _average(broadcast(floats, column), lost=0)
+    return _average(broadcast(floats, column), ddof=0)
 
 
-def variance(column: Value, lost: int) -> Value:
-    """The divisor is the length less `lost`."""
-    return _average(broadcast(_squared, _centred(column)), lost)
+def variance(column: Value, ddof: int) -> Value:
+    """The divisor is the length less `ddof`."""
+    return _average(broadcast(_squared, _centred(column)), ddof)
 
 
 def dot(left: Operand, right: Operand) -> Value:
@@ -75,7 +75,7 @@ def _centred(column: Value) -> Value:
     return _pairwise(operators.subtract, column, mean(column))
 
 
-def _average(column: Value, lost: int) -> Value:
-    count = operators.subtract(operations.lengths(as_lists(column)), lost)
+def _average(column: Value, ddof: int) -> Value:
+    count = operators.subtract(operations.lengths(as_lists(column)), ddof)
     count = operations.blank(count, operations.test("less_equal", count, 0))
     return operators.divide(reduce("sum", column), count)

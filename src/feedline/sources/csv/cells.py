@@ -1,6 +1,7 @@
 """What the cells of a file's first rows look like."""
 
 import re
+from collections.abc import Collection
 
 from feedline.sources.csv.fields import OTHER_NULLS
 
@@ -16,7 +17,12 @@ def is_value(cell: str) -> bool:
     return cell in OTHER_NULLS or bool(_VALUE.fullmatch(cell))
 
 
+def mostly_values(cells: Collection[str]) -> bool:
+    return sum(map(is_value, cells)) > 0.7 * len(cells)
+
+
 def shape(cell: str) -> str:
+    """With `#` for each run of digits, so that ids such as `u17` and `u204` are alike."""
     return re.sub(r"\d+", "#", cell)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline.core.arrow.batches import batch_of
+from feedline.core.arrow.casting import misfits
 from feedline.core.errors import DataError, SpecError
 from feedline.sources.csv import guarding
 from feedline.sources.csv.fields import FieldKind
@@ -22,7 +23,6 @@ from feedline.sources.csv.values import (
     first_grouped,
     first_long_integer,
     is_text,
-    misfits,
 )
 from feedline.sources.doubts import Doubt
 from feedline.sources.framed import Chunk
@@ -32,6 +32,14 @@ from feedline.sources.rows import Rows
 from feedline.storage.files import File
 
 MARKS = "marks"
+_QUOTE_AMISS = (
+    "has a quoted field that is not closed, or goes on after its last quote. "
+    "If quotes are ordinary characters here, give csv=fl.Csv(quotes=False)"
+)
+_TOO_MANY = (
+    "A value that holds the delimiter needs quotes; "
+    "a title above the header may need csv=fl.Csv(skip_lines=)"
+)
 
 
 def may_group_digits(mark: str) -> str:
@@ -104,7 +112,8 @@ class CsvDecoder:
             return rows
         faults, line, counted = [], lines_before() + 1, 0
         for row, (reason, feature) in sorted(reasons.items()):
-            line += breaks_in(chunk.data[counted : (counted := records.starts[row])])
+            line += breaks_in(chunk.data[counted : records.starts[row]])
+            counted = records.starts[row]
             text = chunk.data[records.starts[row] : records.stops[row]].tobytes()
             if b'\\"' in text and self._options.quotes and not self._options.escape:
                 reason = f"{reason}. {BACKSLASHES}"
@@ -151,7 +160,7 @@ class CsvDecoder:
                 "Read it as a string, and convert it in a later step"
             ) from None
         except pa.ArrowInvalid:
-            rows = list(misfits(values, convert))
+            rows = [row for row, _ in misfits(values, convert, (pa.ArrowInvalid,))]
             every = np.arange(len(values))
             return convert(values.take(pa.array(every, mask=np.isin(every, rows)))), rows
 
@@ -162,21 +171,11 @@ class CsvDecoder:
         for row in np.flatnonzero((counts < least) | (counts > width)).tolist():
             found = f"has {counts[row]} field(s) parted by {table.dialect.delimiter!r}, not {width}"
             if counts[row] < 0:
-                yield (
-                    row,
-                    (
-                        "has a quoted field that is not closed, or goes on after its last quote. "
-                        "If quotes are ordinary characters here, give csv=fl.Csv(quotes=False)"
-                    ),
-                )
+                yield row, _QUOTE_AMISS
             elif counts[row] < width:
                 yield row, f"{found}. {pad}"
             elif table.has_header:
-                yield (
-                    row,
-                    f"{found}. A value that holds the delimiter needs quotes; "
-                    "a title above the header may need csv=fl.Csv(skip_lines=)",
-                )
+                yield row, f"{found}. {_TOO_MANY}"
             else:
                 yield row, f"{found}. {pad} and all names="
 

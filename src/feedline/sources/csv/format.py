@@ -55,11 +55,12 @@ class Delimited(FramedFormat):
         plain = to_plain(self.options)
         if self.options.escape == '"':
             del plain["escape"]
-        idle = ("as", "types", "null_values", "decimal", "short_rows")
+        # These don't change where rows start.
+        ignored = ("as", "types", "null_values", "decimal", "short_rows")
         kept = {
             key: bool(plain[key]) if key == "names" else plain[key]
             for key in plain
-            if key not in idle
+            if key not in ignored
         }
         return f"csv {json.dumps(kept)}" if kept else "csv"
 

@@ -1,11 +1,11 @@
-"""Second thoughts about a first row. They change nothing that is read; they only give warning."""
+"""Signs that a first row is wrongly taken for a header, or for values. They only cause warnings."""
 
 import itertools
 import re
 from collections import Counter
 from typing import NamedTuple
 
-from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, shape
+from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, mostly_values, shape
 from feedline.sources.csv.fields import OTHER_NULLS
 
 # With these, a table that is all text needs no warning about a header that anyone would see.
@@ -47,7 +47,7 @@ class _Column(NamedTuple):
         counts = Counter(self.below)
         if not counts or self.blends_in or _PLACEHOLDER.fullmatch(self.top):
             return False
-        if sum(map(is_value, counts)) > 0.7 * len(counts):
+        if mostly_values(counts):
             return True
         traits = [r"\d", "[@/:]", *(["[A-Z]"] * (len(counts) > 1)), *([" "] * (len(counts) > 7))]
         for trait in traits:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feedline.core.errors import DataError
-from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, shape
+from feedline.sources.csv.cells import Grid, column_of, counts_from, is_value, mostly_values, shape
 from feedline.sources.csv.delimiters import DELIMITERS, SNIFFED_ROWS, find_dialect
 from feedline.sources.csv.fields import OTHER_NULLS, TEXT_NULLS, Dialect
 from feedline.sources.csv.headers import has_index, may_be_names, may_be_values
@@ -16,7 +16,7 @@ from feedline.sources.csv.options import Csv
 from feedline.sources.csv.swallowing import RowPattern, swallowed
 from feedline.sources.csv.values import proves_decimal_mark
 from feedline.sources.doubts import Doubt
-from feedline.sources.signatures import HEAD_BYTES
+from feedline.sources.signatures import HEAD_BYTES, UTF16_MARKS
 from feedline.storage.content import Bytes, Content
 
 MAX_COLUMNS = 100_000
@@ -24,7 +24,6 @@ BACKSLASHES = r'If backslashes escape quotes, as Spark writes them, give csv=fl.
 HEADER = "header"
 
 _SAY_WHETHER = "Say which with csv=fl.Csv(header=True) or header=False"
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Table:
 
 def is_delimited(head: bytes, name: str) -> bool:
     """Whether the first bytes are text that has a delimiter, or whose name says so."""
-    if head.startswith(_WIDE_MARKS):
+    if head.startswith(UTF16_MARKS):
         return True
     if re.search(r"\.[ct]sv\b", name, re.IGNORECASE):
         return b"\0" not in head[:16]
@@ -106,7 +105,7 @@ def sniff(content: Content, options: Csv, most_bytes: int, path: str) -> Table:
         start,
         names,
         has_header,
-        tuple(place for place in range(len(names)) if _is_numeric(column_of(body, place))),
+        tuple(place for place in range(len(names)) if mostly_values(column_of(body, place))),
         "".join(mark for mark in ".," if delimiter == b";" and proves_decimal_mark(body, mark)),
     )
     above = table.row_pattern(options).first_swallowing(rows.take(slice(first + has_header)))
@@ -125,14 +124,10 @@ def sniff(content: Content, options: Csv, most_bytes: int, path: str) -> Table:
     return replace(table, doubts=tuple(doubts))
 
 
-def _is_numeric(cells: list[str]) -> bool:
-    return sum(map(is_value, cells)) > len(cells) * 0.7
-
-
 def _skip_preface(content: Content, lines: int) -> None:
     """Moves past a byte order mark, that many lines, and the blank ones that follow."""
     head = content.data.tobytes()
-    if head.startswith(_WIDE_MARKS) or b"\0" in head[:16]:
+    if head.startswith(UTF16_MARKS) or b"\0" in head[:16]:
         raise DataError('it is not UTF-8 text. If it is UTF-16, give csv=fl.Csv(encoding="utf-16")')
     content.advance(len(head) - len(head.removeprefix(codecs.BOM_UTF8)))
     while not content.at_end():
@@ -230,7 +225,7 @@ def _votes(top: list[str], rest: Grid) -> tuple[int, int]:
         below = {row[place] for row in rest if place < len(row)}.difference(OTHER_NULLS)
         if cell in OTHER_NULLS:
             continue
-        if below and sum(map(is_value, below)) > len(below) * 0.7:
+        if mostly_values(below):
             against += is_value(cell)
             for_header += not is_value(cell)
         elif is_value(cell) and not below:
@@ -240,7 +235,7 @@ def _votes(top: list[str], rest: Grid) -> tuple[int, int]:
     # With nothing but text, ids still look like one another.
     for place, cell in enumerate(top):
         below = {row[place] for row in rest if place < len(row)} - {""}
-        alike = shape(cell) in map(shape, below) or {len(cell)} == set(map(len, below)) > set()
+        alike = shape(cell) in map(shape, below) or set(map(len, below)) == {len(cell)}
         against += cell in below or (alike and shape(cell) != cell)
     return 0, against
 

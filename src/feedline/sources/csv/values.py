@@ -2,11 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feedline.core.arrow import texts
 from feedline.core.errors import DataError
 
 # A leading zero makes an id of a number.
@@ -41,7 +42,7 @@ _UNCHECKED_TEXT = pc.CastOptions(pa.string(), allow_invalid_utf8=True)
 
 def is_text(type: pa.DataType) -> bool:
     type = type.value_type if pa.types.is_dictionary(type) else type
-    return type in (pa.string(), pa.large_string(), pa.string_view()) or is_bytes(type)
+    return texts.is_text(type)
 
 
 def is_bytes(type: pa.DataType) -> bool:
@@ -158,17 +159,3 @@ def converted(values: pa.Array, type: pa.DataType, marks: str, is_ascii: bool = 
         if "," in marks:
             values = pc.replace_substring(values, ",", ".")
     return values.cast(type)
-
-
-def misfits(
-    values: pa.Array, convert: Callable[[pa.Array], object], first: int = 0
-) -> Iterator[int]:
-    """Arrow doesn't say which row it failed on, so halve the column until one is left."""
-    try:
-        convert(values)
-    except pa.ArrowInvalid:
-        if half := len(values) // 2:
-            yield from misfits(values[:half], convert, first)
-            yield from misfits(values[half:], convert, first + half)
-        else:
-            yield first

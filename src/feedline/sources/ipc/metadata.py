@@ -101,8 +101,9 @@ def batches_of(file: File, schema: pa.Schema) -> IpcContents:
     if any(message.end > file.size or min(message) < 0 for message in found):
         raise ValueError("a batch runs past its end")
     batches, nodes = [each for each in found if each.kind == _RECORD_BATCH], _nodes(schema.types)
-    for batch in (batch for batch in batches if batch.nodes != nodes):
-        raise ValueError(f"the batch at {batch.offset} has other columns than the schema")
+    for batch in batches:
+        if batch.nodes != nodes:
+            raise ValueError(f"the batch at {batch.offset} has other columns than the schema")
     dictionaries = [each.offset for each in found if is_stream and each.kind == _DICTIONARY]
     is_closed = not is_stream or found[-1].end < file.size
     return IpcContents(batches, is_stream, dictionaries, is_closed)

@@ -93,5 +93,7 @@ class JsonDecoder:
 def _numbered(faults: list[DataError], chunk: Chunk, line: int) -> Iterator[DataError]:
     counted = 0
     for fault in faults:
-        line += breaks_in(chunk.data[counted : (counted := int(chunk.bounds[fault.record or 0]))])
+        start = int(chunk.bounds[fault.record or 0])
+        line += breaks_in(chunk.data[counted:start])
+        counted = start
         yield relocated(fault, reason=f"line {line} {fault.reason}")

@@ -20,7 +20,7 @@ from feedline.sources.json_lines.decoder import JsonDecoder
 from feedline.sources.json_lines.inference import common_type, type_of_lines, without_nulls
 from feedline.sources.protocol import Projection, SpanReader, spread
 from feedline.sources.rows import Rows
-from feedline.sources.signatures import HEAD_BYTES, JSON_LINES, TEXT, kind_of_file
+from feedline.sources.signatures import HEAD_BYTES, JSON_LINES, TEXT, UTF16_MARKS, kind_of_file
 from feedline.storage.content import Bytes, Content
 from feedline.storage.files import File
 
@@ -29,13 +29,12 @@ _SAMPLE_BYTES = 16 << 20
 # With no quotes, CSV's scanner finds lines, and takes those of only spaces and tabs for blank.
 _LINES = Dialect("\t", quotes=False)
 _OBJECT_LINE = re.compile(rb"(?m)^[ \t]*\{")
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def is_named_json(head: bytes, name: str) -> bool:
     """Whether a file whose first line shows nothing is meant to be JSON Lines."""
     is_named = re.search(r"\.(jsonl?|ndjson)\b(?!.*\.[ct]sv\b)", name.rpartition("/")[2], re.I)
-    return bool(is_named and (_OBJECT_LINE.search(head) or head.startswith(_WIDE_MARKS)))
+    return bool(is_named and (_OBJECT_LINE.search(head) or head.startswith(UTF16_MARKS)))
 
 
 class JsonLines(FramedFormat):
@@ -98,7 +97,7 @@ def _first_line(file: File) -> int:
     with Content(file) as content:
         content.grow(HEAD_BYTES)
         head = content.data.tobytes()
-        if head.startswith(_WIDE_MARKS):
+        if head.startswith(UTF16_MARKS):
             raise DataError("it is UTF-16, and JSON must be UTF-8. Save it so", path=file.url)
         text = head.removeprefix(codecs.BOM_UTF8)
         may_be_lines = kind == TEXT and (_OBJECT_LINE.search(text) or not text.strip())

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from feedline.sources.blocks import Grains
+from feedline.storage.fetch import ByteRange
 
 # The numbers of fields in orc_proto.proto.
 _FOOTER = 2
@@ -21,8 +22,11 @@ _Message = dict[tuple[int, int], list[Any]]
 """By the number and the wire type of each field."""
 
 
-def stripes_in(file_tail: bytes) -> Grains:
-    """ORC states no inflated sizes, so they are worked out from the columns' statistics."""
+def stripes_in(file_tail: bytes) -> tuple[Grains, list[ByteRange]]:
+    """Their rows and inflated sizes, and where they are stored.
+
+    ORC states no inflated sizes, so they are worked out from the columns' statistics.
+    """
     footer = _parsed(b"".join(_parsed(file_tail)[_FOOTER, _SIZED]))
     stripes = [_parsed(stripe) for stripe in footer[_STRIPES, _SIZED]]
     rows = [_number(stripe, _STRIPE_ROWS) for stripe in stripes]
@@ -33,15 +37,12 @@ def stripes_in(file_tail: bytes) -> Grains:
         max(inflated * count // max(total, 1), _number(stripe, _STRIPE_BYTES), 1)
         for stripe, count in zip(stripes, rows, strict=True)
     ]
-    return Grains(rows, sizes)
+    return Grains(rows, sizes), list(map(_range_of, stripes))
 
 
-def stripe_ranges(file_tail: bytes) -> list[tuple[int, int]]:
-    """Where each starts and stops."""
-    footer = _parsed(b"".join(_parsed(file_tail)[_FOOTER, _SIZED]))
-    stripes = map(_parsed, footer[_STRIPES, _SIZED])
-    found = ([_number(one, at) for at in (_STRIPE_START, *_STRIPE_PARTS)] for one in stripes)
-    return [(numbers[0], sum(numbers)) for numbers in found]
+def _range_of(stripe: _Message) -> ByteRange:
+    start = _number(stripe, _STRIPE_START)
+    return ByteRange(start, start + sum(_number(stripe, part) for part in _STRIPE_PARTS))
 
 
 def _column_bytes(statistics: _Message) -> int:
@@ -54,7 +55,8 @@ def _column_bytes(statistics: _Message) -> int:
 
 
 def _number(message: _Message, field: int) -> int:
-    return int([0, *message[field, _VARINT]][-1])
+    values = message[field, _VARINT]
+    return int(values[-1]) if values else 0
 
 
 def _parsed(data: bytes) -> _Message:

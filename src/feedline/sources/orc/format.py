@@ -12,7 +12,7 @@ from feedline.core.arrow.batches import no_columns
 from feedline.core.errors import DataError, MissingExtraError
 from feedline.sources.arrow_files import check_names, columns_to_read, pieces_of, reporting
 from feedline.sources.blocks import Grains, Span
-from feedline.sources.orc.footer import stripe_ranges, stripes_in
+from feedline.sources.orc.footer import stripes_in
 from feedline.sources.protocol import Format, Projection, SpanReader
 from feedline.sources.rows import Rows
 from feedline.storage.fetch import ByteRange, Fetch
@@ -37,7 +37,7 @@ class Orc(Format):
         schema, _, ranges = _footer(span.block.file)
         # Arrow reads only the columns in use, whose places are not known here.
         is_most = 2 * len(projection.schema) > len(schema)
-        return [ByteRange(*one) for one in ranges[span.block.place :][:1] if is_most]
+        return ranges[span.block.place : span.block.place + 1] if is_most else []
 
     def reader(self, projection: Projection) -> SpanReader:
         return functools.partial(_read, projection)
@@ -86,17 +86,17 @@ def _opened(
 
 
 @functools.lru_cache(maxsize=64)
-def _footer(file: File) -> tuple[pa.Schema, Grains, list[tuple[int, int]]]:
+def _footer(file: File) -> tuple[pa.Schema, Grains, list[ByteRange]]:
     with _opened(file) as orc:
         schema = orc.schema.remove_metadata()
         check_names(schema)
-        tail = orc.reader.serialized_file_tail()
-        return schema, stripes_in(tail), stripe_ranges(tail)
+        return schema, *stripes_in(orc.reader.serialized_file_tail())
 
 
 def _read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
     block, file = span.block, span.block.file
-    (schema, stripes, _), record = _footer(file), block.first
+    schema, stripes, _ = _footer(file)
+    record = block.first
     if stripes.rows[block.place : block.place + 1] != [block.rows]:
         raise file.changed(f"stripe {block.place} is not as its index says")
     wanted = set(columns_to_read(file, schema.names, projection))

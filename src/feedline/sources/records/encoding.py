@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
-from feedline.core.arrow.lists import Int64s, decoded, decoded_type, is_list, unnest
+from feedline.core.arrow.lists import Int64s, decoded, decoded_type, is_list, row_of, unnest
 from feedline.core.errors import DataError, DataWarning, SpecError
 from feedline.sources.records.records import Records
 from feedline.sources.records.wire_features import (
@@ -100,7 +100,7 @@ def _wire(column: pa.Array, feature: WireFeature, rounded: set[str]) -> pa.Array
     def refuse(wrong: pa.Array, reason: str) -> None:
         if (row := pc.index(wrong, True).as_py()) >= 0:
             for splits, _ in reversed(levels):
-                row = int(np.searchsorted(splits, row, "right")) - 1
+                row = row_of(splits, row)
             raise DataError(reason, record=row, feature=feature.key)
 
     single = feature.depth == SCALAR or len(levels) < feature.depth

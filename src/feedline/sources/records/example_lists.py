@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from feedline import _native
 from feedline.core.arrow.batches import batch_of
+from feedline.core.arrow.lists import row_of
 from feedline.core.arrow.native_batches import to_arrow
 from feedline.core.errors import DataError, relocated
 from feedline.core.needs import FEATURE_LIST, Need
@@ -99,8 +100,7 @@ def _decode(
     context, faults = of_context(Records.packed(*contexts))
     each, example_faults = of_examples(Records.packed(*examples))
     for fault in reversed(example_faults):
-        record = int(np.searchsorted(splits, fault.record or 0, "right")) - 1
-        faults.append(relocated(fault, record=record))
+        faults.append(relocated(fault, record=row_of(splits, fault.record or 0)))
     faults += [DataError("the record is not a valid ranking list", record=row) for row in malformed]
     if faults:
         by_record = {fault.record or 0: fault for fault in faults}

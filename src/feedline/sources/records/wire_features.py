@@ -7,13 +7,14 @@ from enum import IntEnum
 import pyarrow as pa
 
 from feedline.core.arrow.lists import decoded_type, is_list
+from feedline.core.arrow.texts import is_text
 from feedline.core.arrow.types import is_time
 from feedline.core.errors import SpecError
 from feedline.core.needs import FEATURE_LIST
 
 
 class ValueKind(IntEnum):
-    """Numbered as the fields of the message `WireFeature`."""
+    """Numbered as the fields of the message `tf.train.Feature`."""
 
     NONE = 0
     BYTES = 1
@@ -81,9 +82,7 @@ def _kind_of(type: pa.DataType) -> ValueKind | None:
         return ValueKind.INT64
     if types.is_floating(type):
         return ValueKind.FLOAT
-    texts = (pa.string(), pa.large_string(), pa.string_view())
-    blobs = (pa.binary(), pa.large_binary(), pa.binary_view())
-    return ValueKind.BYTES if type in texts + blobs or types.is_fixed_size_binary(type) else None
+    return ValueKind.BYTES if is_text(type) or types.is_fixed_size_binary(type) else None
 
 
 KeySurvey = list[tuple[bytes, bool, list[int], int]]

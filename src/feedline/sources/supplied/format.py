@@ -42,8 +42,9 @@ def contents_of(source: Source, name: str = "source") -> Contents:
     if not isinstance(identity, str):
         raise SpecError(f"{origin}.identity must be text; got {identity!r}")
     blocks = list(source.blocks())
-    for block in (block for block in blocks if not isinstance(block, SourceBlock)):
-        raise SpecError(f"{origin}.blocks() must give SourceBlocks; got {block!r}")
+    for block in blocks:
+        if not isinstance(block, SourceBlock):
+            raise SpecError(f"{origin}.blocks() must give SourceBlocks; got {block!r}")
     for twice, count in collections.Counter(block.name for block in blocks).most_common(1):
         if count > 1:
             raise SpecError(f"{origin}.blocks() gives {count} blocks of the name {twice!r}")
@@ -57,7 +58,7 @@ def contents_of(source: Source, name: str = "source") -> Contents:
 
 
 def row_size(batches: Iterator[pa.RecordBatch]) -> int:
-    """By the first rows, as a power of two, so that the way they are stored hardly matters."""
+    """The bytes of a row, judged by the first ones. A power of two hardly depends on encodings."""
     rows = size = 0
     while rows < _JUDGED_ROWS and (batch := next(batches, None)) is not None:
         part = batch.slice(0, min(_JUDGED_ROWS - rows, len(batch)))
@@ -80,7 +81,7 @@ class Supplied(Format):
     def explain(self, error: DataError, file: File) -> DataError:
         return error
 
-    def digest(self, files: Sequence[File]) -> str:
+    def digest(self) -> str:
         return self._source.identity
 
     def stated_rows(self, file: File) -> int | None:

@@ -27,7 +27,7 @@ class OnlyFiles(SpecError):
 
 
 def uri_and_options(store: Store, path: str) -> tuple[str, dict[str, str]]:
-    """For a library to reach what Arrow does. Other than on S3, it finds credentials by itself."""
+    """Arrow's settings in a library's terms. Other than on S3, it finds credentials by itself."""
     kind = store.filesystem.type_name
     if store.is_local or "file" in getattr(store.fsspec, "protocol", ()):
         return path, {}
@@ -44,13 +44,13 @@ def uri_and_options(store: Store, path: str) -> tuple[str, dict[str, str]]:
         options["aws_endpoint_url"] = f"{settings['scheme']}://{endpoint}"
     if options.get("aws_endpoint_url", "").startswith("http://"):
         options["aws_allow_http"] = "true"
-    return scheme + path, options | (
-        {"aws_skip_signature": "true"} if settings["anonymous"] else {}
-    )
+    if settings["anonymous"]:
+        options["aws_skip_signature"] = "true"
+    return scheme + path, options
 
 
 def store_for(uri: str, options: Mapping[str, str], filesystem: Any) -> tuple[Store, str]:
-    """For Arrow to reach what a library does."""
+    """The reverse: a store for the place that a library's URI and options name, and its path."""
     scheme, _, path = uri.rpartition("://")
     if filesystem is None and scheme in ("s3", "s3a"):
         given = {name.lower().removeprefix("aws_"): value for name, value in options.items()}

@@ -51,14 +51,14 @@ def appended(
             if not comparing.are_among(new, old, format):
                 raise not_appended(commit.version, "overwrote or updated rows")
         trail.follow(commit)
-    if not (trail.new or trail.holders):
+    if not (trail.new or trail.mixed):
         return []
-    held = set[str]().union(*trail.holders.values())
+    held = set[str]().union(*trail.mixed.values())
     by_version = sorted(held, key=lambda path: (trail.last_live[path], path))
     originals = [files_at(trail.last_live[path])[path] for path in by_version]
     live = files_at(until)
     if originals and trail.may_have_lost_rows:
-        originals = comparing.still_in(originals, [live[path] for path in trail.holders], format)
+        originals = comparing.still_in(originals, [live[path] for path in trail.mixed], format)
     return [*originals, *(live[path] for path in trail.new)]
 
 
@@ -66,22 +66,22 @@ def appended(
 class _Trail:
     new: set[str] = field(default_factory=set)
     """Live files that have only new rows."""
-    holders: dict[str, set[str]] = field(default_factory=dict)
+    mixed: dict[str, set[str]] = field(default_factory=dict)
     """Live files that have old rows too, each with the files that its new ones came from."""
     last_live: dict[str, int] = field(default_factory=dict)
     may_have_lost_rows: bool = False
 
     def follow(self, commit: Commit) -> None:
-        self.may_have_lost_rows |= commit.masks and bool(self.holders)
+        self.may_have_lost_rows |= commit.masks and bool(self.mixed)
         for removed, added in _by_partition(commit):
             own = removed & self.new
-            carried = own.union(*(self.holders.pop(path, ()) for path in removed))
+            carried = own.union(*(self.mixed.pop(path, ()) for path in removed))
             self.new -= own
             if own == removed:
                 self.new |= added
             elif carried:
                 self.last_live |= dict.fromkeys(own, commit.parent)
-                self.holders |= dict.fromkeys(added, carried)
+                self.mixed |= dict.fromkeys(added, carried)
                 self.may_have_lost_rows |= commit.kind != "compaction" or commit.masks
 
 

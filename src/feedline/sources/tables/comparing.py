@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from functools import partial
 
 import numpy as np
@@ -13,11 +12,9 @@ from feedline.core.errors import SpecError
 from feedline.runtime import checkpoint, ordered_map
 from feedline.runtime.randomness import UInt64s
 from feedline.sources.conform import conformed
-from feedline.sources.protocol import Projection
+from feedline.sources.protocol import Projection, fetch_if_remote
 from feedline.sources.row_hashes import row_hashes
 from feedline.sources.tables.format import TableFiles
-from feedline.storage.connections import Connections
-from feedline.storage.fetch import Fetch
 from feedline.storage.files import File
 
 MOST_ROWS = 50_000_000
@@ -77,12 +74,8 @@ def _hashed(format: TableFiles, file: File) -> tuple[UInt64s, Int64s]:
     projection = Projection(format.schema)
     hashes, records = [np.empty(0, np.uint64)], [np.empty(0, np.int64)]
     for span in format.whole(file):
-        with ExitStack() as stack:
-            if not file.store.is_local:
-                ranges = partial(format.ranges, projection, span)
-                fetch = Fetch(file, ranges, span.piece_bytes, stack.enter_context(Connections()))
-                span = dataclasses.replace(span, fetch=stack.enter_context(closing(fetch)))
-            for piece in format.reader(projection)(span):
+        with fetch_if_remote(file, partial(format.ranges, projection, span)) as fetch:
+            for piece in format.reader(projection)(dataclasses.replace(span, fetch=fetch)):
                 checkpoint()
                 rows = conformed(piece(), format.schema)
                 for fault in rows.faults:

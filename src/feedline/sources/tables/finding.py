@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import sys
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -11,6 +10,7 @@ from typing import Any
 from pyarrow import fs
 
 from feedline.core.errors import DataWarning, MissingExtraError, SpecError
+from feedline.core.extras import is_instance
 from feedline.sources.protocol import spread
 from feedline.sources.tables.access import OnlyFiles
 from feedline.sources.tables.delta import Delta
@@ -40,7 +40,7 @@ _DATA_FILE = re.compile(r"[^*?\[]*\.(parquet|orc|csv|tsv|jsonl|gz|zst|tfrecords?
 def table_of(given: Any, filesystem: Any, version: int | None) -> Table | None:
     """For an object of a table's library."""
     for kind, (module, name) in _CLASSES.items():
-        if isinstance(given, getattr(sys.modules.get(module), name, ())):
+        if is_instance(given, module, name):
             return KINDS[kind].of(given, filesystem, version)
     return None
 
@@ -65,9 +65,9 @@ def table_at(
     remedy = "Leave format= out to read it as a table"
     if format is None or format in KINDS:
         try:
-            for pattern in (one for one in patterns if not f"{one}/".startswith(f"{root}/")):
+            if outside := [one for one in patterns if not f"{one}/".startswith(f"{root}/")]:
                 raise OnlyFiles(
-                    f"{store.url_of(pattern)} lies outside {store.url_of(root)}. Read each by "
+                    f"{store.url_of(outside[0])} lies outside {store.url_of(root)}. Read each by "
                     "itself, and join them with fl.mix"
                 )
             if root not in patterns and kind != "lance" and _are_others(store, patterns):
@@ -86,8 +86,9 @@ def table_at(
 
 
 def warn_of_table(url: str, kind: str, remedy: str) -> None:
+    article = "an" if kind == "Iceberg" else "a"
     message = (
-        f"{url} is a{'n' * (kind == 'Iceberg')} {kind} table, and only its files are read: rows "
+        f"{url} is {article} {kind} table, and only its files are read: rows "
         f"that were deleted or rewritten may come too. {remedy}"
     )
     warnings.warn(message, DataWarning, stacklevel=3)

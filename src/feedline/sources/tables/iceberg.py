@@ -219,15 +219,13 @@ class Iceberg(FileTable):
                 for entry in manifest.fetch_manifest_entry(io, discard_deleted=False):
                     data = entry.data_file
                     # Older versions of pyiceberg leave a deleted file the id of its first snapshot.
-                    if entry.status != _DELETED and (entry.status, entry.snapshot_id) != (
-                        _ADDED,
-                        version,
-                    ):
+                    is_added = entry.status == _ADDED and entry.snapshot_id == version
+                    if not (is_added or entry.status == _DELETED):
                         continue
                     if data.content != _DATA:
-                        masks |= entry.status == _ADDED
+                        masks |= is_added
                         continue
-                    side = added if entry.status == _ADDED else removed
+                    side = added if is_added else removed
                     side[self._places.path_of(data.file_path)] = _partition_of(data)
         summary = snapshot.summary
         kind: Any = _KINDS.get(summary.operation.value, "unknown") if summary else "unknown"

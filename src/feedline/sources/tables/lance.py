@@ -171,10 +171,10 @@ class _Fragments:
     def read(self, block: SourceBlock, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         id, first, rows = self._ranges[block.name]
         dataset = self._dataset
-        for name in (name for name in columns if name not in self._names):
+        if absent := [name for name in columns if name not in self._names]:
             raise SpecError(
                 f"version {dataset.version} of {dataset.uri}, which this epoch reads, has no "
-                f"column {name!r}. Leave it out, or start the epoch afresh"
+                f"column {absent[0]!r}. Leave it out, or start the epoch afresh"
             )
         stored = [self._names[name] for name in columns]
         with _reporting(dataset.uri):

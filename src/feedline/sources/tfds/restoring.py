@@ -65,10 +65,8 @@ def _decode(
         except _Misfit as misfit:
             rows = [fault.record or 0 for fault in misfit.faults]
             faults += [relocated(f, record=int(numbers[f.record or 0])) for f in misfit.faults]
-            flat, numbers = (
-                flat.take(np.delete(np.arange(len(numbers)), rows)),
-                np.delete(numbers, rows),
-            )
+            kept = np.delete(np.arange(len(numbers)), rows)
+            flat, numbers = flat.take(kept), numbers[kept]
         else:
             schema = pa.schema({name: column.type for name, column in columns.items()})
             return batch_of(list(columns.values()), schema, len(numbers)), faults
@@ -125,10 +123,8 @@ class _Tensors:
         if leaf.encoding == "none":
             values = _unsigned(values, leaf)
         else:
-            values, inner = (
-                self._unpacked(values, counts, others.pop() if leaf.has_stored_shape else None),
-                (),
-            )
+            shapes = others.pop() if leaf.has_stored_shape else None
+            values, inner = self._unpacked(values, counts, shapes), ()
         if not leaf.is_ragged:
             shape = leaf.sequences + inner
             return _shaped(values, shape, self._sizes(counts, shape, self.rows))

@@ -122,7 +122,7 @@ class QuantileSketch:
         return (least - most_below).clip(0) / self.weight, (most - least_below) / self.weight
 
     def without(self, value: float) -> "QuantileSketch":
-        """The sketch of the other values, and of what it is not sure to be this one."""
+        """The sketch without the weight that is sure to lie on this value."""
         values, below, through = self._columns().copy()
         at = values == value
         held = float((through - below)[at].clip(0).sum())

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 
-from feedline.schema.model import FeatureSchema, IntDomain
+from feedline.schema.model import FeatureSchema
 from feedline.schema.tags import has_any
 from feedline.stats.profile import Statistics
 from feedline.stats.results import Evidence, Path, Summary
@@ -125,9 +125,9 @@ class BaselineCheck:
         self, history: FeatureHistory, feature: FeatureSchema, role: ColumnRole | None, whole: bool
     ) -> Iterator[Verdict]:
         """The schema's comparator replaces the test of the values."""
-        skew = history.kind == "skew"
-        comparators = [feature.drift_comparator, feature.skew_comparator]
-        comparator, threshold = comparators[skew] or comparators[not skew], self.threshold
+        drift, skew = feature.drift_comparator, feature.skew_comparator
+        comparator = (skew or drift) if history.kind == "skew" else (drift or skew)
+        threshold = self.threshold
         old, new = history.before, history.now
         comparison = Comparison(history.kind, old, new, history.tick)
         if threshold is None and comparator is None:
@@ -145,7 +145,6 @@ class BaselineCheck:
             return
         if comparator:
             yield from comparison.as_asked(comparator)
-        domain = self.expectations.document.domain_of(feature)
         if self.automatic:
             history = dataclasses.replace(history, days=[day for day in history.days if day.filled])
             yield from rates.odd_values(history)
@@ -153,12 +152,12 @@ class BaselineCheck:
             if role and not comparator:
                 yield from changes.of_a_role(history, role, whole=whole)
             elif not comparator:
-                categorical = "categorical" in (old.mark, new.mark, *feature.tags) or (
-                    isinstance(domain, IntDomain) and domain.is_categorical
-                )
+                categorical = "categorical" in (old.mark, new.mark)
+                categorical |= self.expectations.document.is_categorical(feature)
                 yield from changes.of_a_measurement(history, categorical=categorical)
         elif threshold is not None:
             yield from comparison.shapes(threshold)
+            domain = self.expectations.document.domain_of(feature)
             # With a domain, it is the schema and not the baseline that says which values are known.
             listed = bool(getattr(domain, "value", ())) or getattr(domain, "max", None) is not None
             if not role and not comparator:

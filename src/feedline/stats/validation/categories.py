@@ -18,7 +18,7 @@ from feedline.stats.validation.findings import Anomaly, Bin, Verdict
 from feedline.stats.validation.history import FeatureHistory
 from feedline.stats.validation.quantities import has_numbers, numbers_in
 from feedline.stats.validation.rates import RATE_FACTOR, SHARE_GAP
-from feedline.stats.wording import listed, percent
+from feedline.stats.wording import listed, percent, share_change
 
 # The more values a feature has, the more one of them may move, and the more it must hold to count.
 _CATEGORY_FACTOR, _LEAST_CATEGORY = 1.75, 0.001
@@ -186,12 +186,12 @@ def _turnover(shares: DailyShares) -> float:
         pair = DailyShares(shares.least[two], shares.most[two], shares.rows[two])
         surged = (abs(pair.growth) > math.log(_SURGE_FACTOR)) & (pair.z > OUTSIDE)
         peaks.append(np.maximum(pair.old, pair.new)[surged].max(initial=0))
-    # One bad day makes two steps, and is no habit.
+    # The median, since one bad day alone causes two large steps.
     return float(np.quantile(peaks, 0.5, method="lower")) if peaks else 0.0
 
 
 def _unlike_peers(shares: DailyShares) -> Any:
-    """Where all values wander, as the popularity of things does, one must do so far more."""
+    """Whether each share has moved far more than the others, which all wander with popularity."""
     expected = shares.old * min(shares.rows[-1], shares.rows[:-1].sum())
     peers = expected >= _FREQUENT
     if np.count_nonzero(peers) < _LEAST_PEERS:
@@ -203,7 +203,7 @@ def _unlike_peers(shares: DailyShares) -> Any:
 
 
 def _unlike_neighbours(shares: DailyShares, step: float) -> Any:
-    """A slight shift of counts multiplies the shares in their tail, but all of them alike."""
+    """Whether each share has moved unlike its neighbours. A slight shift moves a tail as one."""
     growth: Floats = shares.growth
     below, above = np.append(growth[1:2], growth[:-1]), np.append(growth[1:], growth[-2:-1])
     if len(growth) < 2:
@@ -243,7 +243,7 @@ def _judged(
             message = "; and ".join(parts)
         else:
             subject = history.text(values[worst])
-            message = f"the share of {subject} went from {percent(old)} to {percent(new)}"
+            message = share_change(subject, old, new)
         grown = [values[i] for i in indices[:5] if shares.new[i] > shares.old[i]]
         others = np.argsort(-np.maximum(shares.old, shares.new), kind="stable").tolist()
         others = [i for i in others if max(shares.old[i], shares.new[i]) > _LEAST_SURGE]

@@ -68,9 +68,8 @@ def validate(
     if several and not days:
         raise SpecError("baseline is an empty list. Give at least one day's statistics, or None")
     of_type("threshold", threshold, Real | None, "a number")
-    if of_type("min_rows", min_rows, Real, "a number") < 1 or not (
-        threshold is None or 0 <= threshold <= 1
-    ):
+    of_type("min_rows", min_rows, Real, "a number")
+    if min_rows < 1 or not (threshold is None or 0 <= threshold <= 1):
         raise SpecError("threshold must be from 0 to 1 or None, and min_rows at least 1")
     columns = statistics._state.settings.columns if statistics._state else None
     expectations = Expectations(schema._document, environment, columns, _ignored(ignore))

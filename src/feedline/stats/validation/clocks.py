@@ -49,9 +49,9 @@ class Period:
 
 
 def clock_of(times: Sequence[Sequence[Evidence]]) -> list[Period] | None:
-    """Each side's period by the time of its events, which is the one that spans least.
+    """The period of each side, given every time column's evidence on each side.
 
-    Takes every time column, on each side.
+    The column that spans least is taken for the time of the events.
     """
     found = [[one for side in sides if (one := Period.of(side))] for sides in times]
     complete = [one for one, sides in zip(found, times, strict=True) if len(one) == len(sides)]
@@ -105,10 +105,10 @@ def _stragglers(history: FeatureHistory, periods: list[Period]) -> Iterator[Verd
         return numbers_in(side).shares_between(lows, np.array([_median(side) - reach, np.inf]))
 
     def describe(indices: list[int]) -> Anomaly:
-        word, end, sign = (("before", "min", -1), ("after", "max", 1))[indices[0]]
+        word, end, place = (("before", "min", 0), ("after", "max", -1))[indices[0]]
         subject = f"times over {reach * tick / DAY:,.0f} days {word} the median"
         anomaly = history.share_changed(subject, shares, indices[0], f"{end} value")
-        extreme = history.text(float(numbers_in(history.now).values[-(sign > 0)]))
+        extreme = history.text(float(numbers_in(history.now).values[place]))
         return dataclasses.replace(anomaly, message=f"{anomaly.message}, and they reach {extreme}")
 
     shares = history.shares(far)
@@ -122,9 +122,8 @@ def _repeated_day(history: FeatureHistory, periods: list[Period]) -> Iterator[Ve
     def overlap(one: Period, other: Period) -> bool:
         return one.start <= other.middle <= one.end
 
-    apart = len(days) > 2 and sum(overlap(one, other) for one in days for other in days) == len(
-        days
-    )
+    overlaps = sum(overlap(one, other) for one in days for other in days)
+    apart = len(days) > 2 and overlaps == len(days)  # Each overlaps only itself.
     if apart and any(overlap(day, now) and overlap(now, day) for day in days):
         median = history.text(_median(history.now))
         message = f"time has not moved on: its median, {median}, lies within a day of the baseline"

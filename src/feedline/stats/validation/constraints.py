@@ -18,7 +18,7 @@ from feedline.schema.model import (
 from feedline.stats.collect.tallies import MAX_VALUE_BYTES
 from feedline.stats.results import Counts, Evidence
 from feedline.stats.validation.findings import Anomaly, Finding, Unjudged
-from feedline.stats.wording import label
+from feedline.stats.wording import label, listed
 
 _SHOWN_VALUES = 5
 
@@ -37,7 +37,7 @@ def check(feature: FeatureSchema, domain: Domain | None, evidence: Evidence) -> 
         domain = StringDomain(value=words) if words else IntDomain(min=0, max=1)
     if isinstance(domain, StringDomain):
         constraints = feature.distribution_constraints
-        yield from _listed(domain, constraints.min_domain_mass if constraints else 1, evidence)
+        yield from _strings(domain, constraints.min_domain_mass if constraints else 1, evidence)
     elif domain:
         yield from _numbers(domain, evidence)
     if feature.unique_constraints and (unique := evidence.statistics.unique) is not None:
@@ -165,7 +165,7 @@ def _numbers(domain: IntDomain | FloatDomain, evidence: Evidence) -> Iterator[An
                 )
 
 
-def _listed(domain: StringDomain, min_mass: float, evidence: Evidence) -> Iterator[Finding]:
+def _strings(domain: StringDomain, min_mass: float, evidence: Evidence) -> Iterator[Finding]:
     statistics, counts = evidence.statistics, evidence.counts
     if counts is None or not domain.value:
         return
@@ -177,11 +177,10 @@ def _listed(domain: StringDomain, min_mass: float, evidence: Evidence) -> Iterat
     count = sum(counts[value] for value in unknown)
     share = count / (statistics.tot_num_values or 1)
     if unknown and 1 - share < min_mass:
-        shown = ", ".join(repr(label(value)) for value in unknown[:_SHOWN_VALUES])
-        more = f" and {len(unknown) - _SHOWN_VALUES:,} more" if unknown[_SHOWN_VALUES:] else ""
+        shown = listed([repr(label(value)) for value in unknown], _SHOWN_VALUES)
         yield Anomaly(
             "domain",
-            f"{count:,.0f} values ({100 * share:.3g}%) are outside the domain: {shown}{more}",
+            f"{count:,.0f} values ({100 * share:.3g}%) are outside the domain: {shown}",
             measure="share of values outside the domain",
             value=share,
             threshold=1 - min_mass,

@@ -13,7 +13,7 @@ import numpy as np
 from feedline.stats.results import Evidence
 from feedline.stats.sketches import QuantileSketch
 from feedline.stats.validation.findings import Bin
-from feedline.stats.wording import label, number, percent
+from feedline.stats.wording import label, number, share_change
 
 _CATEGORY_BINS = 20
 _QUANTILES = {"median": 0.5, "upper quartile": 0.75, "lower quartile": 0.25}
@@ -59,7 +59,7 @@ def between_numbers(
     edges = ["-inf", *texts, "inf"]
     labels = [f"({low}, {high}]" for low, high in itertools.pairwise(edges)]
     bins = tuple(map(Bin, labels, shares[0].tolist(), shares[1].tolist()))
-    change = _moved_quantile(baseline, current, gap, of, tick) or _share_change(
+    change = _moved_quantile(baseline, current, gap, of, tick) or share_change(
         f"{'lengths' if of == ' length' else 'values'} up to {number(point, tick)}",
         *(float(one.bounds(np.array([point]))[0][0]) / one.weight for one in (baseline, current)),
     )
@@ -78,14 +78,14 @@ def between_categories(baseline: Evidence, current: Evidence) -> Distance:
     if max(rest) > 1e-9:
         bins.append(Bin("(others)", *rest))
     traits = tuple(value for value in top[:1] if new.least(value) > old.least(value))
-    change = _share_change(repr(label(top[0])), old.least(top[0]), new.least(top[0]))
+    change = share_change(repr(label(top[0])), old.least(top[0]), new.least(top[0]))
     return Distance("L-infinity distance", gaps[top[0]], change, tuple(bins), traits)
 
 
 def between_shares(name: str, baseline: float, current: float, trait: str) -> Distance:
     bins = Bin(name, baseline, current), Bin("(others)", 1 - baseline, 1 - current)
     traits = (trait,) if current > baseline else ()
-    change = _share_change(name, baseline, current)
+    change = share_change(name, baseline, current)
     return Distance("difference in share", abs(current - baseline), change, bins, traits)
 
 
@@ -113,10 +113,6 @@ class ValueShares:
 
     def most(self, value: bytes) -> float:
         return (self.counts.get(value, self.unlisted) + self.error) / self.total
-
-
-def _share_change(subject: str, old: float, new: float) -> str:
-    return f"the share of {subject} went from {percent(old)} to {percent(new)}"
 
 
 def _moved_quantile(

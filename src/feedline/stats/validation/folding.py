@@ -9,7 +9,7 @@ from feedline.stats.validation.findings import Anomaly, Suspicion, Unjudged, Val
 
 # A finding that names a value is told before a more general one, unless that is far larger.
 _PREFERENCE = 1.5
-# A broken constraint speaks for a change of the same cause that is up to this much larger.
+# A broken constraint is told in place of a change of the same cause up to this much larger.
 _SCHEMA_PREFERENCE = 2
 
 

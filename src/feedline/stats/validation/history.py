@@ -15,7 +15,7 @@ from feedline.stats.sketches.quantiles import Floats
 from feedline.stats.times import tick_of
 from feedline.stats.validation.chance import DailyShares, critical_z, severity, usual_range
 from feedline.stats.validation.findings import Anomaly, Bin, Suspicion, Unjudged, Verdict
-from feedline.stats.wording import label, number, percent
+from feedline.stats.wording import label, number, share_change
 
 # A baseline with a whole week in it has shown the usual movement, and is held to it more closely.
 WEEK = 7
@@ -49,7 +49,7 @@ class FeatureHistory:
         return repr(label(value)[:80]) if isinstance(value, bytes) else number(value, self.tick)
 
     def large(self, size: float) -> float:
-        """What counts as large, given what does against a single day."""
+        """The size from which a change is large. `size` is that for a baseline of one day."""
         return size * (0.7 if len(self.days) >= WEEK else 1)
 
     def shares(
@@ -78,7 +78,7 @@ class FeatureHistory:
         *,
         specific: bool = True,
     ) -> Iterator[Verdict]:
-        """Of the shares whose change is `large`, tells of those that are unusual and no chance.
+        """Reports the shares whose change is `large`, unusual, and beyond chance.
 
         `describe` gets their indices, the worst first.
         """
@@ -104,7 +104,7 @@ class FeatureHistory:
     ) -> Anomaly:
         old, new = shares.estimates(index)
         anomaly = self.anomaly(
-            f"the share of {subject} went from {percent(old)} to {percent(new)}",
+            share_change(subject, old, new),
             bins=(Bin(subject, old, new), Bin("(others)", 1 - old, 1 - new)),
             positions=self.now.rows_with(*traits) if new > old else (),
         )
@@ -129,7 +129,7 @@ def ratio_severity(ratio: float) -> float:
 
 
 def is_unusual(days: Sequence[float], now: float, variances: Sequence[float] | Floats) -> bool:
-    """Of an amount above 0, and the sampling variance of its logarithm on each day."""
+    """Whether a positive amount lies outside the days' range. `variances` are of its logarithm."""
     low, high, _ = usual_range(np.log(np.array(days, float)), np.array(variances, float))
     return not low <= math.log(now) <= high
 

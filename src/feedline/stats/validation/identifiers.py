@@ -37,9 +37,8 @@ def distinct_values(history: FeatureHistory) -> Iterator[Verdict]:
     fewest = min(old * min(scale, 1) for old, scale in zip(days, scales, strict=True))
     most = max(old * max(scale, 1) for old, scale in zip(days, scales, strict=True))
     fell = _is_counted(now) and fewest >= max(_DISTINCT_FACTOR * new, _LEAST_DISTINCT)
-    rose = new >= max(_DISTINCT_FACTOR * most, _LEAST_DISTINCT) and all(
-        map(_is_counted, history.days)
-    )
+    were_counted = all(map(_is_counted, history.days))
+    rose = were_counted and new >= max(_DISTINCT_FACTOR * most, _LEAST_DISTINCT)
     if (fell or rose) and is_unusual(days, new, [1 / old for old in days]):
         old = sorted(days)[len(days) // 2]
         at_least = ["" if _is_counted(side) else "at least " for side in (history.days[0], now)]
@@ -94,9 +93,8 @@ def changed_numbering(history: FeatureHistory) -> Iterator[Verdict]:
 def restart(history: FeatureHistory) -> Iterator[Verdict]:
     """Whether a counter has begun again."""
     old, new = numbers_in(history.before).values, numbers_in(history.now).values
-    if 0 <= new[0] <= width_of(history.now) / 10 and old[0] > max(
-        10 * new[0], width_of(history.now)
-    ):
+    width = width_of(history.now)
+    if 0 <= new[0] <= width / 10 and old[0] > max(10 * new[0], width):
         message = f"it had reached {number(old[-1])}, and has started again from {number(new[0])}"
         yield Suspicion(history.anomaly(message), "values", 0.5)
 

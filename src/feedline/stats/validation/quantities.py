@@ -110,7 +110,7 @@ def _shift(history: FeatureHistory, cause: str, of: str) -> Iterator[Verdict]:
     # Among small whole numbers, a quartile doubles by moving one step.
     if len(old.values) > MANY_VALUES and (abs(np.log(ratios)) > math.log(_SCALE_FACTOR)).all():
         limit /= 2
-    # What creeps leaves the pooled days behind, but takes a usual step from the last of them.
+    # A slow trend lies far from the pooled days, but only a usual step from the last one.
     if gap <= limit + _bias(history.before, history.now) or _is_a_usual_step(history, limit):
         return
     limit += _bias(history.before, history.now)

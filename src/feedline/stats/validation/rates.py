@@ -9,11 +9,11 @@ from feedline.stats.validation.chance import critical_z
 from feedline.stats.validation.findings import Anomaly, Verdict
 from feedline.stats.validation.history import FeatureHistory, exact, is_unusual
 
-# A rate that halves or doubles must be found in spite of noise, and a weekend must not.
+# Low enough to find a rate that halves or doubles, and high enough to let a weekend pass.
 RATE_FACTOR = 1.6
 SHARE_GAP = 0.15
 _LENGTH_FACTOR = 1.7
-# No spread of the lengths of texts is kept. That of messages is about their mean.
+# The spread of texts' lengths is not kept, so it is taken as this multiple of their mean.
 _TEXT_SPREAD = 1.2
 
 
@@ -28,7 +28,7 @@ def missing_rows(history: FeatureHistory) -> Iterator[Verdict]:
     def describe(_: list[int]) -> Anomaly:
         return history.share_changed(subject, shares, 0, "missing")
 
-    # Rows that gain a value have often been given a default, which is then the better story.
+    # Rows that gain a value have often been given a default, which is a change of the values.
     rose = bool(shares.new[0] > shares.old[0])
     yield from history.judge(
         "missing" if rose else "values", shares, large, describe, specific=rose

@@ -22,8 +22,8 @@ def changed_volume(
 ) -> Iterator[Verdict]:
     """Takes the rows of each day of the baseline and then of the data, and their merged passes.
 
-    A baseline may hold many days, by its times or by its passes. The volume has changed only if it
-    has however the days are counted.
+    A baseline may hold many days, by its times or by its passes. It is an anomaly only if both the
+    total and the rows a day have changed.
     """
     spans = [max(round(period.days), 1) for period in clock] if clock else passes
     daily = [size / span for size, span in zip(rows, spans, strict=True)]

@@ -11,7 +11,6 @@ from feedline.core.extras import require
 from feedline.tensors.backends.base import Backend, holds_bytes
 from feedline.tensors.backends.jax_joining import Unjoined, join_outputs
 from feedline.tensors.backends.meshes import RowShards, spans_processes
-from feedline.tensors.collate import dtypes
 from feedline.tensors.collate.dtypes import Array
 from feedline.tensors.containers.arrays import StackedArray
 from feedline.tensors.containers.batch import Batch, register_with_frameworks
@@ -83,30 +82,20 @@ def _expect_a_fixed_shape(name: str, output: Any) -> None:
 
 def _narrowed(name: str, array: Array) -> Array:
     """Outside its 64-bit mode, JAX would wrap large integers around without a word."""
-    narrow, lost = _converted(array, jax.dtypes.canonicalize_dtype(array.dtype))
-    if lost is not None:
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    if dtype == array.dtype:
+        return array
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = array.astype(dtype)
+    # Floats may round, but not overflow.
+    lost = np.isinf(narrow) & np.isfinite(array) if dtype.kind == "f" else narrow != array
+    if lost.any():
         raise DataError(
-            f"{array.flat[lost]} does not fit {narrow.dtype}, the widest type of its kind in JAX. "
-            "Hash it to fewer buckets, or call jax.config.update('jax_enable_x64', True)",
+            f"{array.flat[lost.argmax()]} does not fit {dtype}, the widest type of its kind in "
+            "JAX. Hash it to fewer buckets, or call jax.config.update('jax_enable_x64', True)",
             feature=name,
         )
     return narrow
 
 
 make = JaxBackend
-
-
-def _converted(values: Array, dtype: dtypes.NumPyType) -> tuple[Array, int | None]:
-    """Numbers as `dtype`, and the flat index of the first that does not fit. Floats may round."""
-    if np.can_cast(values.dtype, dtype) or not values.size:
-        return values.astype(dtype, copy=False), None
-    with np.errstate(over="ignore", invalid="ignore"):
-        converted = values.astype(dtype)
-        if dtype.kind == "f":
-            lost = np.isinf(converted) & np.isfinite(values)
-        elif values.dtype.kind == "f" and dtype.kind != "b":
-            limits, wide = np.iinfo(dtype), values.astype(np.float64)
-            lost = (wide != converted) | (wide >= float(limits.max + 1))
-        else:
-            lost = (converted.astype(values.dtype) != values) | ((converted < 0) != (values < 0))
-    return converted, int(lost.argmax()) if lost.any() else None

@@ -26,7 +26,6 @@ class RaggedArray(Movable):
 
     values: Any
     row_splits: tuple[Any, ...]
-    """One array for each level, outermost first."""
 
     def _map(self, function: Callable[[Any], Any]) -> Self:
         return type(self)(function(self.values), tuple(map(function, self.row_splits)))

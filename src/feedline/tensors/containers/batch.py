@@ -37,9 +37,10 @@ class Batch(dict[str, Any], Movable):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type["Batch"]:
-        """To FSDP alone it is an OrderedDict, the only dict whose type its casts keep.
+        """Poses as an OrderedDict to FSDP, whose casts turn any other dict into a plain one.
 
-        Being one would add 0.3 µs for each output, a third of the time that a small batch takes.
+        FSDP has no hook for other types. Really being an OrderedDict would add 0.3 µs for each
+        output, a third of the time that a small batch takes.
         """
         asker = sys._getframe().f_back
         is_fsdp = asker and asker.f_globals.get("__name__") == "torch.distributed.utils"

@@ -55,10 +55,8 @@ class Flat(Layout):
 
     def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
         as_list = not self.dense or (self.width or 1) > 1
-        kind, steps = (
-            dtypes.example_kind(self.dtype, self.cast),
-            False if self.dense or self.width else None,
-        )
+        kind = dtypes.example_kind(self.dtype, self.cast)
+        steps = False if self.dense or self.width else None
         yield path_of(self.column), Need(as_list, kind, steps=steps)
         if self.weights:
             yield self.weights, Need(True, pa.float32())

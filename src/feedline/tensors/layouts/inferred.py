@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from feedline.core.descriptions import description
 from feedline.core.errors import DataError, Error, relocated
-from feedline.core.needs import Need
+from feedline.core.needs import AS_IT_IS, Need
 from feedline.program.frame import Frame
 from feedline.program.values import Blame, Value, blaming
 from feedline.tensors.collate import dtypes
@@ -34,7 +34,7 @@ class Inferred(Layout):
     column: ColumnPath | None = None
 
     def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
-        yield path_of(self.column), Need(False, None)
+        yield path_of(self.column), AS_IT_IS
 
     def _compile(self, name: str, plan: OutputPlan) -> None:
         path = path_of(self.column)
@@ -61,7 +61,7 @@ def _blamed(blame: Blame, read: Callable[[Frame], Value], frame: Frame) -> Value
 
 
 def _with_remedy(name: str, default: str, error: Error) -> Error:
-    """Its user has written no layout, so advice about one would mean nothing."""
+    """Rewords advice about a layout's options, since the user has written no layout."""
     if not isinstance(error, DataError):
         return error
     found, _, advice = error.reason.partition(". ")

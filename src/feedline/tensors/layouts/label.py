@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY
 
 from feedline.core.descriptions import description
-from feedline.core.needs import Need
+from feedline.core.needs import AS_IT_IS, Need
 from feedline.tensors.collate import dtypes
 from feedline.tensors.collate.column_reader import ColumnReader
 from feedline.tensors.collate.plan import OutputPlan
@@ -27,7 +27,7 @@ class Label(Layout):
     flat: bool = False
 
     def _needs(self) -> Iterator[tuple[ColumnPath, Need]]:
-        yield path_of(self.column), Need(False, None)
+        yield path_of(self.column), AS_IT_IS
 
     def _compile(self, name: str, plan: OutputPlan) -> None:
         kinds, remedy = ["numbers", "integers", "floats", "bools"], "Parse it, or turn it into ids"

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from feedline.core.arrow.struct_fields import FieldPaths
 from feedline.core.descriptions import from_plain
 from feedline.core.errors import SpecError
-from feedline.core.needs import Need
+from feedline.core.needs import AS_IT_IS, Need
 from feedline.tensors.layouts.base import Layout, path_of
 from feedline.tensors.layouts.inferred import Inferred
 from feedline.tensors.layouts.tf_specs import from_tf_spec
@@ -77,7 +77,7 @@ def needs(resolved: Resolved) -> dict[str, Need]:
     for layout in layouts_in(resolved):
         for column, need in layout._needs():
             name, *fields = path_of(column)
-            need = Need(False, None) if fields else need
+            need = AS_IT_IS if fields else need
             known = found.get(name, need)
             surest = min(known, need, key=lambda each: (each.dtype is None, each.guessed))
             steps = max(known.steps, need.steps, key=[False, None, True].index)
