@@ -9,7 +9,7 @@ namespace {
 
 using Inputs = std::vector<const Input*>;
 
-// Copies one item a row to `destination(batch)`, for every batch.
+// Copies one item a row to `destination(batch)`, for every batch that has one.
 template <class Destination>
 void copy_items(const Selection& selection, const Inputs& inputs, size_t item_width,
                 Destination destination) {
@@ -19,7 +19,9 @@ void copy_items(const Selection& selection, const Inputs& inputs, size_t item_wi
   selection.warm(inputs);
   with_width(item_width, [&](auto width) {
     for (size_t batch = 0; batch < selection.batches(); ++batch) {
-      selection.each_run(batch, [out = destination(batch), items = bases.data(), width](
+      uint8_t* const first = destination(batch);
+      if (!first) continue;
+      selection.each_run(batch, [out = first, items = bases.data(), width](
                                     size_t piece, int64_t row, auto count) mutable {
         std::memcpy(out, items[piece] + row * width, count * width);
         out += count * width;
@@ -28,14 +30,33 @@ void copy_items(const Selection& selection, const Inputs& inputs, size_t item_wi
   });
 }
 
+// Four columns of four bytes, four rows at a time. Returns the rows that it has done.
+size_t interleave_four(const uint8_t* const* columns, size_t first, size_t count, uint8_t* out,
+                       size_t stride) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  const auto lows = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+  const auto highs = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+  const uint8_t* const from[] = {columns[0], columns[1], columns[2], columns[3]};
+  size_t row = 0;
+  for (; row + 4 <= count; row += 4) {
+    const auto in = [&](int column) { return load<Four>(from[column] + 4 * (first + row)); };
+    const Four a = lows(in(0), in(2)), b = lows(in(1), in(3));
+    const Four c = highs(in(0), in(2)), d = highs(in(1), in(3));
+    const Four rows[] = {lows(a, b), highs(a, b), lows(c, d), highs(c, d)};
+    for (int i = 0; i < 4; ++i) std::memcpy(out + (row + i) * stride, &rows[i], sizeof(Four));
+  }
+  return row;
+}
+
 // Turns columns into rows, a few rows at a time to stay in the cache.
 void interleave(const std::vector<const uint8_t*>& columns, const std::vector<size_t>& widths,
                 size_t rows, uint8_t* matrix) {
-  constexpr size_t kTileRows = 64, kAhead = 8;
+  constexpr size_t kTileRows = 64, kAhead = 16, kFours[] = {4, 4, 4, 4};
   const size_t stride = std::accumulate(widths.begin(), widths.end(), size_t{0});
   for (size_t first = 0; first < rows; first += kTileRows) {
     const size_t count = std::min(kTileRows, rows - first);
     uint8_t* const tile = matrix + first * stride;
+    size_t done = 0, done_until = 0;  // So many rows of the columns before that one.
     for (size_t at = 0, offset = 0; at < columns.size(); offset += widths[at++]) {
       if (!widths[at]) continue;
       // The processor foresees neither: the same rows of a later column, and the next tile.
@@ -43,8 +64,14 @@ void interleave(const std::vector<const uint8_t*>& columns, const std::vector<si
         prefetch(columns[later] + first * widths[later], count * widths[later]);
       }
       prefetch(tile + count * (stride + offset), count * widths[at]);
+      if (at >= done_until) {
+        const bool are_four =
+            at + 4 <= widths.size() && std::equal(kFours, kFours + 4, &widths[at]);
+        done = are_four ? interleave_four(&columns[at], first, count, tile + offset, stride) : 0;
+        done_until = at + (are_four ? 4 : 1);
+      }
       with_width(widths[at], [=, from = columns[at] + first * widths[at]](auto width) {
-        for (size_t i = 0; i < count; ++i) {
+        for (size_t i = done; i < count; ++i) {
           std::memcpy(tile + offset + i * stride, from + i * width, width);
         }
       });
@@ -219,6 +246,8 @@ std::vector<Part> BlockGather::run(const Selection& selection) const {
   const size_t row_width = std::accumulate(widths.begin(), widths.end(), size_t{0});
   std::vector<Part> parts(selection.batches());
   for (size_t batch = 0; batch < parts.size(); ++batch) {
+    if (may_borrow) parts[batch].borrowed = selection.borrowed(batch, slots);
+    if (!parts[batch].borrowed.empty()) continue;
     Buffer& block = parts[batch].buffers.emplace_back(selection.rows(batch) * row_width);
     if (side_by_side) parts[batch].sizes.assign(widths.begin(), widths.end());
     if (selection.real_rows(batch) < selection.rows(batch)) {
@@ -233,7 +262,8 @@ std::vector<Part> BlockGather::run(const Selection& selection) const {
   size_t offset = 0;
   for (size_t i = 0; i < slots.size(); ++i) {
     copy_items(selection, selection.inputs(slots[i], 0, widths.at(i)), widths[i],
-               [&](size_t batch) {
+               [&](size_t batch) -> uint8_t* {
+                 if (parts[batch].buffers.empty()) return nullptr;
                  return parts[batch].buffers[0].data() + offset * selection.rows(batch);
                });
     offset += widths[i];

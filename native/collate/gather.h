@@ -16,6 +16,7 @@ namespace feedline {
 struct Part {
   std::vector<Buffer> buffers;
   std::vector<int64_t> sizes;
+  std::vector<Shared<void>> borrowed;  // In place of a block's buffer, the items of each slot.
 };
 
 // One buffer of inputs without levels: each after the other, or side by side in each row, in
@@ -24,6 +25,7 @@ struct BlockGather {
   std::vector<size_t> slots;
   std::vector<size_t> widths;
   bool side_by_side;
+  bool may_borrow = false;
   std::vector<Part> run(const Selection& selection) const;
 };
 

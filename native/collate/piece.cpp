@@ -43,4 +43,25 @@ Input::Input(const Column& given, int64_t rows, size_t depth, size_t width)
   items = level->values<uint8_t>();
 }
 
+const Shared<void>* Input::own_items() const {
+  const Column* level = &column;
+  for (; level->storage == Storage::kList; level = &level->child()) {
+    if (level->children.is_shared()) return nullptr;
+  }
+  return !stops && !level->bytes && level->data.use_count() == 1 ? &level->data : nullptr;
+}
+
+std::shared_ptr<Piece> Piece::part(int64_t start, int64_t stop) const {
+  if (whole || start < 0 || start > stop || stop > rows) {
+    throw std::out_of_range("the part lies outside the piece");
+  }
+  auto part = std::make_shared<Piece>();
+  part->whole = shared_from_this(), part->first = start, part->rows = stop - start;
+  return part;
+}
+
+void Piece::offer_items() {
+  for (const Input& input : inputs) offered.push_back(input.own_items());
+}
+
 }  // namespace feedline

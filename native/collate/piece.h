@@ -22,6 +22,9 @@ struct Input {
     if (count) std::memcpy(out, items + first * width, count * width);
   }
 
+  // Null unless this input is all that holds its items, which a batch may then take as they are.
+  const Shared<void>* own_items() const;
+
   std::vector<Splits> levels;
   const uint8_t* items = nullptr;
   size_t width = 0;
@@ -33,9 +36,19 @@ struct Input {
 
 // The inputs of a run of rows, each in its slot.
 struct Piece : std::enable_shared_from_this<Piece> {
+  // Some of its rows.
+  std::shared_ptr<Piece> part(int64_t start, int64_t stop) const;
+  const Piece& with_inputs() const { return whole ? *whole : *this; }
+  // For a piece whose rows are each gathered once, and none of whose memory came from a user.
+  void offer_items();
+
   int64_t rows = 0;
   std::vector<Input> inputs;
-  double check_seconds = 0;  // What the operations of its layouts took.
+  std::vector<const Shared<void>*> offered;  // Each input's `own_items`, if they are offered.
+  double check_seconds = 0;                  // What the operations of its layouts took.
+  // A part has no inputs of its own.
+  Shared<Piece> whole;
+  int64_t first = 0;
 };
 
 }  // namespace feedline

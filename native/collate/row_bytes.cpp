@@ -63,8 +63,8 @@ struct Measure {
 int64_t row_bytes(const std::vector<Gather>& gathers, const std::vector<const Piece*>& pieces) {
   double bytes = 0, rows = 0;
   for (const Piece* piece : pieces) {
-    for (const Gather& gather : gathers) bytes += std::visit(Measure{*piece}, gather);
-    rows += piece->rows;
+    for (const Gather& gather : gathers) bytes += std::visit(Measure{piece->with_inputs()}, gather);
+    rows += piece->with_inputs().rows;
   }
   return std::min(bytes / std::max(rows, 1.0), 1e12);
 }

@@ -4,18 +4,24 @@
 
 namespace feedline {
 
-Selection::Selection(std::vector<const Piece*> pieces, const std::vector<size_t>& ends,
+Selection::Selection(const std::vector<const Piece*>& pieces, const std::vector<size_t>& ends,
                      size_t least_rows)
-    : pieces_(std::move(pieces)), starts_{0}, bounds_{0}, least_rows_(least_rows) {
+    : starts_{0}, bounds_{0}, least_rows_(least_rows) {
   if (ends.empty()) throw std::invalid_argument("there must be a batch");
   for (size_t end : ends) {
     bounds_.push_back(end);
     if (rows(batches() - 1) > UINT32_MAX)
       throw std::invalid_argument("a batch has 2^32 rows or more");
   }
-  for (const Piece* piece : pieces_) {
+  for (const Piece* part : pieces) {
+    const Piece* piece = &part->with_inputs();
     if (piece->rows > UINT32_MAX) throw std::invalid_argument("a piece has 2^32 rows or more");
-    starts_.push_back(starts_.back() + piece->rows);
+    const bool follows = !pieces_.empty() && pieces_.back() == piece &&
+                         firsts_.back() + starts_.back() - starts_.end()[-2] == part->first;
+    if (!follows) {
+      pieces_.push_back(piece), firsts_.push_back(part->first), starts_.push_back(starts_.back());
+    }
+    starts_.back() += part->rows;
   }
 }
 
@@ -30,7 +36,7 @@ void Selection::choose_range(int64_t start, int64_t stop) {
     for (const int64_t end = start + real_rows(batch); start < end;) {
       while (starts_[piece + 1] <= start) ++piece;
       const size_t count = std::min(end, starts_[piece + 1]) - start;
-      runs_[batch].push_back({piece, start - starts_[piece], count});
+      runs_[batch].push_back({piece, firsts_[piece] + start - starts_[piece], count});
       start += count;
     }
   }
@@ -52,12 +58,13 @@ void Selection::choose_rows(const int64_t* rows, int64_t count) {
     const int64_t row = rows[i];
     if (row < 0 || row >= starts_.back()) throw std::out_of_range("a row lies outside the pieces");
     for (piece = nearby[row >> kShift]; starts_[piece + 1] <= row;) ++piece;
-    places_.data<Place>()[i] = {piece, static_cast<uint32_t>(row - starts_[piece])};
+    places_.data<Place>()[i] = {piece,
+                                static_cast<uint32_t>(firsts_[piece] + row - starts_[piece])};
     ++chosen_[piece];
   }
 }
 
-Selection Selection::of_elements(std::vector<const Piece*> pieces,
+Selection Selection::of_elements(const std::vector<const Piece*>& pieces,
                                  const std::vector<Splits>& lists) const {
   std::vector<std::vector<Run>> runs(batches());
   std::vector<size_t> ends;
@@ -71,7 +78,7 @@ Selection Selection::of_elements(std::vector<const Piece*> pieces,
     });
     ends.push_back(total);
   }
-  Selection chosen(std::move(pieces), ends, 0);
+  Selection chosen(pieces, ends, 0);
   chosen.runs_ = std::move(runs);
   return chosen;
 }
@@ -84,6 +91,21 @@ std::vector<const Input*> Selection::inputs(size_t slot, size_t depth, size_t wi
       throw std::invalid_argument("a piece was prepared for other layouts");
     }
     found.push_back(&input);
+  }
+  return found;
+}
+
+std::vector<Shared<void>> Selection::borrowed(size_t batch,
+                                              const std::vector<size_t>& slots) const {
+  if (!is_range() || runs_[batch].size() != 1 || real_rows(batch) < rows(batch)) return {};
+  const Run& run = runs_[batch][0];
+  const Piece& piece = *pieces_[run.piece];
+  std::vector<Shared<void>> found;
+  found.reserve(slots.size());
+  for (size_t slot : slots) {
+    if (slot >= piece.offered.size() || !piece.offered[slot]) return {};
+    const Input& input = piece.inputs[slot];
+    found.emplace_back(*piece.offered[slot], input.items + run.row * input.width);
   }
   return found;
 }

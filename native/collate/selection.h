@@ -12,14 +12,16 @@ class Selection {
  public:
   // Rows are numbered through all the pieces. `ends` counts the chosen rows up to the end of each
   // batch. A batch with fewer than `least_rows` is filled up.
-  Selection(std::vector<const Piece*> pieces, const std::vector<size_t>& ends, size_t least_rows);
+  Selection(const std::vector<const Piece*>& pieces, const std::vector<size_t>& ends,
+            size_t least_rows);
 
   // Either must choose as many rows as the batches have.
   void choose_range(int64_t start, int64_t stop);
   void choose_rows(const int64_t* rows, int64_t count);
 
   // The elements of the chosen rows' lists, which are the rows of other pieces.
-  Selection of_elements(std::vector<const Piece*> pieces, const std::vector<Splits>& lists) const;
+  Selection of_elements(const std::vector<const Piece*>& pieces,
+                        const std::vector<Splits>& lists) const;
 
   const std::vector<const Piece*>& pieces() const { return pieces_; }
   bool is_range() const { return !runs_.empty(); }
@@ -43,6 +45,9 @@ class Selection {
     }
   }
 
+  // The items of a full batch in those slots, if its rows lie together in a piece that offers them.
+  std::vector<Shared<void>> borrowed(size_t batch, const std::vector<size_t>& slots) const;
+
   // Reads through inputs without levels if scattered rows will touch most of their cache lines:
   // memory is several times faster in order.
   void warm(const std::vector<const Input*>& inputs) const;
@@ -58,7 +63,7 @@ class Selection {
   };
 
   std::vector<const Piece*> pieces_;
-  std::vector<int64_t> starts_;
+  std::vector<int64_t> starts_, firsts_;  // Of each piece's rows: among all, and in its inputs.
   std::vector<size_t> bounds_;
   size_t least_rows_;
   std::vector<size_t> chosen_;          // How many scattered rows each piece gives.

@@ -81,6 +81,7 @@ class Children {
   const Column* begin() const { return first_.get(); }
   const Column* end() const;
   const Column& at(size_t index) const;
+  bool is_shared() const { return first_.use_count() > 1; }
 
  private:
   Shared<Column> first_;

@@ -36,6 +36,25 @@ constexpr std::array<Element, 256> kElements = [] {
   return all;
 }();
 
+// The copies of up to 16 bytes from less than 64 KiB back. All others get no offset.
+constexpr auto kShortCopies = [] {
+  std::array<Element, 256> all = kElements;
+  for (Element& one : all) {
+    if (one.length > 16 || one.low_mask > 0xFFFF) one.low_mask = 0;
+  }
+  return all;
+}();
+
+// 0 if there is a `condition`. A compiler would branch, or take longer.
+size_t unless(size_t condition, size_t value) {
+#if defined(__x86_64__)
+  asm("test %1, %1; cmovnz %2, %0" : "+r"(value) : "r"(condition), "r"(size_t{0}) : "cc");
+  return value;
+#else
+  return value & -size_t(!condition);
+#endif
+}
+
 // The two may overlap.
 void move_16(uint8_t* to, const uint8_t* from) { std::memmove(to, from, 16); }
 
@@ -46,27 +65,29 @@ void repeat_earlier(uint8_t* to, size_t offset, size_t length) {
   for (; to < end; to += 16, from += 16) move_16(to, from);
 }
 
-// Integers mostly give a short literal of their low bytes, and a copy of the high ones. While each
-// literal is like the last, the processor can run ahead. Returns the number of such pairs.
-size_t unsnappy_pairs(const uint8_t*& input, const uint8_t* in_end, uint8_t*& output,
-                      const uint8_t* first, const uint8_t* out_end) {
+// Numbers and short texts give a short copy after a short literal or after none, in no order. A
+// branch between those would cost most, and so would reading the second tag from memory.
+// Stops before anything else, which includes the last element.
+void unsnappy_short(const uint8_t*& input, const uint8_t* in_end, uint8_t*& output,
+                    const uint8_t* first, const uint8_t* out_end) {
   const uint8_t* in = input;
   uint8_t* out = output;
-  const size_t tag = *in, length = tag / 4 + 1;
-  size_t pairs = 0;
-  if (tag % 4 || length > 8) return 0;
-  // A literal may be the last element, and what lies after it only look like a copy.
-  for (in_end -= 1 + length; in < in_end && out < out_end && *in == tag; ++pairs) {
-    const uint8_t* const copy = in + 1 + length;
-    const Element element = kElements[*copy];
-    const size_t kind = *copy % 4;
-    const size_t offset = element.offset + (load<uint32_t>(copy + 1) & element.low_mask);
-    if (kind - 1 > 1 || element.length > 8 || offset < 8 || offset > size_t(out - first)) break;
+  for (in_end -= std::min<ptrdiff_t>(in_end - in, 16); in < in_end && out < out_end;) {
+    const size_t tag = *in;
+    const size_t bits_before = unless(tag % 4, 2 * tag + 16),
+                 literal = unless(tag % 4, tag / 4 + 1);
+    if (literal > 6) break;
+    const size_t copy_tag = load<uint64_t>(in) >> bits_before & 0xFF;
+    const uint8_t* const after_tag = in + 1 + bits_before / 8;
+    const Element& copy = kShortCopies[copy_tag];
+    const size_t offset = copy.offset + (load<uint16_t>(after_tag) & copy.low_mask);
+    if (offset < copy.length || offset > size_t(out - first)) break;
     std::memcpy(out, in + 1, 8);
-    std::memcpy(out + length, out + length - offset, 8);
-    in = copy + 1 + kind, out += length + element.length;
+    out += literal;
+    move_16(out, out - offset);
+    in = after_tag + copy_tag % 4, out += copy.length;
   }
-  return input = in, output = out, pairs;
+  input = in, output = out;
 }
 
 void unsnappy(Bytes stored, uint8_t* const first, size_t size) {
@@ -74,56 +95,26 @@ void unsnappy(Bytes stored, uint8_t* const first, size_t size) {
   if (head.varint() != size) throw Malformed{};
   const uint8_t *in = head.position(), *const in_end = stored.end;
   uint8_t *out = first, *const out_end = first + size;
-  const uint8_t* next_try = in;
   // No element is shorter than two bytes, and looking ahead from the last would pass the slack.
-  const uint8_t* const last_byte = in_end - 1;
-  for (size_t tag = *in, pause = 0; in < last_byte && out < out_end;) {
-    if (in >= next_try && tag % 4 == 0) {
-      const uint8_t* own_in = in;  // Copies, so that the others can stay in registers.
-      uint8_t* own_out = out;
-      const bool has_paid = unsnappy_pairs(own_in, in_end, own_out, first, out_end) >= 8;
-      pause = has_paid ? 1 : std::min<size_t>(2 * pause + 16, 1024);
-      in = own_in, out = own_out, tag = *in, next_try = in + pause;
-      continue;
-    }
-    const Element element = kElements[tag];
+  while (unsnappy_short(in, in_end, out, first, out_end), in_end - in > 1 && out < out_end) {
+    const Element element = kElements[*in];
     const uint32_t following = load<uint32_t>(in + 1);
-    const size_t offset = element.offset + (following & element.low_mask);
-    const size_t kind = tag % 4, is_literal = -size_t(kind == 0), written = out - first;
+    const size_t kind = *in % 4;
     size_t length = element.length;
-    // Numbers give short literals and copies in no order, so a branch between them would cost most.
-    if (__builtin_expect(
-            length <= 16 && (offset | is_literal) >= length && offset <= written && kind < 3, 1)) {
-      const uintptr_t from =
-          (uintptr_t(in + 1) & is_literal) | (uintptr_t(out - offset) & ~is_literal);
-      move_16(out, reinterpret_cast<const uint8_t*>(from));
-      // Each tag waits for the one before it, so both places of the next are read at once.
-      const uint8_t *after_literal = in + 2 + tag / 4, *after_copy = in + 1 + kind;
-      const size_t one = *after_literal, other = *after_copy;
-      tag = other, in = after_copy, out += length;
-#if defined(__x86_64__)
-      asm("test %2, %2; cmovz %3, %0; cmovz %4, %1"
-          : "+&r"(tag), "+&r"(in)
-          : "r"(kind), "r"(one), "r"(after_literal)
-          : "cc");
-#else
-      if (!kind) tag = one, in = after_literal;
-#endif
-      continue;
-    }
-    if (is_literal) {
+    if (kind == 0) {
       const size_t length_bytes = length > 60 ? length - 60 : 0;
       if (length_bytes) length = (following & ((uint64_t(1) << 8 * length_bytes) - 1)) + 1;
       in += 1 + length_bytes;
       if (ptrdiff_t(length) > std::min(in_end - in, out_end - out)) throw Malformed{};
-      std::memcpy(out, in, length);
+      length <= 16 ? move_16(out, in) : void(std::memcpy(out, in, length));
       in += length;
     } else {
-      if (offset - 1 >= written || ptrdiff_t(length) > out_end - out) throw Malformed{};
+      const size_t offset = element.offset + (following & element.low_mask);
+      if (offset - 1 >= size_t(out - first) || ptrdiff_t(length) > out_end - out) throw Malformed{};
       repeat_earlier(out, offset, length);
       in += kind == 3 ? 5 : 1 + kind;
     }
-    out += length, tag = *in;
+    out += length;
   }
   if (in != in_end || out != out_end) throw Malformed{};
 }

@@ -126,7 +126,10 @@ class Nesting {
   }
 
   Column values(const ArrowType& type, int64_t size, Depth depth) {
-    const Shared<uint8_t> there = size == rows_.present ? nullptr : reaching(depth, size);
+    const bool levels_are_flags = leaf_.most_definition == 1 && !leaf_.most_repetition;
+    const Shared<uint8_t> there = size == rows_.present ? nullptr
+                                  : levels_are_flags ? shared<uint8_t>(std::move(rows_.definitions))
+                                                     : reaching(depth, size);
     // What can't be null itself is absent only under a null struct.
     const Shared<uint8_t> valid = type.is_nullable ? there : nullptr;
     const auto spaced = [&](Buffer& dense, auto absent) {

@@ -107,9 +107,33 @@ bool Runs::take_if_all(uint32_t value, int64_t count) {
   return left_ -= count, true;
 }
 
+// Scattered nulls give short runs of both kinds, whose lengths no branch could foresee.
+int64_t Runs::read_short_runs(uint8_t* out, int64_t most) {
+  constexpr int64_t kBytes = 16;
+  static constexpr uint8_t kRepeated[2][kBytes] = {
+      {}, {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255}};
+  const uint8_t* in = input_.position();
+  int64_t done = 0;
+  while (done + 8 * kBytes <= most && end_ - in > kBytes) {
+    const int64_t head = in[0], is_packed = head % 2, length = head / 2;
+    const int64_t count = length << 3 * is_packed;
+    if ((head > 127) | !length | (count > 8 * kBytes) | (!is_packed & (in[1] > 1))) break;
+    const uint8_t* const sources[] = {kRepeated[in[1] % 2], in + 1};
+    const uint8_t* const bits = sources[is_packed];
+    for (int i = 0; i < kBytes; ++i) std::memcpy(out + done + 8 * i, &kBitsAsBytes[bits[i]], 8);
+    in += 2 + ((length - 1) & -is_packed), done += count;
+  }
+  input_.take(in - input_.position());
+  return done;
+}
+
 template <class T>
 void Runs::read_all(T* out, int64_t count) {
   while (count) {
+    if constexpr (sizeof(T) == 1) {
+      const int64_t done = left_ || bits_ != 1 ? 0 : read_short_runs(out, count);
+      if (out += done; !(count -= done)) return;
+    }
     if (!left_) next_run();
     const int64_t some = std::min(left_, count);
     if (packed_) {

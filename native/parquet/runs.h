@@ -20,6 +20,7 @@ class Runs {
   template <class T>
   void read_all(T* out, int64_t count);
   void next_run();
+  int64_t read_short_runs(uint8_t* out, int64_t most);
 
   Message input_;
   const uint8_t* end_ = nullptr;

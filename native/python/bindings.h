@@ -8,24 +8,13 @@
 #include <chrono>
 
 #include "core/arrow_type.h"
-#include "core/buffer.h"
+#include "python/numpy.h"
 
 namespace feedline {
-
-namespace nb = nanobind;
 
 // A contiguous, read-only, one-dimensional input.
 template <class T>
 using Flat = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-// Hands a buffer to NumPy, which then owns it.
-template <class T>
-nb::ndarray<nb::numpy, T> to_numpy(Buffer buffer) {
-  buffer.room(0);
-  auto* owned = new Buffer(std::move(buffer));
-  nb::capsule owner(owned, [](void* held) noexcept { delete static_cast<Buffer*>(held); });
-  return {owned->data<T>(), {owned->size() / sizeof(T)}, owner};
-}
 
 // Runs `work` with the GIL released.
 template <class Work>

@@ -19,6 +19,19 @@ struct Gathers : std::enable_shared_from_this<Gathers> {
   const std::vector<Gather> all;
 };
 
+// Memory of pieces that has become a batch's.
+struct Borrowed {
+  nb::list arrays(nb::handle dtype, const std::vector<intptr_t>& shape) {
+    nb::list found;
+    for (Shared<void> one : std::exchange(items, {})) {
+      found.append(numpy_array(std::move(one), dtype, shape));
+    }
+    return found;
+  }
+
+  std::vector<Shared<void>> items;
+};
+
 // Gathers a run of batches.
 class GatherTask : public Task {
  public:
@@ -52,6 +65,9 @@ class GatherTask : public Task {
       nb::list part;
       for (Buffer& buffer : result.at(batch).buffers) {
         part.append(to_numpy<uint8_t>(std::move(buffer)));
+      }
+      if (auto& items = result[batch].borrowed; !items.empty()) {
+        part.append(Borrowed{std::move(items)});
       }
       part.append(result[batch].sizes);
       parts.append(part);
@@ -93,11 +109,14 @@ Binding binding([](nb::module_& module) {
   nb::exception<TooLarge>(module, "TooLarge");
   nb::class_<Piece>(module, "Piece")
       .def_ro("check_seconds", &Piece::check_seconds)
+      .def("part", &Piece::part)
       .def("__len__", [](const Piece& self) { return self.rows; });
+  nb::class_<Borrowed>(module, "Borrowed").def("arrays", &Borrowed::arrays);
 
   using Slots = std::vector<size_t>;
   nb::class_<BlockGather>(module, "BlockGather")
-      .def(nb::init<Slots, std::vector<size_t>, bool>(), "slots"_a, "widths"_a, "side_by_side"_a);
+      .def(nb::init<Slots, std::vector<size_t>, bool, bool>(), "slots"_a, "widths"_a,
+           "side_by_side"_a, "may_borrow"_a = false);
   nb::class_<JaggedGather>(module, "JaggedGather")
       .def(nb::init<size_t, size_t, size_t, bool>(), "slot"_a, "depth"_a, "width"_a,
            "coordinates"_a);

@@ -170,7 +170,9 @@ struct ProgramTask : Task {
   void run_rest() override {
     const int64_t rows = source->get()->rows;
     run.emplace(*compiled, CompiledRun::Batches{source}, rows, rows);
-    if (rows) timed(program_seconds, [&] { run->compute(); });
+    if (!rows) return;
+    timed(program_seconds, [&] { run->compute(); });
+    if (run->made.index()) std::get<1>(run->made)->offer_items();
   }
 
   nb::tuple outcome() {

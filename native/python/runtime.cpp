@@ -20,9 +20,16 @@ void bind(nb::module_& module) {
         auto [array, capsule] = new_arrow_array();
         return unlocked([&] { return self.get(); })->share(array), capsule;
       });
-  nb::class_<Task>(module, "Task").def_prop_ro("has_failed", [](const Task& self) {
-    return bool(self.failure());
-  });
+  nb::class_<Task>(module, "Task")
+      .def_prop_ro("has_failed", [](const Task& self) { return bool(self.failure()); })
+      .def("raise_python_error", [](const Task& self) {
+        try {
+          if (self.failure()) std::rethrow_exception(self.failure());
+        } catch (const nb::python_error& error) {
+          throw nb::python_error(error);  // A copy, since other tasks may have the same.
+        } catch (...) {
+        }
+      });
   nb::class_<Lane>(module, "Lane").def(nb::new_([](int64_t order) {
     return std::make_shared<Lane>(order);
   }));

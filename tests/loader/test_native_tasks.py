@@ -4,11 +4,15 @@ import random
 import threading
 import warnings
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
 from feedline.dataset.running.chain import SpanJob
+from feedline.dataset.running.reading import Reading
+from feedline.features import Id
 from tests.files import example, field, flip, frame, write_tfrecord
 from tests.loader.ranks import counts_of
 
@@ -76,6 +80,71 @@ def test_batches_states_and_errors_are_the_same(tmp_path, monkeypatch, seed):
     natively = stories()
     monkeypatch.setattr(SpanJob, "natively", lambda self: None)
     assert natively == stories()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_parquet_pieces_that_share_a_task_or_are_pruned_are_the_same(tmp_path, monkeypatch, seed):
+    chance, first = random.Random(seed), 0
+    for number in range(chance.choice([1, 4])):
+        ids = list(range(first, first := first + chance.choice([1, 150, 700])))
+        table = {"id": ids, "tags": [[n] * (n % 3) for n in ids]}
+        if chance.random() < 0.15:
+            table["id"][chance.randrange(len(ids))] = None
+        size = chance.choice([40, 333])
+        pq.write_table(pa.table(table, SCHEMA), tmp_path / f"{number}.parquet", row_group_size=size)
+    condition = chance.choice(
+        ["id >= 0", "id % 3 > 0", "id > 400", "id < 90 or id > 600", "id < 0"]
+    )
+    settings = {
+        "shuffle": chance.random() < 0.2,
+        "window": chance.choice([3_000, 12_000, 64 << 20]),
+        "open_blocks": chance.choice([1, 16, 16]),
+        "threads": chance.choice([1, 2, 5]),
+        "world_size": (world := chance.choice([1, 1, 3])),
+        "rank": chance.randrange(world),
+    }
+
+    def stories():
+        data = fl.read(tmp_path).filter(condition) if seed % 4 else fl.read(tmp_path)
+        loaders = [fl.Loader(data, 16, tensors=TENSORS, agree=False, **settings) for _ in range(2)]
+        steps, end = story(loaders[0])
+        return steps, end, steps and story(loaders[1], steps[len(steps) // 2][2])
+
+    natively = stories()
+    monkeypatch.setattr(SpanJob, "natively", lambda self: None)
+    monkeypatch.setattr(Reading, "passes_over", lambda self, block: False)
+    assert natively == stories()
+
+
+@pytest.mark.parametrize("source", ["parquet", "tfrecord", "ipc", "memory", "cache"])
+@pytest.mark.parametrize("twice", [None, "number", "pair", "id"])
+def test_writing_to_an_output_changes_nothing_else(tmp_path, source, twice):
+    numbers = np.arange(1000)
+    pairs = np.stack([numbers, -numbers], 1).astype(np.float32)
+    table = pa.table({"number": numbers.copy(), "pair": pairs.tolist(), "word": ["a", "b"] * 500})
+    data = fl.from_arrow(table)
+    if source != "memory":
+        data.write(tmp_path, format="parquet" if source == "cache" else source)
+        data = fl.read(tmp_path).cache("1MiB") if source == "cache" else fl.read(tmp_path)
+    data = data.transform(fl.Features({"id": Id("word", hash_buckets=100)}))
+    data = data.with_columns({"one": "1"})
+    tensors = {name: fl.Dense(name) for name in ("number", "id", "one")}
+    tensors["pair"] = fl.Dense("pair", shape=2, dtype="float32", cast=True)
+    tensors |= {"again": tensors[twice]} if twice else {}
+    expected = fl.to_tensors(data.to_arrow(), tensors)
+    loader = fl.Loader(data, 96, tensors=tensors, window=100_000)
+    for _ in range(2):
+        for first, batch in zip(range(0, 1000, 96), loader, strict=True):
+            for name, output in batch.items():
+                assert output.tolist() == expected[name][first : first + 96].tolist()
+                output[...] = 77
+
+
+def test_consecutive_rows_are_handed_over_without_a_copy(tmp_path):
+    pq.write_table(pa.table({"a": np.arange(64), "b": np.arange(64)}), tmp_path / "a.parquet")
+    first, second = fl.Loader(fl.read(tmp_path), 32)
+    assert second.a.ctypes.data == first.a.ctypes.data + first.a.nbytes
+    assert second.b.tolist() == list(range(32, 64))
 
 
 @pytest.mark.parametrize("window", [80_000, 3 << 20, 64 << 20])

@@ -132,11 +132,15 @@ class Prefetcher:
         for planner, chain, weight, cursor in zip(
             self.planners, self.chains, self.weights, state.cursors, strict=True
         ):
-            finish = self.assembler.finish
-            jobs = partial(chain.jobs, context=context, finish=finish, connections=connections)
-            windows = Windows(
-                planner, state.plan, state.epoch, rank, world, jobs, executor, self.report
+            jobs = partial(
+                chain.jobs,
+                context=context,
+                finish=self.assembler.finish,
+                connections=connections,
+                together=planner.order.pieces_together(pool.parallelism),
             )
+            share = (planner, state.plan, state.epoch, rank, world)
+            windows = Windows(*share, jobs, chain.reading.passes_over, executor, self.report)
             feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
         return feeds
 

@@ -1,5 +1,6 @@
 """How many cores this process has to itself."""
 
+import functools
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -22,7 +23,13 @@ def own_cores(root: Path = Path("/"), environment: Mapping[str, str] = os.enviro
     counts = (environment.get(name, "") for name in _RANKS_ON_THE_HOST)
     ranks = max(int(next(filter(str.isdecimal, counts), "1")), 1)
     # Ranks that are bound to cores have had their shares cut already, so those are not divided.
-    return min(allowed, math.ceil(min([host, *_quotas(root)]) / ranks))
+    return min(allowed, math.ceil(min([host, *_quotas_in(root)]) / ranks))
+
+
+@functools.cache
+def _quotas_in(root: Path) -> list[float]:
+    """Each `iter()` asks, and reading them takes as long as making a batch."""
+    return list(_quotas(root))
 
 
 def _quotas(root: Path) -> Iterator[float]:

@@ -29,6 +29,9 @@ class NativeWork(Protocol):
     def rest(self) -> "Job":
         """What is left after the results that have been given."""
 
+    def close(self) -> None:
+        """Unless the `rest` has been taken."""
+
 
 class Job(Protocol):
     """Work with a part that must be done in order, such as reading, and a part that need not."""

@@ -307,8 +307,7 @@ class _NativeStream:
         return self._next_result
 
     def close(self) -> None:
-        if self._successor:
-            self._successor.close()
+        (self._successor or self._work).close()
 
     def _next_result(self) -> Any:
         if not self._successor:

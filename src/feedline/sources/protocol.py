@@ -69,7 +69,7 @@ class NativePieces(Protocol):
 
 
 NativeReader = Callable[[Span], NativePieces | None]
-"""Its batches have the projection's schema. Gives None for a local span that it can't read."""
+"""Its batches have the projection's schema. Gives None for a span that it can't read."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from feedline.core.errors import DataError, SpecError
 from feedline.core.needs import Wanted
 from feedline.dataset.file_source import FileSource
 from feedline.dataset.running.late_histories import histories_late
-from feedline.dataset.running.native_span import NativeSpan, PrunedSpan
+from feedline.dataset.running.native_span import NativeSpan, PrunedSpan, with_pieces_joined
 from feedline.dataset.running.piece import Piece
 from feedline.dataset.running.reading import Reading
 from feedline.dataset.running.stages import CompiledSteps, Ending, Stage, stages_of
@@ -198,10 +198,11 @@ class Chain:
         context: Context,
         finish: Finish,
         connections: Connections | None,
+        together: int = 1,
     ) -> list["SpanJob"]:
         """Without `connections`, they can be sent to a cluster."""
         spans = self.reading.fetching(spans, connections) if connections else spans
-        return [SpanJob(self, span, context, finish) for span in spans]
+        return [SpanJob(self, span, context, finish, together) for span in spans]
 
     def tasks(self, span: Span, context: Context, finish: Finish) -> Iterator[Task]:
         """A task for each piece, which decodes it and takes it through the steps."""
@@ -263,6 +264,8 @@ class SpanJob:
     span: Span
     context: Context
     finish: Finish
+    together: int = 1
+    """How many pieces a native task may do at once."""
 
     @property
     def expected(self) -> int:
@@ -284,10 +287,14 @@ class SpanJob:
         if pruned := self.chain.reading.pruned_pieces(self.span):
             return PrunedSpan(pruned)
         program = self.chain.only_program(self.finish, self.context.training)
-        if not (program and (pieces := self.chain.reading.native_pieces(self.span))):
+        joined = with_pieces_joined(self.span, self.together)
+        if not (program and (pieces := self.chain.reading.native_pieces(joined))):
             return None
         stage = "steps" if self.chain.steps else "check"
-        return NativeSpan(pieces, program, stage, lambda span: replace(self, span=span))
+        return NativeSpan(self.span, self.together, pieces, program, stage, self._on)
+
+    def _on(self, span: Span) -> "SpanJob":
+        return replace(self, span=span)
 
 
 def compile_all(branches: Sequence[Branch], wanted: Wanted) -> list[Chain]:

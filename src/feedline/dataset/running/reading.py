@@ -106,20 +106,23 @@ class Reading:
 
     def pruned_pieces(self, span: Span) -> Iterator[Piece[Rows]] | None:
         """Those of a local span that is ruled out."""
-        with suppress(Error):  # The span's own tasks meet it again.
-            if span.cuts and self._is_plain(span) and self._is_ruled_out(span.block):
-                return _without_rows(span.cuts)
+        if span.cuts and span.block.file.store.is_local and self.passes_over(span.block):
+            return _without_rows(span.cuts)
         return None
 
+    def passes_over(self, block: Block) -> bool:
+        """Whether a counted block is sure to give neither rows nor faults."""
+        with suppress(Error):  # The block's own tasks meet it again.
+            return self.tolerance.on_error != "skip_file" and self._is_ruled_out(block)
+        return False
+
     def native_pieces(self, span: Span) -> NativePieces | None:
+        is_plain = self.tolerance.on_error != "skip_file" and span.expected
         with suppress(Error):
-            if self._native_reader and span.expected and self._is_plain(span):
+            if self._native_reader and is_plain and not self._is_ruled_out(span.block):
                 self._check_size(span.block)
                 return self._native_reader(span)
         return None
-
-    def _is_plain(self, span: Span) -> bool:
-        return span.block.file.store.is_local and self.tolerance.on_error != "skip_file"
 
     @cached_property
     def _native_reader(self) -> NativeReader | None:

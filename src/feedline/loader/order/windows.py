@@ -1,6 +1,7 @@
 """Reading one source's ranges as windows, the units that are shuffled."""
 
 import dataclasses
+import itertools
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -16,7 +17,7 @@ from feedline.loader.order.plan import PlannedGroup, Planner
 from feedline.loader.report import Report
 from feedline.loader.resume.state import Cursor, GroupPosition, Range
 from feedline.runtime import Abreast, Executor, in_step
-from feedline.sources import Mark, Span
+from feedline.sources import Block, Mark, Span
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,13 @@ class _Visit:
     marks: Marks
     parts: Sequence[int] = ()
     """The part of each of its jobs."""
+    later: Iterator[int] | None = None
+    """The windows after this one, if some are passed over."""
 
     def move_on(self, found: dict[int, list[Piece[Any]]]) -> None:
         group, first_turn = self.group, self.window * self.group.stride
-        self.window, end = self.window + 1, first_turn + group.stride
+        end = first_turn + group.stride
+        self.window = next(self.later) if self.later else self.window + 1
         if group.counted:
             return
         marks: list[Mark | None] = [None for part in group.parts if part.turn < end]
@@ -91,6 +95,7 @@ class Windows:
     rank: int
     world: int
     jobs: Callable[[Sequence[Span]], list[SpanJob]]
+    passes_over: Callable[[Block], bool]
     executor: Executor
     report: Report
     _met: set[tuple[str | None, int | None]] = field(default_factory=set)
@@ -119,11 +124,31 @@ class Windows:
     def _abreast(self, visit: _Visit, end: int | None) -> Abreast[_Visit]:
         group, turn = visit.group, visit.window * visit.group.stride
         spans = dict(group.spans(visit.window, end, visit.marks))
+        if group.counted and group.stride == group.width == 1:
+            spans = self._unpruned(visit, spans)
+            *starts, turns = 0, *itertools.accumulate(span.expected for span in spans.values())
+        else:
+            starts = [max(group.parts[number].turn - turn, 0) for number in spans]
+            turns = (group.length or 0) - turn
         visit.parts = list(spans)
-        starts = [max(group.parts[number].turn - turn, 0) for number in spans]
         jobs = list(zip(starts, self.jobs(list(spans.values())), strict=True))
-        length = group.length and max(group.length - turn, 1)
-        return Abreast(visit, jobs, group.stride, group.width, length)
+        return Abreast(visit, jobs, group.stride, group.width, group.length and max(turns, 1))
+
+    def _unpruned(self, visit: _Visit, spans: dict[int, Span]) -> dict[int, Span]:
+        """Where each window is one piece, those of pruned blocks need not even be gone through."""
+        kept, windows, first = {}, list[range](), visit.window
+        is_begun = bool(visit.cursor.ranges[0].start.row)  # Then its rows are to be compared.
+        for number, span in spans.items():
+            assert span.cuts
+            if not is_begun and self.passes_over(span.block):
+                self.report.add_pieces([Piece(None, 0, span.cuts[-1] - span.cuts[0], (), None)])
+            else:
+                kept[number] = span
+                windows.append(range(first, first + span.expected))
+            first, is_begun = first + span.expected, False
+        visit.later = itertools.chain(*windows, itertools.count(first))
+        visit.window = next(visit.later)
+        return kept
 
     def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[PlannedGroup]]]:
         """For each range to come: the cursor that starts with it, and the groups of its share."""

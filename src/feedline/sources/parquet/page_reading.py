@@ -74,13 +74,16 @@ class _Pages:
         self.next_batch = pieces.next
 
     def place(self, batch: _native.ParquetPiece) -> tuple[range, Mark | None]:
-        if not self._span.fetch:
-            reads, size, *signs = batch.outcome()
-            traffic.count(size, reads)
-            try:
-                self._span.block.file.expect_locally(*signs)
-            except DataError:
-                raise Declined from None
+        file = self._span.block.file
+        try:
+            if self._span.fetch:
+                file.check_unchanged()
+            else:
+                reads, size, *signs = batch.outcome()
+                traffic.count(size, reads)
+                file.expect_locally(*signs)
+        except DataError:
+            raise Declined from None
         self._placed += 1
         return range(self._cuts[self._placed - 1], self._cuts[self._placed]), None
 

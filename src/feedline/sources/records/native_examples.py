@@ -19,7 +19,7 @@ def native_examples(
     decoder: _native.ExampleDecoder, max_record_size: int, span: Span
 ) -> NativePieces | None:
     block, file = span.block, span.block.file
-    if not is_tfrecord(file.head):
+    if not (file.store.is_local and is_tfrecord(file.head)):
         return None
     start, stop = (
         (block.place, block.place + block.size) if span.cuts else (span.mark.offset, file.size)

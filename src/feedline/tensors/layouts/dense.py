@@ -127,7 +127,11 @@ class _Block:
 
     def gathers(self) -> Sequence[Gather]:
         widths = [math.prod(self.shape) * self.dtype.itemsize] * len(self.slots)
-        return [_native.BlockGather(list(self.slots.values()), widths, side_by_side=False)]
+        return [
+            _native.BlockGather(
+                list(self.slots.values()), widths, False, may_borrow=self.only_wraps
+            )
+        ]
 
     def views(self) -> Sequence[View]:
         width = math.prod(self.shape) * self.dtype.itemsize
@@ -137,5 +141,8 @@ class _Block:
         ]
 
     def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
-        block = dtypes.finished(parts[0][0], self.dtype, (len(self.slots), rows, *self.shape))
+        if isinstance(found := parts[0][0], _native.Borrowed):
+            block: Any = found.arrays(self.dtype, (rows, *self.shape))
+        else:
+            block = dtypes.finished(found, self.dtype, (len(self.slots), rows, *self.shape))
         outputs.update(zip(self.slots, block))  # noqa: B905 (ending an array's iterator is slow)
