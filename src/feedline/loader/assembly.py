@@ -63,9 +63,8 @@ def requested(
     resolved = without_labels(resolved, labels)
     further = {name for layout in layouts_in(resolved) for name in layout._further}
     own = resolve([name for name in labels if name not in further]) or {}
-    if request := next(
-        (one for one in layouts_in(resolved) if isinstance(one, PerCandidate)), None
-    ):
+    requests = (one for one in layouts_in(resolved) if isinstance(one, PerCandidate))
+    if request := next(requests, None):
         own = {name: dataclasses.replace(request, layout=layout) for name, layout in own.items()}
     resolved = spelled_out(own | resolved, lambda: data.schema.names)
     return resolved, Wanted(needs(resolved))

@@ -136,11 +136,8 @@ class Iteration:
 
     def _epoch(self, start: State, own: Iterator[_Own]) -> Generator[Any, None, int]:
         """Returns the number of steps that it took."""
-        lockstep, assembler, report = (
-            self.lockstep,
-            self.prefetcher.assembler,
-            self.prefetcher.report,
-        )
+        lockstep = self.lockstep
+        assembler, report = self.prefetcher.assembler, self.prefetcher.report
         extremes = lockstep.extremes(start) if lockstep.by_counts else None
         cursors: Callable[[], tuple[Cursor, ...]] = lambda: start.cursors  # noqa: E731
         steps = delivered = 0

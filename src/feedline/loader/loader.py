@@ -12,12 +12,7 @@ from typing import Any, Generic, Literal, Self, TypedDict, Unpack, get_args, ove
 
 from typing_extensions import TypeVar
 
-from feedline.core.choices import (
-    BackendName,
-    FolderOrder,
-    Shard,
-    Tail,
-)
+from feedline.core.choices import BackendName, FolderOrder, Shard, Tail
 from feedline.core.descriptions import byte_size, one_of, whole_number
 from feedline.core.docstrings import without_types
 from feedline.core.errors import SpecError

@@ -160,10 +160,8 @@ class _Requests:
         for each in filter(None, map(self._untaken.get, (number, number + 1))):
             self.connections.need(each)
         # After a failure, another reader may ask for it again.
-        request, attempt = (
-            self._untaken.pop(number, None),
-            partial(self._get, self._segments[number]),
-        )
+        request = self._untaken.pop(number, None)
+        attempt = partial(self._get, self._segments[number])
         try:
             return self.file.using(self.file.store.requesting(self.file.path, attempt, request))
         finally:

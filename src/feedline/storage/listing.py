@@ -211,9 +211,8 @@ def _match(
         return posixpath.dirname(pattern), [info]
     if info.type == fs.FileType.Directory:
         found = list(_glob(store, pattern, ["**"], tables))
-        return pattern, found or list(
-            _glob(store, pattern, ["**", "part-*.json"], tables)
-        )  # Spark's.
+        # Spark's JSON Lines have an ending that otherwise marks a description.
+        return pattern, found or list(_glob(store, pattern, ["**", "part-*.json"], tables))
     for magic in _MAGIC.finditer(pattern):
         folder = pattern[: magic.end()] + pattern[magic.end() :].partition("/")[0]
         if store.info(folder).type != fs.FileType.Directory:

@@ -53,10 +53,10 @@ class Output:
             raise SpecError(f"{self.url} is a file. Give a new or empty folder")
         selector = fs.FileSelector(self._path, allow_not_found=True)
         names = [info.base_name for info in self._try(lambda files: files.get_file_info(selector))]
-        for name in (name for name in names if not _OURS.fullmatch(name)):
+        if others := [name for name in names if not _OURS.fullmatch(name)]:
             raise SpecError(
-                f"{self.url} already exists and holds {name!r}, which feedline didn't write and "
-                "won't remove. Give a new or empty folder"
+                f"{self.url} already exists and holds {others[0]!r}, which feedline didn't write "
+                "and won't remove. Give a new or empty folder"
             )
         names = [name for name in names if not name.startswith(_DRAFT)]
         if names and not self._overwrite:

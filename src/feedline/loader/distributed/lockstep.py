@@ -58,15 +58,14 @@ class Lockstep:
             return False
         # Ranks that take whole files need not open each other's, if they have another way.
         by_file = not all(planner.by_rows(self.ranks.world) for planner in self.planners)
-        return not (by_file and (self.agreement))
+        return not (by_file and self.agreement)
 
     def check_possible(self) -> None:
         if not (self.agreement or self.ranks.alone) and self.why_uncounted:
             raise SpecError(
                 f"the {self.ranks.world} ranks would have to agree on each step, since their "
-                f"numbers of rows are unknown: {self.why_uncounted}. Initialise "
-                "torch.distributed or "
-                "JAX first, or give agree=. With agree=False, ranks may take unequal steps"
+                f"numbers of rows are unknown: {self.why_uncounted}. Initialise torch.distributed "
+                "or JAX first, or give agree=. With agree=False, ranks may take unequal steps"
             )
 
     def extremes(self, state: State) -> tuple[int, int]:

@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from feedline.core.choices import (
-    FolderOrder,
-    Shard,
-)
+from feedline.core.choices import FolderOrder, Shard
 from feedline.core.descriptions import one_of
 from feedline.sources import plan_1
 

@@ -18,12 +18,7 @@ from feedline.sources.csv.lines import breaks_in
 from feedline.sources.csv.options import Csv
 from feedline.sources.csv.sniffing import BACKSLASHES, Table
 from feedline.sources.csv.swallowing import swallowed
-from feedline.sources.csv.values import (
-    converted,
-    first_grouped,
-    first_long_integer,
-    is_text,
-)
+from feedline.sources.csv.values import converted, first_grouped, first_long_integer, is_text
 from feedline.sources.doubts import Doubt
 from feedline.sources.framed import Chunk
 from feedline.sources.protocol import Projection

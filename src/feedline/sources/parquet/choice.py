@@ -37,9 +37,9 @@ def choice_for(projection: Projection, file: File, footer: Footer) -> Choice:
     choose = functools.partial(_choose, projection, file, footer)
     choice: Choice = footer.columns.choices.get((id(projection), projection), choose)
     for path in footer.encrypted:
-        for name in (name for name in choice.names if f"{path}.".startswith(f"{name}.")):
+        if locked := [name for name in choice.names if f"{path}.".startswith(f"{name}.")]:
             reason = "it is encrypted, and feedline has no key. Name the others with columns="
-            raise DataError(reason, path=file.url, feature=name)
+            raise DataError(reason, path=file.url, feature=locked[0])
     return choice
 
 
