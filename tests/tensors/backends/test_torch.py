@@ -199,3 +199,15 @@ def test_pinned_batches_move_to_cuda(backend):
     moved = batch.to("cuda", non_blocking=True)
     moved.record_stream(torch.cuda.current_stream())
     assert moved.dump() == batch.dump()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_bags_go_into_embedding_bags(weighted):
+    table = pa.table({"a": [[1, 2], [], [3]], "b": [[], [4], None], "w": [[2.0, 1.0], [], [3.0]]})
+    layout = fl.Keyed(["a", "b"], weights={"a": "w"} if weighted else None)
+    bags = fl.to_tensors(table, {"ids": layout}, backend="torch").ids.bags()
+    summing = torch.nn.EmbeddingBag.from_pretrained(torch.arange(5.0)[:, None], mode="sum")
+    assert {key: summing(*bag).flatten().tolist() for key, bag in bags.items()} == {
+        "a": [4, 0, 9] if weighted else [3, 0, 3],
+        "b": [0, 4, 0],
+    }

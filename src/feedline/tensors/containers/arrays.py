@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -126,6 +126,25 @@ class KeyedArray(Movable):
         values, lengths = function(self.values), function(self.lengths)
         weights = None if self.weights is None else function(self.weights)
         return type(self)(self.keys, values, lengths, weights, self._length_per_key)
+
+    def bags(self) -> dict[str, tuple[Any, ...]]:
+        """For each key, the arguments of PyTorch's `EmbeddingBag`, on the device that has the ids.
+
+        Those are the ids, the place among them where each row starts, and the weights if any.
+
+        >>> KeyedArray(["a", "b"], np.array([7, 8, 9, 5]), np.array([2, 1, 0, 1])).bags()["a"]
+        (array([7, 8, 9]), array([0, 2]))
+        """
+        lengths = self.lengths.reshape(len(self.keys), self.stride)
+        spans = starmap(slice, pairwise(accumulate(self.length_per_key, initial=0)))
+        return {
+            key: (
+                self.values[span],
+                starts,
+                *([] if self.weights is None else [self.weights[span]]),
+            )
+            for key, span, starts in zip(self.keys, spans, lengths.cumsum(1) - lengths, strict=True)
+        }
 
     def __getitem__(self, key: str) -> RaggedArray:
         """One key's ids, on the host."""
