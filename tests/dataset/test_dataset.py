@@ -281,8 +281,9 @@ def test_blocks_that_are_read_side_by_side_share_a_cache_s_limit(tmp_path):
         loader = fl.Loader(data, 1000, shuffle=True, window=32_000, open_blocks=8, threads=1)
         return max(pa.total_allocated_bytes() for _ in loader) - before
 
-    plain = peak(data)
-    assert 100_000 < peak(data.cache(limit)) - plain < limit
+    plain, cached, before = peak(data), data.cache(limit), pa.total_allocated_bytes()
+    assert peak(cached) - plain < limit
+    assert pa.total_allocated_bytes() - before > 100_000
 
 
 def test_a_cached_mix_keeps_its_datasets_apart():
