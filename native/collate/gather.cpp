@@ -53,9 +53,11 @@ void interleave(const std::vector<const uint8_t*>& columns, const std::vector<si
                 size_t rows, uint8_t* matrix) {
   constexpr size_t kTileRows = 64, kAhead = 16, kFours[] = {4, 4, 4, 4};
   const size_t stride = std::accumulate(widths.begin(), widths.end(), size_t{0});
+  const bool streams = rows > kTileRows && rows * stride >= kStreamedBytes;
+  const Buffer scratch = streams ? Buffer(kTileRows * stride) : Buffer();
   for (size_t first = 0; first < rows; first += kTileRows) {
     const size_t count = std::min(kTileRows, rows - first);
-    uint8_t* const tile = matrix + first * stride;
+    uint8_t* const tile = streams ? scratch.data() : matrix + first * stride;
     size_t done = 0, done_until = 0;  // So many rows of the columns before that one.
     for (size_t at = 0, offset = 0; at < columns.size(); offset += widths[at++]) {
       if (!widths[at]) continue;
@@ -63,7 +65,7 @@ void interleave(const std::vector<const uint8_t*>& columns, const std::vector<si
       if (const size_t later = at + kAhead; later < columns.size()) {
         prefetch(columns[later] + first * widths[later], count * widths[later]);
       }
-      prefetch(tile + count * (stride + offset), count * widths[at]);
+      if (!streams) prefetch(tile + count * (stride + offset), count * widths[at]);
       if (at >= done_until) {
         const bool are_four =
             at + 4 <= widths.size() && std::equal(kFours, kFours + 4, &widths[at]);
@@ -76,7 +78,9 @@ void interleave(const std::vector<const uint8_t*>& columns, const std::vector<si
         }
       });
     }
+    if (streams) stream(matrix + first * stride, tile, count * stride);
   }
+  if (streams) finish_streaming();
 }
 
 // The same, for columns that lie one after the other.
@@ -171,12 +175,11 @@ void each_list(const Selection& selection, size_t batch, const Inputs& inputs, V
 }
 
 void copy_windows(const Selection& selection, size_t batch, const Inputs& inputs, uint8_t* out) {
-  constexpr size_t kStreamedFrom = 1 << 20;
   size_t bytes = 0;
   each_list(selection, batch, inputs,
             [&](const Input& input, int64_t, int64_t count) { bytes += count * input.width; });
   each_list(selection, batch, inputs, [&](const Input& input, int64_t first, int64_t count) {
-    const bool streams = bytes >= kStreamedFrom && input.streamer;
+    const bool streams = bytes >= kStreamedBytes && input.streamer;
     streams ? input.streamer(input.items, first, count, out) : input.copy(first, count, out);
     out += count * input.width;
   });
@@ -206,8 +209,9 @@ bool one_a_row(const Inputs& inputs) {
 
 // Copies the items of inputs with one level to `destination(batch)`, for every batch.
 template <size_t Width, class Destination>
-void copy_lists(const Selection& selection, const Inputs& inputs, Destination destination) {
-  if (one_a_row(inputs)) return copy_items(selection, inputs, Width, destination);
+void copy_lists(const Selection& selection, const Inputs& inputs, bool streams,
+                Destination destination) {
+  if (one_a_row(inputs) && !streams) return copy_items(selection, inputs, Width, destination);
   for (size_t batch = 0; batch < selection.batches(); ++batch) {
     uint8_t* out = destination(batch);
     if (has_windows(inputs)) {
@@ -218,10 +222,13 @@ void copy_lists(const Selection& selection, const Inputs& inputs, Destination de
       const Input& input = *inputs[piece];
       const int64_t first = input.levels[0][row];
       const size_t bytes = (input.levels[0][row + count] - first) * Width;
-      if (bytes) std::memcpy(out, input.items + first * Width, bytes);
+      if (!bytes) return;
+      const uint8_t* const from = input.items + first * Width;
+      streams&& bytes >= 1024 ? stream(out, from, bytes) : void(std::memcpy(out, from, bytes));
       out += bytes;
     });
   }
+  if (streams) finish_streaming();
 }
 
 // Writes the length of each of a batch's rows and returns their sum.
@@ -334,8 +341,10 @@ std::vector<Part> KeyedGather::run(const Selection& selection) const {
       parts[batch].sizes.push_back(write_lengths(selection, batch, ids[key], lengths));
     }
   }
+  bool streams = false;
   for (Part& part : parts) {
     const size_t total = std::accumulate(part.sizes.begin(), part.sizes.end(), size_t{0});
+    streams |= selection.is_range() && total * sizeof(int64_t) >= kStreamedBytes;
     part.buffers[0].room(total * sizeof(int64_t));
     if (weighted) part.buffers[2].room(total * sizeof(float));
   }
@@ -346,9 +355,9 @@ std::vector<Part> KeyedGather::run(const Selection& selection) const {
       buffer.advance(parts[batch].sizes[key] * width);
       return start;
     };
-    copy_lists<8>(selection, ids[key], [&](size_t batch) { return claim(batch, 0, 8); });
+    copy_lists<8>(selection, ids[key], streams, [&](size_t batch) { return claim(batch, 0, 8); });
     if (const auto slot = weight_slots.at(key)) {
-      copy_lists<4>(selection, selection.inputs(*slot, 1, sizeof(float)),
+      copy_lists<4>(selection, selection.inputs(*slot, 1, sizeof(float)), streams,
                     [&](size_t batch) { return claim(batch, 2, 4); });
     } else if (weighted) {
       for (size_t batch = 0; batch < parts.size(); ++batch) {

@@ -79,19 +79,32 @@ inline void prefetch(const uint8_t* at, size_t bytes) {
   }
 }
 
+// Outputs from this size on are too large to stay in the caches.
+constexpr size_t kStreamedBytes = 1 << 20;
+
+// The bytes from `at` up to the next cache line.
+inline size_t to_next_line(const void* at) { return -reinterpret_cast<uintptr_t>(at) % 64; }
+
+// As `stream`, where `out` and `bytes` are multiples of 16.
+inline void stream_aligned(void* out, const void* from, size_t bytes) {
+#if defined(__x86_64__)
+  for (size_t i = 0; i < bytes / 16; ++i) {
+    _mm_stream_si128(static_cast<__m128i*>(out) + i,
+                     _mm_loadu_si128(static_cast<const __m128i*>(from) + i));
+  }
+#else
+  std::memcpy(out, from, bytes);
+#endif
+}
+
 // As `memcpy`, past the caches, for an output too large to stay in them. It saves reading each
 // line before it is overwritten. `finish_streaming` must follow before another thread looks.
 inline void stream(uint8_t* out, const uint8_t* from, size_t bytes) {
-#if defined(__x86_64__)
-  const size_t lead = std::min(-reinterpret_cast<uintptr_t>(out) % 64, bytes);
+  const size_t lead = std::min(to_next_line(out), bytes);
   std::memcpy(out, from, lead);
   for (out += lead, from += lead, bytes -= lead; bytes >= 64; out += 64, from += 64, bytes -= 64) {
-    for (int at = 0; at < 64; at += 16) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(out + at),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
-    }
+    stream_aligned(out, from, 64);
   }
-#endif
   std::memcpy(out, from, bytes);
 }
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "parquet/runs.h"
+
 namespace feedline {
 namespace {
 
@@ -45,13 +47,13 @@ constexpr auto kShortCopies = [] {
   return all;
 }();
 
-// 0 if there is a `condition`. A compiler would branch, or take longer.
-size_t unless(size_t condition, size_t value) {
+// `condition ? chosen : other`. A compiler would branch, or take longer.
+size_t choose(size_t condition, size_t chosen, size_t other) {
 #if defined(__x86_64__)
-  asm("test %1, %1; cmovnz %2, %0" : "+r"(value) : "r"(condition), "r"(size_t{0}) : "cc");
-  return value;
+  asm("test %1, %1; cmovnz %2, %0" : "+r"(other) : "r"(condition), "rm"(chosen) : "cc");
+  return other;
 #else
-  return value & -size_t(!condition);
+  return other ^ ((chosen ^ other) & -size_t(condition != 0));
 #endif
 }
 
@@ -72,20 +74,20 @@ void unsnappy_short(const uint8_t*& input, const uint8_t* in_end, uint8_t*& outp
                     const uint8_t* first, const uint8_t* out_end) {
   const uint8_t* in = input;
   uint8_t* out = output;
-  for (in_end -= std::min<ptrdiff_t>(in_end - in, 16); in < in_end && out < out_end;) {
-    const size_t tag = *in;
-    const size_t bits_before = unless(tag % 4, 2 * tag + 16),
-                 literal = unless(tag % 4, tag / 4 + 1);
-    if (literal > 6) break;
-    const size_t copy_tag = load<uint64_t>(in) >> bits_before & 0xFF;
-    const uint8_t* const after_tag = in + 1 + bits_before / 8;
+  in_end -= std::min<ptrdiff_t>(in_end - in, 16);
+  for (uint64_t word = load<uint64_t>(in); in < in_end && out < out_end;) {
+    const size_t tag = word & 0xFF, before = choose(tag % 4, 0, tag / 4 + 2);
+    if (before > 7) break;
+    const size_t copy_tag = word >> 8 * before & 0xFF;
     const Element& copy = kShortCopies[copy_tag];
-    const size_t offset = copy.offset + (load<uint16_t>(after_tag) & copy.low_mask);
+    const size_t offset = copy.offset + (load<uint16_t>(in + before + 1) & copy.low_mask);
     if (offset < copy.length || offset > size_t(out - first)) break;
     std::memcpy(out, in + 1, 8);
-    out += literal;
+    out += before - (before != 0);
     move_16(out, out - offset);
-    in = after_tag + copy_tag % 4, out += copy.length;
+    out += copy.length;
+    word = choose(copy_tag & 1, load<uint64_t>(in + before + 2), load<uint64_t>(in + before + 3));
+    in += before + 1 + copy_tag % 4;
   }
   input = in, output = out;
 }
@@ -146,6 +148,18 @@ void decompress(int64_t codec, Bytes stored, uint8_t* out, size_t size) {
   if (codec == kSnappy) return unsnappy(stored, out, size);
   if (codec == kZstd) return unzstd(stored, out, size);
   std::memcpy(out, stored.begin, size);
+}
+
+size_t verbatim_from(int64_t codec, Bytes stored, size_t size) {
+  if (codec != kSnappy || !size || size >= stored.size()) return 0;
+  Message head(stored);
+  if (head.varint() != size) return 0;
+  const uint8_t tag = *head.take(1).begin;
+  const size_t length_bytes = tag % 4 == 0 && tag / 4 >= 60 ? tag / 4 - 59 : 0;
+  const Bytes length = head.take(length_bytes);
+  const bool is_all = length_bytes && size_t(stored.end - length.end) == size &&
+                      packed_number(length.begin, 8 * length_bytes, 0) + 1 == size;
+  return is_all ? length.end - stored.begin : 0;
 }
 
 uint32_t crc32(Bytes bytes) {

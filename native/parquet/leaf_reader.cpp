@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "parquet/encodings.h"
+#include "parquet/spreading.h"
 
 namespace feedline {
 namespace {
@@ -195,24 +196,31 @@ int64_t LeafReader::read_definitions(int64_t count, LeafRows& out) {
 
 void LeafReader::read_indexed(int64_t count, LeafRows& out) {
   const Column& dictionary = *dictionary_;
-  const auto each = [&](auto* values, auto value_at) {
+  // Values among nulls are read again at once, to be spread out. Others only after all leaves.
+  const bool streams =
+      count >= kStreamedValues && (leaf_.most_repetition || !out.definitions.size());
+  auto each = [&, count](auto* values, auto value_at) mutable {
     uint32_t indices[kIndicesAtOnce + Buffer::kSlack / 4];
-    for (int64_t first = 0; first < count; first += kIndicesAtOnce) {
-      const int64_t some = std::min(kIndicesAtOnce, count - first);
-      runs_->read(indices, some);
+    const auto next = [&](int64_t some, auto store) {
+      if (runs_->read(indices, some) >= dictionary.size) throw Malformed{};
       std::fill_n(indices + some, 8, 0);
-      // The sign of a difference vectorises on any processor, as a maximum doesn't.
-      uint32_t signs = 0;
-      for (int64_t i = 0; i < some; ++i)
-        signs |= indices[i] | (uint32_t(dictionary.size - 1) - indices[i]);
-      if (signs >> 31) throw Malformed{};
       for (int64_t i = 0; i < some; i += 8) {
-        prefetch_for_writing(values + first + i);
         std::decay_t<decltype(*values)> eight[8];
         for (int j = 0; j < 8; ++j) eight[j] = value_at(indices[i + j]);
-        std::memcpy(values + first + i, eight, sizeof eight);
+        store(values + i, eight, sizeof eight);
       }
+      values += some, count -= some;
+    };
+    const auto cached = [](void* to, const void* from, size_t bytes) {
+      prefetch_for_writing(to);
+      std::memcpy(to, from, bytes);
+    };
+    if (streams) next(to_next_line(values) / sizeof *values, cached);
+    while (streams && count >= kIndicesAtOnce) {
+      next(kIndicesAtOnce, [](auto... arguments) { stream_aligned(arguments...); });
     }
+    while (count) next(std::min(kIndicesAtOnce, count), cached);
+    if (streams) finish_streaming();
   };
   const auto look_up = [&](const auto* words) {
     using Word = std::decay_t<decltype(*words)>;

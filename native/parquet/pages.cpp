@@ -91,6 +91,12 @@ Page PageReader::inflated(Page stored) const {
     return stored;
   }
   const size_t levels = page.definition_size + page.repetition_size;
+  // Packed indices seldom compress. A dictionary has to be aligned.
+  const bool may_stay = !levels && page.type != kDictionaryPage;
+  if (const size_t head = may_stay ? verbatim_from(chunk_.codec, bytes, page.inflated) : 0) {
+    stored.body.drop_front(head);
+    return stored;
+  }
   Buffer body(page.inflated);
   std::memcpy(body.data(), bytes.begin, levels);
   decompress(chunk_.codec, {bytes.begin + levels, bytes.end}, body.data() + levels,

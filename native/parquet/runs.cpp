@@ -18,7 +18,7 @@ constexpr auto kBitsAsBytes = [] {
   return all;
 }();
 
-// These unpack whole eights, each of which takes `bits` bytes.
+// It unpacks whole eights, each of which takes `bits` bytes.
 void unpack(const uint8_t* packed, int bits, uint8_t* out, int64_t count) {
   if (bits == 1) {
     for (int64_t i = 0; i < count; i += 8) std::memcpy(out + i, &kBitsAsBytes[*packed++], 8);
@@ -57,26 +57,40 @@ constexpr auto kShuffles = [] {
   return all;
 }();
 
-__attribute__((target("avx2"))) void unpack_avx2(const uint8_t* packed, int bits, uint32_t* out,
-                                                 int64_t count) {
+// For whole eights only.
+__attribute__((target("avx2"))) uint32_t unpack_avx2(const uint8_t* packed, int bits, uint32_t* out,
+                                                     int64_t count) {
+  using Eight = uint32_t __attribute__((vector_size(32)));
   const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(kShuffles[bits].bytes));
   const __m256i shifts =
       _mm256_loadu_si256(reinterpret_cast<const __m256i*>(kShuffles[bits].shifts));
   const __m256i mask = _mm256_set1_epi32((1u << bits) - 1);
+  __m256i most = _mm256_setzero_si256();
   for (int64_t i = 0; i < count; i += 8, packed += bits) {
     const __m256i both = _mm256_loadu2_m128i(reinterpret_cast<const __m128i*>(packed + bits / 2),
                                              reinterpret_cast<const __m128i*>(packed));
-    const __m256i numbers = _mm256_srlv_epi32(_mm256_shuffle_epi8(both, bytes), shifts);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i), _mm256_and_si256(numbers, mask));
+    const __m256i numbers = _mm256_srlv_epi32(_mm256_shuffle_epi8(both, bytes), shifts) & mask;
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i), numbers);
+    most = _mm256_max_epu32(most, numbers);
   }
+  uint32_t largest = 0;
+  for (int i = 0; i < 8; ++i) largest = std::max(largest, Eight(most)[i]);
+  return largest;
 }
 #endif
 
-void unpack(const uint8_t* packed, int bits, uint32_t* out, int64_t count) {
+// Returns the largest.
+uint32_t unpack(const uint8_t* packed, int bits, uint32_t* out, int64_t count) {
+  int64_t i = 0;
+  uint32_t largest = 0;
 #if defined(__x86_64__)
-  if (bits <= kMostShuffledBits && has_avx2()) return unpack_avx2(packed, bits, out, count);
+  if (bits <= kMostShuffledBits && has_avx2()) {
+    i = count / 8 * 8;
+    largest = unpack_avx2(packed, bits, out, i);
+  }
 #endif
-  for (int64_t i = 0; i < count; ++i) out[i] = packed_number(packed, bits, i);
+  for (; i < count; ++i) largest = std::max(largest, out[i] = packed_number(packed, bits, i));
+  return largest;
 }
 
 }  // namespace
@@ -107,32 +121,34 @@ bool Runs::take_if_all(uint32_t value, int64_t count) {
   return left_ -= count, true;
 }
 
-// Scattered nulls give short runs of both kinds, whose lengths no branch could foresee.
+// Scattered nulls give short runs, whose lengths no branch could foresee.
 int64_t Runs::read_short_runs(uint8_t* out, int64_t most) {
   constexpr int64_t kBytes = 16;
-  static constexpr uint8_t kRepeated[2][kBytes] = {
-      {}, {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255}};
   const uint8_t* in = input_.position();
   int64_t done = 0;
-  while (done + 8 * kBytes <= most && end_ - in > kBytes) {
-    const int64_t head = in[0], is_packed = head % 2, length = head / 2;
-    const int64_t count = length << 3 * is_packed;
-    if ((head > 127) | !length | (count > 8 * kBytes) | (!is_packed & (in[1] > 1))) break;
-    const uint8_t* const sources[] = {kRepeated[in[1] % 2], in + 1};
-    const uint8_t* const bits = sources[is_packed];
-    for (int i = 0; i < kBytes; ++i) std::memcpy(out + done + 8 * i, &kBitsAsBytes[bits[i]], 8);
-    in += 2 + ((length - 1) & -is_packed), done += count;
+  while (done + 8 * kBytes <= most && end_ - in > kBytes && *in < 128) {
+    const int64_t length = *in / 2;
+    if (*in % 2) {
+      if (!length || length > kBytes) break;
+      for (int i = 0; i < kBytes; ++i) std::memcpy(out + done + 8 * i, &kBitsAsBytes[in[1 + i]], 8);
+      in += 1 + length, done += 8 * length;
+    } else {
+      if (!length || in[1] > 1) break;
+      std::memset(out + done, in[1], 64);
+      in += 2, done += length;
+    }
   }
   input_.take(in - input_.position());
   return done;
 }
 
 template <class T>
-void Runs::read_all(T* out, int64_t count) {
+uint32_t Runs::read_all(T* out, int64_t count) {
+  uint32_t largest = 0;
   while (count) {
     if constexpr (sizeof(T) == 1) {
       const int64_t done = left_ || bits_ != 1 ? 0 : read_short_runs(out, count);
-      if (out += done; !(count -= done)) return;
+      if (out += done; !(count -= done)) break;
     }
     if (!left_) next_run();
     const int64_t some = std::min(left_, count);
@@ -140,20 +156,27 @@ void Runs::read_all(T* out, int64_t count) {
       int64_t i = 0;
       for (; i < some && (unpacked_ + i) % 8; ++i) {
         out[i] = packed_number(packed_, bits_, unpacked_ + i);
+        largest = std::max<uint32_t>(largest, out[i]);
       }
-      unpack(packed_ + (unpacked_ + i) / 8 * bits_, bits_, out + i, some - i);
+      const uint8_t* const rest = packed_ + (unpacked_ + i) / 8 * bits_;
+      if constexpr (sizeof(T) == 1) {
+        unpack(rest, bits_, out + i, some - i);
+      } else {
+        largest = std::max(largest, unpack(rest, bits_, out + i, some - i));
+      }
       unpacked_ += some;
-    } else if (some * sizeof(T) <= 32) {
-      std::fill_n(out, 32 / sizeof(T), T(repeated_));
     } else {
-      std::fill_n(out, some, T(repeated_));
+      some * sizeof(T) <= 32 ? std::fill_n(out, 32 / sizeof(T), T(repeated_))
+                             : std::fill_n(out, some, T(repeated_));
+      largest = std::max(largest, repeated_);
     }
     out += some, count -= some, left_ -= some;
   }
+  return largest;
 }
 
 void Runs::read(uint8_t* out, int64_t count) { read_all(out, count); }
 
-void Runs::read(uint32_t* out, int64_t count) { read_all(out, count); }
+uint32_t Runs::read(uint32_t* out, int64_t count) { return read_all(out, count); }
 
 }  // namespace feedline

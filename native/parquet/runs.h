@@ -14,11 +14,12 @@ class Runs {
   // Passes over the next numbers if they are one run of `value`.
   bool take_if_all(uint32_t value, int64_t count);
   void read(uint8_t* out, int64_t count);
-  void read(uint32_t* out, int64_t count);
+  // Returns the largest.
+  uint32_t read(uint32_t* out, int64_t count);
 
  private:
   template <class T>
-  void read_all(T* out, int64_t count);
+  uint32_t read_all(T* out, int64_t count);
   void next_run();
   int64_t read_short_runs(uint8_t* out, int64_t most);
 

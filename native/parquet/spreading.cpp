@@ -15,6 +15,7 @@ __attribute__((target("avx2"))) static int64_t spread_avx2(const uint8_t*& dense
                                                            uint8_t* out) {
   const uint8_t* next = dense;
   const int64_t step = 32 / width;
+  const bool streams = size >= kStreamedValues && !to_next_line(out);
   int64_t row = 0;
   for (; row + step <= size; row += step, out += 32) {
     __m128i flags = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(is_there + row));
@@ -23,11 +24,14 @@ __attribute__((target("avx2"))) static int64_t spread_avx2(const uint8_t*& dense
     const __m256i places = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(sums - ones));
     const __m256i words = _mm256_permutevar8x32_epi32(
         _mm256_loadu_si256(reinterpret_cast<const __m256i*>(next)), places);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
-                        _mm256_sign_epi32(words, _mm256_cvtepu8_epi32(flags)));
+    const __m256i spaced = _mm256_sign_epi32(words, _mm256_cvtepu8_epi32(flags));
+    streams ? _mm256_stream_si256(reinterpret_cast<__m256i*>(out), spaced)
+            : _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), spaced);
     next += 4 * (sums >> 56);
   }
-  return dense = next, row;
+  if (streams) finish_streaming();
+  dense = next;
+  return row;
 }
 #endif
 

@@ -5,6 +5,9 @@
 
 namespace feedline {
 
+// A leaf that decodes so many at once writes them past the caches: the other leaves come between.
+constexpr int64_t kStreamedValues = 2048;
+
 // Does the first rows of `spread` for an `absent` of 0, if the processor has a fast way, and
 // returns how many. `dense` is moved on.
 int64_t spread_quickly(const uint8_t*& dense, size_t width, const uint8_t* is_there, int64_t size,

@@ -40,9 +40,9 @@ void bind(nb::module_& module) {
       .def("ring", &TaskQueue::ring)
       .def("serve", &TaskQueue::serve, nb::call_guard<nb::gil_scoped_release>())
       .def("wait",
-           [](TaskQueue& self, const Task& task, double seconds) {
+           [](TaskQueue& self, const Task& task, double seconds, bool helps) {
              if (self.is_done(task)) return true;
-             return unlocked([&] { return self.wait(task, seconds), self.is_done(task); });
+             return unlocked([&] { return self.wait(task, seconds, helps), self.is_done(task); });
            })
       .def("count_waiters", &TaskQueue::count_waiters)
       .def("close", &TaskQueue::close);

@@ -68,8 +68,12 @@ bool TaskQueue::is_done(const Task& task) {
   return task.is_done_;
 }
 
-void TaskQueue::wait(const Task& task, double seconds) {
+void TaskQueue::wait(const Task& task, double seconds, bool helps) {
   std::unique_lock lock(mutex_);
+  // The pool's threads may all be in the midst of longer tasks.
+  if (helps && !turns_.empty() && turns_.top().lane->waiting_.front().get() == &task) {
+    return run_next(lock);
+  }
   ++waiters_;
   wake_if_needed();
   task_done_.wait_for(lock, std::chrono::duration<double>(seconds),

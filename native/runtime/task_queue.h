@@ -55,8 +55,9 @@ class TaskQueue {
   bool serve();
 
   bool is_done(const Task& task);
-  // Returns when the task is done, the queue is closed or the time is up.
-  void wait(const Task& task, double seconds);
+  // Returns when the task is done, the queue is closed or the time is up. A caller that `helps`
+  // runs the task itself, if it is next in line.
+  void wait(const Task& task, double seconds, bool helps);
   // Counts those who wait for something else than a native task.
   void count_waiters(int change);
   void close();

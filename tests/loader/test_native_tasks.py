@@ -147,18 +147,24 @@ def test_consecutive_rows_are_handed_over_without_a_copy(tmp_path):
     assert second.b.tolist() == list(range(32, 64))
 
 
+FRAMES = frame(example(id=-1, tags=[1])) * 9
+PADS = {
+    "frames within records": lambda n: FRAMES,
+    "more rows than the first suggest": lambda n: b"x" * (300 * (n < 100)),
+    "tiny and long records": lambda n: b"x" * (300_000 * (n % 9000 < 3)),
+}
+
+
+@pytest.fixture(scope="module", params=PADS)
+def padded_records(request, tmp_path_factory):
+    pad, path = PADS[request.param], tmp_path_factory.mktemp("padded") / "a"
+    write_tfrecord(path, [example(id=n, tags=[n], pad=pad(n)) for n in range(70_000)])
+    return path
+
+
 @pytest.mark.parametrize("window", [80_000, 3 << 20, 64 << 20])
-@pytest.mark.parametrize(
-    "pad",
-    [
-        pytest.param(lambda n: frame(example(id=-1, tags=[1])) * 9, id="frames within records"),
-        pytest.param(lambda n: b"x" * 300 * (n < 100), id="more rows than the first suggest"),
-        pytest.param(lambda n: b"x" * 300_000 * (n % 9000 < 3), id="tiny and long records"),
-    ],
-)
-def test_a_piece_ends_where_the_plan_says(tmp_path, monkeypatch, pad, window):
-    write_tfrecord(tmp_path / "a", [example(id=n, tags=[n], pad=pad(n)) for n in range(70_000)])
-    data = fl.read(tmp_path, schema=SCHEMA)
+def test_a_piece_ends_where_the_plan_says(padded_records, monkeypatch, window):
+    data = fl.read(padded_records, schema=SCHEMA)
     natively = story(fl.Loader(data, 5000, tensors=TENSORS, window=window))
     assert [id for ids, *_ in natively[0] for id in ids] == list(range(70_000))
     monkeypatch.setattr(SpanJob, "natively", lambda self: None)

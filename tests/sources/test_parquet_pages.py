@@ -292,6 +292,45 @@ def test_dictionaries_of_each_size(tmp_path, kernels, bits):
     assert_same(decoded(tmp_path / "a", [3, 50, len(table)]), table[3:])
 
 
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("nulls", [0, 0.002, 0.2, 0.97])
+def test_long_pieces_which_are_written_past_the_caches(tmp_path, kernels, version, nulls):
+    numbers, rows = np.random.default_rng(1), 20_003
+
+    def column(values):
+        return pa.array(values, mask=numbers.random(len(values)) < nulls)
+
+    ids = numbers.integers(2**40, size=900)[numbers.integers(900, size=3 * rows)]
+    splits = np.append(0, np.sort(numbers.integers(3 * rows, size=rows)))
+    table = pa.table(
+        {
+            "wide": column(ids[:rows]),
+            "narrow": column(ids[:rows].astype(np.float32)),
+            "text": column(ids[:rows].astype(str)),
+            "lists": pa.ListArray.from_arrays(splits, column(ids)),
+        }
+    )
+    options = {"data_page_version": version, "write_batch_size": 4999, "data_page_size": 1}
+    pq.write_table(table, tmp_path / "a", compression="snappy", **options)
+    for cuts in ([0, rows], [1, 7002, 7005, rows]):
+        assert_same(decoded(tmp_path / "a", cuts), table[cuts[0] :])
+
+
+@pytest.mark.parametrize("cuts", [[0, 5003], [0, 5, 5003]])
+@pytest.mark.parametrize("row", [0, 6, 1023, 2500, 5002])
+def test_an_index_past_the_dictionary(tmp_path, kernels, row, cuts):
+    """With 200 entries an index is a byte, and the file has them in runs of 504."""
+    indices = np.arange(5003) % 200
+    pq.write_table(pa.table({"n": indices}), tmp_path / "a", compression=None)
+    content = bytearray((tmp_path / "a").read_bytes())
+    at = content.index(bytes(range(200))) + row + row // 504
+    assert content[at] == indices[row]
+    content[at] = 200
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(_native.Unsound):
+        decoded(tmp_path / "a", cuts)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_shuffled_loader_with_features(tmp_path, left_to_arrow, monkeypatch, seed):
     chance = random.Random(seed)
@@ -394,6 +433,19 @@ def test_each_element_of_snappy(tmp_path, seed):
     assert pa.decompress(stored, len(content), "snappy", asbytes=True) == content
     write_page(tmp_path / "a", stored, len(content), rows)
     assert decoded(tmp_path / "a", [0, rows])["n"].to_numpy().tobytes() == content
+
+
+@pytest.mark.parametrize("excess", [-4, -1, 0, 1, 4])
+@pytest.mark.parametrize("length_bytes", [1, 2, 3, 4])
+def test_a_page_that_is_one_literal_of_snappy(tmp_path, length_bytes, excess):
+    content = np.arange(50, dtype=np.int32)
+    head = bytes([59 + length_bytes << 2]) + (199 + excess).to_bytes(length_bytes, "little")
+    write_page(tmp_path / "a", varint(200) + head + content.tobytes(), 200, 50)
+    if excess:
+        with pytest.raises(_native.Unsound):
+            decoded(tmp_path / "a", [0, 50])
+    else:
+        assert decoded(tmp_path / "a", [0, 7, 50])["n"].to_pylist() == content.tolist()
 
 
 @pytest.mark.parametrize("bits", [0, 3, 8, 12, 16, 20, 24, 32, 40, 56, 63])

@@ -217,3 +217,22 @@ def test_needs_merges_what_the_layouts_read():
         "s": Need(False, None),
         "f": Need(False, pa.float32()),
     }
+
+
+@pytest.mark.parametrize("rows", [range(9001), range(3, 8998)])
+def test_large_batches_which_are_written_past_the_caches(rows):
+    numbers = np.random.default_rng(0)
+    matrix = numbers.random((9001, 67), np.float32)
+    splits = np.append(0, numbers.integers(40, size=9001).cumsum())
+    ids, weights = numbers.integers(2**40, size=splits[-1]), numbers.random(splits[-1], np.float32)
+    floats = {f"f{at}": column.copy() for at, column in enumerate(matrix.T)}
+    lists = {n: pa.ListArray.from_arrays(splits, v) for n, v in {"ids": ids, "w": weights}.items()}
+    batch = pa.record_batch(floats | lists | {"id": ids[:9001]})
+    tensors = {"x": fl.Stacked(list(floats)), "k": fl.Keyed(["id", "ids"], weights={"ids": "w"})}
+    collator = Collator(batch.schema, tensors)
+    pieces = [collator.prepare(part) for part in (batch[:4500], batch[4500:4503], batch[4503:])]
+    [found] = collator.assemble(pieces, rows)
+    own = slice(splits[rows.start], splits[rows.stop])
+    assert np.array_equal(found["x"], matrix[rows])
+    assert np.array_equal(found["k"].values, np.append(ids[rows], ids[own]))
+    assert np.array_equal(found["k"].weights, np.append(np.ones(len(rows)), weights[own]))

@@ -158,7 +158,7 @@ class Prefetcher:
 
     def _wrapped(self, task: _native.GatherTask, ends: list[int], pool: Pool) -> list[Any]:
         """On the trainer's thread, which would have to wait for any other, and then be woken."""
-        pool.wait_for(task)
+        pool.wait_for(task, helps=True)
         self.report.spend("assemble", task.seconds)
         take = partial(self.assembler.take, task, ends, self.full_rows)
         return list(map(take, range(len(ends))))

@@ -112,9 +112,9 @@ class Pool:
         """Runs a native task ahead of those of all jobs."""
         self._queue.add(_native.Lane(_FIRST), task)
 
-    def wait_for(self, task: _native.Task) -> None:
-        """It raises `CancelledError` once stopped."""
-        while not (self._queue.wait(task, _SIGNAL_SECONDS) or self._closed.done()):
+    def wait_for(self, task: _native.Task, helps: bool = False) -> None:
+        """If it `helps`, it runs the task if that is next. Raises `CancelledError` once stopped."""
+        while not (self._queue.wait(task, _SIGNAL_SECONDS, helps) or self._closed.done()):
             checkpoint()
         if self._closed.done():
             raise CancelledError

@@ -103,8 +103,10 @@ class Windows:
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
         order, skipped = self.planner.order, cursor.skipped
-        ahead = order.pieces_ahead(self.executor.parallelism)
-        announce = SpanJob.announce if self.planner.source.is_remote else None
+        ahead, announce = order.pieces_ahead(self.executor.parallelism), None
+        if self.planner.source.is_remote:
+            # Decoding goes on while the first rows wait to hear that their object is unchanged.
+            ahead, announce = order.open_blocks, SpanJob.announce
         with closing(in_step(self._visits(cursor), self.executor, ahead, announce)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
