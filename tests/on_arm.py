@@ -43,7 +43,8 @@ def install_python():
 def install_packages():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={FOLDER / 'packages'}"]
-    wheels = [*project["dependencies"], "pytest", "hypothesis", "google-crc32c", "duckdb", "polars"]
+    for_tests = ["pytest", "hypothesis", "google-crc32c", "duckdb", "pandas", "polars"]
+    wheels = [*project["dependencies"], *for_tests]
     tags = [f"--platform=manylinux{tag}_aarch64" for tag in ("2014", "_2_26", "_2_27", "_2_28")]
     subprocess.run([*pip, "--only-binary=:all:", *tags, *wheels], check=True)
     cross = dict.fromkeys(["CC", "CXX"], COMPILER) | {"SETUPTOOLS_EXT_SUFFIX": ".so"}
