@@ -239,7 +239,7 @@ def test_a_write_cut_off_while_moving_is_not_read(monkeypatch):
 @pytest.mark.parametrize("format", ["parquet", "tfrecord", "ipc"])
 def test_an_object_that_is_replaced_by_one_of_its_size(store, tmp_path, format, on_error):
     old, new = (
-        write_ids(tmp_path / str(first), [3000], format, first, row_group_size=200)
+        write_ids(tmp_path / str(first), [9000], format, first, row_group_size=200)
         for first in (1_000_000, 1_010_000)
     )
     upload(store, old)

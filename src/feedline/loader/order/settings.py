@@ -31,8 +31,8 @@ class Order:
         """A window's worth, with those that are being assembled. More if workers would be idle."""
         if self.shuffle:
             return self.open_blocks
-        return min(max(self.open_blocks // 2, 2 * (parallelism + 2)), self.open_blocks)
+        return min(max(3 * self.open_blocks // 8, 2 * (parallelism + 1)), self.open_blocks)
 
     def pieces_together(self, parallelism: int) -> int:
-        """How many of those make a task, such that each worker has one and two are waiting."""
-        return 1 if self.shuffle else max(self.pieces_ahead(parallelism) // (parallelism + 2), 1)
+        """How many of those make a task, such that each worker has one and another is waiting."""
+        return 1 if self.shuffle else max(self.pieces_ahead(parallelism) // (parallelism + 1), 1)
