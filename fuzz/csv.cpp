@@ -1,4 +1,5 @@
 // CSV: rows cover the text, don't depend on where a read ends, and split safely.
+#include "core/utf8.h"
 #include "csv/delimited.h"
 #include "harness.h"
 
@@ -16,10 +17,15 @@ void feedline::fuzz(Bytes input) {
   assert(text(bytes_of(bounds)).substr(0, early.size()) == text(bytes_of(early)));
 
   using K = FieldKind;
-  const SplitRows split = split_rows(
-      rows, dialect, {K::kText, K::kInteger, K::kSkipped, K::kTrimmedText, K::kPlainInteger},
-      {"", "\\N"}, {"", "NA", "null"});
-  for (const FieldColumn* column : {&split.columns[0], &split.columns[2]}) {
-    records_of(bytes_of(column->text), column->values);  // Throws for offsets out of bounds.
+  const SplitRows split = split_rows(rows, dialect, 5,
+                                     {{0, K::kText, Storage::kText, true},
+                                      {3, K::kTrimmedText, Storage::kText},
+                                      {1, K::kInteger, Storage::kInt16},
+                                      {4, K::kPlainInteger, Storage::kInt64}},
+                                     {"", "\\N"}, {"", "NA", "null"});
+  const Column& texts = split.columns[0];
+  for (int64_t row = 0; row < texts.size; ++row) {
+    assert(!texts.validity()[row] || is_utf8(texts.texts()[row]));
+    assert(split.columns[1].texts()[row].size() <= input.size());
   }
 }

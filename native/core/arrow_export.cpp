@@ -44,7 +44,11 @@ Shared<void> offsets_of(const Column& lists, int64_t width) {
 
 // With texts that follow each other, and with `length` bytes under a null.
 Column in_order(const Column& column, const ArrowType& type) {
-  if (type.width == 8 && column.stops.get() == column.values<int64_t>() + 1) return column;
+  const int64_t* starts = column.values<int64_t>();
+  if (type.width && column.stops.get() == starts + 1 &&
+      (type.width == 8 || starts[column.size] <= INT32_MAX)) {
+    return column;
+  }
   TextWriter writer;
   const std::string placeholder(type.length, 0);
   for (int64_t i = 0; i < column.size; ++i) {

@@ -25,10 +25,15 @@ inline int32_t take_character(std::string_view& text) {
   return code;
 }
 
-inline bool is_utf8(std::string_view text) {
+inline bool is_ascii(std::string_view text) {
   uint8_t seen = 0;
   for (char byte : text) seen |= byte;
-  while (seen >= 0x80 && !text.empty()) {
+  return seen < 0x80;
+}
+
+inline bool is_utf8(std::string_view text) {
+  if (is_ascii(text)) return true;
+  while (!text.empty()) {
     if (take_character(text) < 0) return false;
   }
   return true;

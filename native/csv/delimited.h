@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/column.h"
 #include "records/records.h"
 
 namespace feedline {
@@ -26,21 +27,24 @@ size_t count_breaks(Bytes text);
 // A plain integer has no leading zero, so that the ids 007 and 7 never become one.
 enum class FieldKind { kSkipped, kText, kTrimmedText, kInteger, kPlainInteger };
 
-struct FieldColumn {
-  Buffer states;  // A `FieldState` for each row.
-  Buffer values;  // Integers, or offsets into `text`.
-  Buffer text;
+// What is wanted of each row.
+struct WantedField {
+  size_t place;
+  FieldKind kind;
+  Storage storage;       // An integer that it can't hold is a misfit.
+  bool is_utf8 = false;  // If so, other bytes are one.
 };
-enum FieldState : uint8_t { kNullField, kValidField, kMisfitField };
 
 struct SplitRows {
-  Buffer counts;                     // Each row's number of fields, or -1 if a quote is amiss.
-  std::vector<FieldColumn> columns;  // One for each kind that is not skipped.
+  Buffer counts;                // Each row's number of fields, or -1 if a quote is amiss.
+  std::vector<Column> columns;  // With nulls for the misfits.
+  std::vector<std::pair<size_t, int64_t>> misfits;  // The column and the row of each.
 };
 
-// `text_nulls` are the spellings of null in `kText` fields, and `other_nulls` in the rest.
-SplitRows split_rows(const Records& rows, const Dialect& dialect,
-                     const std::vector<FieldKind>& kinds,
+// Rows should have `width` fields. `text_nulls` are the spellings of null in `kText` fields, and
+// `other_nulls` in the rest.
+SplitRows split_rows(const Records& rows, const Dialect& dialect, size_t width,
+                     const std::vector<WantedField>& wanted,
                      const std::vector<std::string>& text_nulls,
                      const std::vector<std::string>& other_nulls);
 

@@ -11,26 +11,10 @@ namespace {
 
 using namespace csv;
 
-// The next place of a byte, which is only searched for again once it has been passed.
-class Next {
- public:
-  Next(Bytes data, uint8_t byte) : end_(data.end), byte_(byte) {}
-  At from(At at) { return found_ && found_ >= at ? found_ : found_ = find(at, end_, byte_); }
-
- private:
-  At end_, found_ = nullptr;
-  uint8_t byte_;
-};
-
 class RowScanner {
  public:
   RowScanner(Bytes data, const Dialect& dialect, bool final)
-      : end_(data.end),
-        dialect_(dialect),
-        final_(final),
-        feed_(data, '\n'),
-        return_(data, '\r'),
-        quote_(data, '"') {
+      : end_(data.end), dialect_(dialect), final_(final) {
     blank_[' '] = true;
     if (dialect.keeps_empty) return;
     for (uint8_t byte : dialect.delimiter) blank_[byte] = true;
@@ -38,14 +22,14 @@ class RowScanner {
 
   // Where the next row starts, or null if that takes more text to tell.
   At after(At row) {
-    At at = line_end(row);
-    if (dialect_.quotes && quote_.from(row) < at) {
+    At at = break_or(dialect_.quotes ? '"' : '\n', row);
+    if (at < end_ && !is_break(*at)) {
       Fields fields(row, end_, dialect_);
       while (fields.more()) {
         if (fields.next().unclosed && !final_) return nullptr;
       }
       // A quote that is amiss spoils only the line that it is in.
-      at = line_end(fields.at());
+      at = break_or('\n', fields.at());
     }
     for (At line = at; at < end_; ++at) {
       if (is_break(*at)) {
@@ -58,12 +42,19 @@ class RowScanner {
   }
 
  private:
-  At line_end(At at) { return std::min(feed_.from(at), return_.from(at)); }
+  // The next line break or `byte`, or else the end.
+  At break_or(uint8_t byte, At at) const {
+    for (; size_t(end_ - at) >= kMaskBytes; at += kMaskBytes) {
+      if (const uint64_t found = places_of(at, '\n', '\r', byte)) {
+        return at + __builtin_ctzll(found);
+      }
+    }
+    return std::find_if(at, end_, [=](uint8_t one) { return one == byte || is_break(one); });
+  }
 
   At end_;
   const Dialect& dialect_;
   bool final_;
-  Next feed_, return_, quote_;
   std::array<bool, 256> blank_{};
 };
 

@@ -4,12 +4,8 @@
 #include <string_view>
 
 #include "core/cpu.h"
-#include "csv/delimited.h"
+#include "csv/field_column.h"
 #include "csv/fields.h"
-
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
 
 namespace feedline {
 namespace {
@@ -150,27 +146,7 @@ class Tile {
 
  private:
   enum Form : uint8_t { kAsItIs, kEscaped, kAbsent };
-  static constexpr size_t kCells = 1536, kMaskBytes = 64;
-
-  // Bit i says whether `at[i]` is one of the three bytes.
-  static uint64_t places_of(At at, uint8_t one, uint8_t two, uint8_t three) {
-    uint64_t found = 0;
-#if defined(__SSE2__)
-    for (size_t i = 0; i < kMaskBytes; i += 16) {
-      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
-      const auto is = [&](uint8_t byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
-      found |= uint64_t(_mm_movemask_epi8(is(one) | is(two) | is(three))) << i;
-    }
-#else
-    for (size_t i = 0; i < kMaskBytes; i += 8) {
-      uint8_t flags[8];
-      for (size_t j = 0; j < 8; ++j)
-        flags[j] = at[i + j] == one || at[i + j] == two || at[i + j] == three;
-      found |= load<uint64_t>(flags) * 0x0102040810204080 >> 56 << i;
-    }
-#endif
-    return found;
-  }
+  static constexpr size_t kCells = 1536;
 
   // The quick way. Gives false unless the row has no quote, and just the right number of fields.
   bool split_plainly(Bytes line, Bytes* texts) const {
@@ -203,19 +179,19 @@ class Tile {
 
 }  // namespace
 
-SplitRows split_rows(const Records& rows, const Dialect& dialect,
-                     const std::vector<FieldKind>& kinds,
+SplitRows split_rows(const Records& rows, const Dialect& dialect, size_t width,
+                     const std::vector<WantedField>& wanted,
                      const std::vector<std::string>& text_nulls,
                      const std::vector<std::string>& other_nulls) {
-  SplitRows split{Buffer(8 * rows.size()), {}};
-  for (FieldKind kind : kinds) {
-    if (kind == FieldKind::kSkipped) continue;
-    split.columns.push_back({Buffer(rows.size()), Buffer(8 * (rows.size() + 1)), {}});
-    split.columns.back().values.data<int64_t>()[0] = 0;
+  SplitRows split{Buffer(8 * rows.size()), {}, {}};
+  std::vector<FieldColumn> columns;
+  for (const WantedField& field : wanted) {
+    if (field.place >= width) throw std::invalid_argument("a field lies beyond the rows");
+    columns.emplace_back(field, rows.size());
   }
   const size_t all_bytes = rows.bytes();
   const Nulls in_text(text_nulls), in_others(other_nulls);
-  Tile tile(dialect, kinds.size());
+  Tile tile(dialect, width);
   std::vector<Buffer> scratches(tile.height);
   for (size_t first = 0; first < rows.size(); first += tile.height) {
     const size_t count = std::min(tile.height, rows.size() - first);
@@ -223,24 +199,26 @@ SplitRows split_rows(const Records& rows, const Dialect& dialect,
       const Bytes line = rows.padded(first + row, scratches[row]);
       split.counts.data<int64_t>()[first + row] = tile.set_row(row, line);
     }
-    FieldColumn* column = split.columns.data();
-    for (size_t place = 0; place < kinds.size(); ++place) {
-      const FieldKind kind = kinds[place];
-      if (kind == FieldKind::kSkipped) continue;
-      uint8_t* states = column->states.data() + first;
-      int64_t* values = column->values.data<int64_t>() + first;
+    for (FieldColumn& column : columns) {
+      const size_t place = column.wanted.place;
+      const FieldKind kind = column.wanted.kind;
+      uint8_t* states = column.states.data() + first;
+      int64_t* values = column.values.data<int64_t>() + first;
       const bool verbatim = kind == FieldKind::kText;
       const Nulls& nulls = verbatim ? in_text : in_others;
       if (kind >= FieldKind::kInteger) {
         tile.write_integers(place, count, kind == FieldKind::kPlainInteger, nulls, states, values);
       } else {
-        tile.write_texts(place, count, verbatim, nulls, states, values + 1, column->text);
+        tile.write_texts(place, count, verbatim, nulls, states, values + 1, column.text);
         // The first rows tell about how much room all will need.
         if (!first)
-          column->text.room(std::min(column->text.size() * rows.size() / count, all_bytes / 4));
+          column.text.room(std::min(column.text.size() * rows.size() / count, all_bytes / 4));
       }
-      ++column;
     }
+  }
+  for (FieldColumn& column : columns) {
+    const auto misfit = [&](int64_t row) { split.misfits.emplace_back(split.columns.size(), row); };
+    split.columns.push_back(std::move(column).finish(misfit));
   }
   return split;
 }

@@ -1,4 +1,5 @@
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -223,6 +224,28 @@ Dialect dialect_of(const DialectTuple& tuple) {
   return {delimiter, quotes, trims, keeps_empty, uint8_t(escape)};
 }
 
+// `schema` has a field for each of the places.
+nb::tuple split_fields(const RecordArrays& rows, const DialectTuple& dialect,
+                       const std::vector<int>& kinds, const std::vector<size_t>& places,
+                       const nb::capsule& schema, const Texts& text_nulls,
+                       const Texts& other_nulls) {
+  const auto& fields = *static_cast<const ArrowSchema*>(schema.data("arrow_schema"));
+  const auto types = std::make_shared<std::vector<ArrowType>>(ArrowType(fields).children);
+  if (types->size() != places.size()) throw std::invalid_argument("each place needs a field");
+  std::vector<WantedField> wanted;
+  for (size_t at = 0; at < places.size(); ++at) {
+    const bool is_utf8 = std::tolower(fields.children[at]->format[0]) == 'u';
+    wanted.push_back({places[at], FieldKind(kinds.at(places[at])), (*types)[at].storage, is_utf8});
+  }
+  const Records records = records_of(rows);
+  SplitRows split = unlocked([&] {
+    return split_rows(records, dialect_of(dialect), kinds.size(), wanted, text_nulls, other_nulls);
+  });
+  return nb::make_tuple(
+      to_numpy<int64_t>(std::move(split.counts)),
+      std::make_shared<ArrowBatch>(records.size(), types, std::move(split.columns)), split.misfits);
+}
+
 void bind_delimited(nb::module_& module) {
   module.def("scan_rows", [](const Flat<uint8_t>& data, const DialectTuple& dialect, size_t most,
                              size_t byte_limit, bool final) {
@@ -232,22 +255,7 @@ void bind_delimited(nb::module_& module) {
   module.def("count_breaks", [](const Flat<uint8_t>& text) {
     return unlocked([&] { return count_breaks(bytes_of(text)); });
   });
-  module.def("split_rows", [](const RecordArrays& rows, const DialectTuple& dialect,
-                              const std::vector<int>& numbers, const Texts& text_nulls,
-                              const Texts& other_nulls) {
-    std::vector<FieldKind> kinds;
-    for (int number : numbers) kinds.push_back(FieldKind(number));
-    SplitRows split = unlocked([&] {
-      return split_rows(records_of(rows), dialect_of(dialect), kinds, text_nulls, other_nulls);
-    });
-    nb::list columns;
-    for (FieldColumn& column : split.columns) {
-      columns.append(nb::make_tuple(to_numpy<uint8_t>(std::move(column.states)),
-                                    to_numpy<int64_t>(std::move(column.values)),
-                                    to_numpy<uint8_t>(std::move(column.text))));
-    }
-    return nb::make_tuple(to_numpy<int64_t>(std::move(split.counts)), columns);
-  });
+  module.def("split_rows", split_fields);
 }
 
 const Binding binding([](nb::module_& module) {

@@ -33,10 +33,12 @@ def split_rows(
     rows: _Records,
     dialect: _Dialect,
     kinds: Sequence[int],
+    places: Sequence[int],
+    schema: object,
     text_nulls: Sequence[str],
     other_nulls: Sequence[str],
     /,
-) -> tuple[_Offsets, list[tuple[_Bytes, _Offsets, _Bytes]]]: ...
+) -> tuple[_Offsets, ArrowBatch, list[tuple[int, int]]]: ...
 
 class ExampleDecoder:
     def __init__(

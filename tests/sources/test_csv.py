@@ -264,7 +264,7 @@ def test_the_kernels_agree_with_pythons_csv_wherever_the_text_is_cut(table, deli
     records = dialect.rows(data, True)
     counts, columns = dialect.split(records, [FieldKind.TEXT] * 3, ())
     assert counts.tolist() == [3] * len(table)
-    assert list(zip(*(c.values.cast("string").to_pylist() for c in columns), strict=True)) == table
+    assert list(zip(*(c.cast("string").to_pylist() for c in columns), strict=True)) == table
     for cut in range(len(data)):
         stops = dialect.rows(data[:cut], False).stops.tolist()
         assert stops == records.stops[: len(stops)].tolist()
@@ -285,7 +285,7 @@ def test_backslash_escapes_are_undone(table):
     records = dialect.rows(np.frombuffer(text.encode(), np.uint8), True)
     counts, columns = dialect.split(records, [FieldKind.TEXT] * 3, ())
     assert counts.tolist() == [3] * len(table)
-    assert list(zip(*(c.values.cast("string").to_pylist() for c in columns), strict=True)) == table
+    assert list(zip(*(c.cast("string").to_pylist() for c in columns), strict=True)) == table
 
 
 def test_sparks_files_need_one_option(read, tmp_path):

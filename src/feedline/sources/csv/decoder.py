@@ -1,7 +1,6 @@
 """Rows of delimited text to Arrow, in fixed types."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -11,9 +10,10 @@ import pyarrow.compute as pc
 
 from feedline.core.arrow.batches import batch_of
 from feedline.core.arrow.casting import misfits
+from feedline.core.arrow.native_batches import AnyBatch
 from feedline.core.errors import DataError, SpecError
 from feedline.sources.csv import guarding
-from feedline.sources.csv.fields import FieldKind
+from feedline.sources.csv.fields import FieldKind, Split
 from feedline.sources.csv.lines import breaks_in
 from feedline.sources.csv.options import Csv
 from feedline.sources.csv.sniffing import BACKSLASHES, Table
@@ -27,6 +27,7 @@ from feedline.sources.rows import Rows
 from feedline.storage.files import File
 
 MARKS = "marks"
+_SPLIT_TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 _QUOTE_AMISS = (
     "has a quoted field that is not closed, or goes on after its last quote. "
     "If quotes are ordinary characters here, give csv=fl.Csv(quotes=False)"
@@ -60,10 +61,25 @@ class CsvDecoder:
         }
         wanted = {field.name: field for field in schema} | {None: pa.field("", pa.null())}
         self._kinds = [self._kind(wanted.get(name)) for name in table.names]
-        self._places = [place for place, kind in enumerate(self._kinds) if kind]
+        place_of = {name: place for place, name in enumerate(table.names)}
+        self._schema = pa.schema(field for field in schema if field.name in place_of)
+        nameless = [place for place, name in enumerate(table.names) if name is None]
+        self._places = [*map(place_of.__getitem__, self._schema.names), *nameless]
         self._fields = [wanted[table.names[place]] for place in self._places]
-        held = set(table.names)
-        self._schema = pa.schema(field for field in schema if field.name in held)
+        self._split_schema = pa.schema(map(self._as_split, self._fields))
+        self._unconverted = [
+            column
+            for column, (field, split) in enumerate(
+                zip(self._fields, self._split_schema, strict=True)
+            )
+            if split.type != field.type or (table.guarded and is_text(field.type))
+        ]
+
+    def _as_split(self, field: pa.Field) -> pa.Field:
+        """Splitting gives integers and texts their types. All else is converted from bytes."""
+        is_plain = field.type in _SPLIT_TEXTS and not self._table.guarded
+        is_integer = self._kind(field) >= FieldKind.INTEGER
+        return field if is_plain or is_integer else field.with_type(pa.large_binary())
 
     def _kind(self, field: pa.Field | None) -> FieldKind:
         if field is None:
@@ -83,25 +99,22 @@ class CsvDecoder:
         has_more_lines = breaks + (int(chunk.data[-1]) not in b"\r\n") > len(chunk)
         if has_more_lines and not self._options.escape:
             doubts += self._quote_doubts(records, line_of)
-        counts, columns = self._table.dialect.split(
-            records, self._kinds, self._table.nulls(self._options)
+        nulls = self._table.nulls(self._options)
+        split = self._table.dialect.split_as(
+            records, self._kinds, self._places, self._split_schema, nulls
         )
-        if self._table.guarded:
-            columns = guarding.restored(self._table.dialect, records, self._kinds, columns)
+        batch: AnyBatch = split.batch
+        if self._unconverted:
+            batch = self._all_converted(split, records, doubts, line_of)
         reasons: dict[int, tuple[str, str | None]] = {
-            row: (reason, None) for row, reason in self._misshapen(counts)
+            row: (reason, None) for row, reason in self._misshapen(split.counts)
         }
-        arrays, is_ascii = {}, bool(chunk.data.max() < 128)
-        for place, field, (values, unfit) in zip(self._places, self._fields, columns, strict=True):
-            array, more = self._converted(values, field, is_ascii)
-            arrays[field.name] = array
-            doubts += self._number_doubts(field, values, array, line_of)
-            for row in itertools.chain(unfit.tolist(), more):
-                if row not in reasons:
-                    [cells] = self._table.dialect.cells(records.take(np.array([row])))
-                    reasons[row] = self._explain(field, cells, place), field.name or None
+        for column, row in sorted(split.misfits, key=lambda misfit: self._places[misfit[0]]):
+            if row not in reasons:
+                field, place = self._fields[column], self._places[column]
+                [cells] = self._table.dialect.cells(records.take(np.array([row])))
+                reasons[row] = self._explain(field, cells, place), field.name or None
         rows = placed(self._file, chunk.first, len(chunk), chunk.offset + records.starts, chunk.end)
-        batch = batch_of([arrays[name] for name in self._schema.names], self._schema, len(chunk))
         rows = dataclasses.replace(rows, held=batch, doubts=doubts)
         if not reasons:
             return rows
@@ -114,6 +127,22 @@ class CsvDecoder:
                 reason = f"{reason}. {BACKSLASHES}"
             faults.append(DataError(f"line {line} {reason}", record=row, feature=feature))
         return rows.without(faults)
+
+    def _all_converted(
+        self, split: Split, records: Records, doubts: list[Doubt], line_of: Callable[[int], str]
+    ) -> pa.RecordBatch:
+        """Adds to the split's misfits, and to the doubts."""
+        arrays = dict(zip(self._places, split.batch.imported.columns, strict=True))
+        if self._table.guarded:
+            arrays = guarding.restored(self._table.dialect, records, self._kinds, arrays)
+        is_ascii = bool(records.data.max() < 128)
+        for column in self._unconverted:
+            field, place = self._fields[column], self._places[column]
+            values = arrays[place]
+            arrays[place], unfit = self._converted(values, field, is_ascii)
+            doubts += self._number_doubts(field, values, arrays[place], line_of)
+            split.misfits.extend((column, row) for row in unfit)
+        return batch_of([*arrays.values()][: len(self._schema)], self._schema, len(records))
 
     def _quote_doubts(self, records: Records, line_of: Callable[[int], str]) -> Iterator[Doubt]:
         if found := self._table.row_pattern(self._options).first_swallowing(records):

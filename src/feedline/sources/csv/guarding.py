@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline.core.errors import DataWarning
-from feedline.sources.csv.fields import Dialect, FieldColumn, FieldKind
+from feedline.sources.csv.fields import Dialect, FieldKind
 from feedline.sources.csv.options import Csv
 from feedline.sources.records.records import Records
 from feedline.storage.content import Bytes
@@ -77,25 +77,21 @@ def quoted_fields(dialect: Dialect, rows: Records, kinds: Sequence[FieldKind]) -
     masked = Records(np.where(inside, np.uint8(_QUOTE), data), rows.starts, rows.stops)
     as_text = [FieldKind.TEXT if kind else kind for kind in kinds]
     _, columns = dialect._replace(quotes=False).split(masked, as_text, ())
-    return [pc.starts_with(values, '"').fill_null(False) for values, _ in columns]
+    return [pc.starts_with(values, '"').fill_null(False) for values in columns]
 
 
 def restored(
-    dialect: Dialect, rows: Records, kinds: Sequence[FieldKind], columns: list[FieldColumn]
-) -> list[FieldColumn]:
-    """The columns without their guards, and with text where a spelling of null was quoted."""
-    read, columns = list(filter(None, kinds)), list(columns)
-    texts = [place for place, kind in enumerate(read) if kind == FieldKind.TEXT]
-    if any(columns[place].values.null_count for place in texts):
+    dialect: Dialect, rows: Records, kinds: Sequence[FieldKind], columns: dict[int, pa.Array]
+) -> dict[int, pa.Array]:
+    """Each place's column without its guards, and with text where a null's spelling was quoted."""
+    texts = {place: columns[place] for place, kind in enumerate(kinds) if kind == FieldKind.TEXT}
+    if any(values.null_count for values in texts.values()):
         only_texts = [kind if kind == FieldKind.TEXT else FieldKind.SKIPPED for kind in kinds]
         _, spelled = dialect.split(rows, only_texts, ())
         quoted = quoted_fields(dialect, rows, only_texts)
-        for place, (values, _), is_quoted in zip(texts, spelled, quoted, strict=True):
-            kept = pc.if_else(is_quoted, values, columns[place].values)
-            columns[place] = columns[place]._replace(values=kept)
-    for place in texts:
-        columns[place] = columns[place]._replace(values=_unguarded(columns[place].values))
-    return columns
+        for place, values, is_quoted in zip(texts, spelled, quoted, strict=True):
+            texts[place] = pc.if_else(is_quoted, values, texts[place])
+    return columns | {place: _unguarded(values) for place, values in texts.items()}
 
 
 def _unguarded(texts: pa.Array) -> pa.Array:

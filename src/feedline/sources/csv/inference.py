@@ -58,7 +58,7 @@ class SampledRows:
         counts, columns = table.dialect.split(rows, kinds, table.nulls(options))
         least = 0 if options.short_rows == "pad" else len(kinds)
         sound = (counts >= least) & (counts <= len(kinds))
-        named = {n: c.values for n, c in zip(table.names, columns, strict=True) if n is not None}
+        named = {n: c for n, c in zip(table.names, columns, strict=True) if n is not None}
         if table.has_header and len(named) > 1:
             repeats = [
                 pc.equal(named[name], name.encode()).fill_null(False) for name in list(named)[:8]

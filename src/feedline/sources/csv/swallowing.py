@@ -46,14 +46,14 @@ class RowPattern:
     def _have_values(self, plain: Dialect, lines: Records) -> NDArray[np.bool_]:
         if not self.numeric:
             # In prose, a space follows the comma.
-            second = plain.split(lines, [FieldKind.SKIPPED, FieldKind.TEXT])[1][0].values
+            second = plain.split(lines, [FieldKind.SKIPPED, FieldKind.TEXT])[1][0]
             spaced = np.asarray(pc.starts_with(second, " ").fill_null(False), np.bool_)
             return np.where(spaced, self.dialect.trims, True)
         places = self.numeric[:_CHECKED_COLUMNS]
         kinds = [FieldKind.SKIPPED] * (places[-1] + 1)
         for place in places:
             kinds[place] = FieldKind.TRIMMED_TEXT
-        found = [pc.match_substring_regex(c.values, _VALUE) for c in plain.split(lines, kinds)[1]]
+        found = [pc.match_substring_regex(c, _VALUE) for c in plain.split(lines, kinds)[1]]
         none_wrong = np.all([np.asarray(each.fill_null(True)) for each in found], axis=0)
         some_right = np.any([np.asarray(each.fill_null(False)) for each in found], axis=0)
         return np.asarray(none_wrong & some_right)

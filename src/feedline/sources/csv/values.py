@@ -145,12 +145,12 @@ def type_of(values: pa.Array, marks: str, doubtful: str, nanoseconds: bool = Fal
 
 
 def converted(values: pa.Array, type: pa.DataType, marks: str, is_ascii: bool = False) -> pa.Array:
-    """From bytes or integers. Raises `ArrowInvalid` if a value doesn't fit."""
+    """From bytes. Raises `ArrowInvalid` if a value doesn't fit."""
     if values.null_count == len(values):
         return pa.nulls(len(values), type)
     if pa.types.is_null(type):
         raise pa.ArrowInvalid("a value in an empty column")
-    if pa.types.is_integer(values.type) or is_bytes(type):
+    if is_bytes(type):
         return values.cast(type)
     values = values.cast(options=_UNCHECKED_TEXT) if is_ascii else values.cast(pa.string())
     if pa.types.is_floating(type) or pa.types.is_decimal(type):
