@@ -211,6 +211,7 @@ bool one_a_row(const Inputs& inputs) {
 template <size_t Width, class Destination>
 void copy_lists(const Selection& selection, const Inputs& inputs, bool streams,
                 Destination destination) {
+  constexpr size_t kLeastStreamed = 1024;  // Less has too many cache lines that it only shares.
   if (one_a_row(inputs) && !streams) return copy_items(selection, inputs, Width, destination);
   for (size_t batch = 0; batch < selection.batches(); ++batch) {
     uint8_t* out = destination(batch);
@@ -224,7 +225,11 @@ void copy_lists(const Selection& selection, const Inputs& inputs, bool streams,
       const size_t bytes = (input.levels[0][row + count] - first) * Width;
       if (!bytes) return;
       const uint8_t* const from = input.items + first * Width;
-      streams&& bytes >= 1024 ? stream(out, from, bytes) : void(std::memcpy(out, from, bytes));
+      if (streams && bytes >= kLeastStreamed) {
+        stream(out, from, bytes);
+      } else {
+        std::memcpy(out, from, bytes);
+      }
       out += bytes;
     });
   }

@@ -46,6 +46,26 @@ inline bool has_avx2() {
 #endif
 }
 
+// Whether `bit_field` may be used.
+inline bool has_bit_field() {
+#if defined(__x86_64__)
+  return !portable_only && __builtin_cpu_supports("bmi");
+#else
+  return !portable_only;
+#endif
+}
+
+// So many bits of a word, fewer than 64, from `start` on.
+inline uint64_t bit_field(uint64_t word, uint64_t start, uint64_t bits) {
+#if defined(__x86_64__)
+  uint64_t field;
+  asm volatile("bextr %2, %1, %0" : "=r"(field) : "r"(word), "r"(bits << 8 | start) : "cc");
+  return field;
+#else
+  return word >> start & ((uint64_t{1} << bits) - 1);
+#endif
+}
+
 template <class T>
 inline T load(const void* at) {
   T value;
@@ -94,6 +114,16 @@ inline void stream_aligned(void* out, const void* from, size_t bytes) {
   }
 #else
   std::memcpy(out, from, bytes);
+#endif
+}
+
+// As `stream`, for 4 or 8 aligned bytes.
+template <class Word>
+inline void stream_word(Word word, Word* out) {
+#if defined(__x86_64__)
+  asm("movnti %1, %0" : "=m"(*out) : "r"(word));
+#else
+  *out = word;
 #endif
 }
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "parquet/dictionary.h"
 #include "parquet/encodings.h"
 #include "parquet/spreading.h"
 
 namespace feedline {
 namespace {
 
-// So many indices stay in the nearest cache.
-constexpr int64_t kIndicesAtOnce = 1024, kDiscardedAtOnce = 1024;
+constexpr int64_t kDiscardedAtOnce = 1024;
 
 int bits_for(int64_t most) { return most ? 64 - __builtin_clzll(most) : 0; }
 
@@ -199,43 +199,18 @@ void LeafReader::read_indexed(int64_t count, LeafRows& out) {
   // Values among nulls are read again at once, to be spread out. Others only after all leaves.
   const bool streams =
       count >= kStreamedValues && (leaf_.most_repetition || !out.definitions.size());
-  auto each = [&, count](auto* values, auto value_at) mutable {
-    uint32_t indices[kIndicesAtOnce + Buffer::kSlack / 4];
-    const auto next = [&](int64_t some, auto store) {
-      if (runs_->read(indices, some) >= dictionary.size) throw Malformed{};
-      std::fill_n(indices + some, 8, 0);
-      for (int64_t i = 0; i < some; i += 8) {
-        std::decay_t<decltype(*values)> eight[8];
-        for (int j = 0; j < 8; ++j) eight[j] = value_at(indices[i + j]);
-        store(values + i, eight, sizeof eight);
-      }
-      values += some, count -= some;
-    };
-    const auto cached = [](void* to, const void* from, size_t bytes) {
-      prefetch_for_writing(to);
-      std::memcpy(to, from, bytes);
-    };
-    if (streams) next(to_next_line(values) / sizeof *values, cached);
-    while (streams && count >= kIndicesAtOnce) {
-      next(kIndicesAtOnce, [](auto... arguments) { stream_aligned(arguments...); });
-    }
-    while (count) next(std::min(kIndicesAtOnce, count), cached);
-    if (streams) finish_streaming();
-  };
-  const auto look_up = [&](const auto* words) {
-    using Word = std::decay_t<decltype(*words)>;
-    each(extended<Word>(out.values, count), [words](uint32_t index) { return words[index]; });
-  };
   // Memory is several times faster in order, and other leaves have pushed it out of the caches.
   const size_t size = dictionary.size * dictionary.width;
   if (!out.present && size <= kCachedBytes && size_t(count) > size / 64) {
     prefetch(dictionary.values<uint8_t>(), size);
   }
-  if (dictionary.width == 4) return look_up(dictionary.values<uint32_t>());
-  if (dictionary.width == 8) return look_up(dictionary.values<uint64_t>());
+  if (dictionary.width) {
+    uint8_t* const values = extended<uint8_t>(out.values, count * dictionary.width);
+    return look_up(*runs_, dictionary, values, count, streams);
+  }
   if (out.present && (!out.words || out.words->data != dictionary.data)) throw Malformed{};
   out.words = dictionary;
-  each(extended<int64_t>(out.values, count), [](uint32_t index) { return index; });
+  read_places(*runs_, dictionary, extended<int64_t>(out.values, count), count, streams);
 }
 
 void LeafReader::read_texts(int64_t count, LeafRows& out) {

@@ -91,9 +91,8 @@ Page PageReader::inflated(Page stored) const {
     return stored;
   }
   const size_t levels = page.definition_size + page.repetition_size;
-  // Packed indices seldom compress. A dictionary has to be aligned.
-  const bool may_stay = !levels && page.type != kDictionaryPage;
-  if (const size_t head = may_stay ? verbatim_from(chunk_.codec, bytes, page.inflated) : 0) {
+  // Packed indices and floats seldom compress.
+  if (const size_t head = levels ? 0 : verbatim_from(chunk_.codec, bytes, page.inflated)) {
     stored.body.drop_front(head);
     return stored;
   }
