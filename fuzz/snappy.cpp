@@ -41,6 +41,7 @@ void fuzz(Bytes input) {
   const auto inflated = unless_malformed([&] {
     Buffer stored, out(size);
     stored.append(input.begin, input.size());
+    if (decompress_in_place(kSnappy, stored, size)) return std::string(text(bytes_of(stored)));
     decompress(kSnappy, bytes_of(stored), out.data(), size);
     return std::string(text(bytes_of(out)));
   });

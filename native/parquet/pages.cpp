@@ -92,10 +92,7 @@ Page PageReader::inflated(Page stored) const {
   }
   const size_t levels = page.definition_size + page.repetition_size;
   // Packed indices and floats seldom compress.
-  if (const size_t head = levels ? 0 : verbatim_from(chunk_.codec, bytes, page.inflated)) {
-    stored.body.drop_front(head);
-    return stored;
-  }
+  if (!levels && decompress_in_place(chunk_.codec, stored.body, page.inflated)) return stored;
   Buffer body(page.inflated);
   std::memcpy(body.data(), bytes.begin, levels);
   decompress(chunk_.codec, {bytes.begin + levels, bytes.end}, body.data() + levels,

@@ -177,12 +177,25 @@ void unsnappy(Bytes stored, uint8_t* const first, size_t size) {
   if (in != in_end || done != size) throw Malformed{};
 }
 
-size_t only_literal(Bytes stored, size_t size) {
-  Message head(stored);
-  if (!size || size >= stored.size() || head.varint() != size || !head.more()) return 0;
+size_t join_literals(uint8_t* stored, size_t stored_size, size_t size) {
+  const uint8_t* const end = stored + stored_size;
+  Message head({stored, end});
+  if (!size || size >= stored_size || head.varint() != size) return 0;
+  size_t total = 0;
+  for (const uint8_t* in = head.position(); in != end;) {
+    const ptrdiff_t length = *in % 4 ? 0 : literal_length(in);
+    if (!length || length > end - in) return 0;
+    in += length, total += length;
+  }
+  if (total != size) return 0;
   const uint8_t* in = head.position();
-  const bool is_all = *in % 4 == 0 && literal_length(in) == size && in + size == stored.end;
-  return is_all ? in - stored.begin : 0;
+  size_t length = literal_length(in);
+  const size_t start = in - stored;
+  for (uint8_t* out = stored + start + length; (in += length) != end; out += length) {
+    length = literal_length(in);
+    std::memmove(out, in, length);
+  }
+  return start;
 }
 
 }  // namespace feedline

@@ -21,12 +21,12 @@ struct Gathers : std::enable_shared_from_this<Gathers> {
 
 // Memory of pieces that has become a batch's.
 struct Borrowed {
-  nb::list arrays(nb::handle dtype, const std::vector<intptr_t>& shape) {
-    nb::list found;
-    for (Shared<void> one : std::exchange(items, {})) {
-      found.append(numpy_array(std::move(one), dtype, shape));
-    }
-    return found;
+  // Sets an array for each of the names.
+  void put(nb::dict outputs, nb::dict names, nb::handle dtype, const std::vector<intptr_t>& shape) {
+    if (names.size() != items.size()) throw std::invalid_argument("each array needs a name");
+    auto next = items.begin();
+    for (const auto [name, _] : names) outputs[name] = numpy_array(std::move(*next++), dtype, shape);
+    items.clear();
   }
 
   std::vector<Shared<void>> items;
@@ -111,7 +111,7 @@ Binding binding([](nb::module_& module) {
       .def_ro("check_seconds", &Piece::check_seconds)
       .def("part", &Piece::part)
       .def("__len__", [](const Piece& self) { return self.rows; });
-  nb::class_<Borrowed>(module, "Borrowed").def("arrays", &Borrowed::arrays);
+  nb::class_<Borrowed>(module, "Borrowed").def("put", &Borrowed::put);
 
   using Slots = std::vector<size_t>;
   nb::class_<BlockGather>(module, "BlockGather")

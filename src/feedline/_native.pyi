@@ -165,7 +165,14 @@ class Piece:
     def __len__(self) -> int: ...
 
 class Borrowed:
-    def arrays(self, dtype: np.dtype[Any], shape: Sequence[int], /) -> list[NDArray[Any]]: ...
+    def put(
+        self,
+        outputs: dict[str, Any],
+        names: dict[str, int],
+        dtype: np.dtype[Any],
+        shape: Sequence[int],
+        /,
+    ) -> None: ...
 
 class BlockGather:
     def __init__(

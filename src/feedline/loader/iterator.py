@@ -141,9 +141,10 @@ class Iteration:
         extremes = lockstep.extremes(start) if lockstep.by_counts else None
         cursors: Callable[[], tuple[Cursor, ...]] = lambda: start.cursors  # noqa: E731
         steps = delivered = 0
+        next_own = partial(next, own, None)
         while True:
             offered = start.offered + steps * lockstep.batch_size
-            mine, error = attempt(partial(next, own, None))
+            mine, error = attempt(next_own)
             rows = mine.rows if mine else 0
             left = extremes and (extremes[0] - offered, extremes[1] - offered)
             is_dropped = lockstep.budget and mine and mine.batch is None

@@ -1,7 +1,6 @@
 """What a Loader has done so far."""
 
 import threading
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,7 +16,7 @@ class Report:
     """Any thread may add to it."""
 
     def __init__(self) -> None:
-        self._totals: Counter[str] = Counter()
+        self._totals = dict.fromkeys(_COUNTS, 0)
         self._seconds = dict.fromkeys(_STAGES, 0.0)
         self._skipped: dict[tuple[str | None, int | None], DataError] = {}
         self._told = 0
@@ -59,6 +58,5 @@ class Report:
         fields = ("path", "record", "offset", "feature", "reason")
         with self._lock:
             skipped = [{n: getattr(fault, n) for n in fields} for fault in self._skipped.values()]
-            counts = {name: self._totals[name] for name in _COUNTS}
-            counts |= {"requests": self.traffic.requests, "bytes_read": self.traffic.bytes}
-            return counts | {"skipped": skipped, "seconds": dict(self._seconds)}
+            traffic = {"requests": self.traffic.requests, "bytes_read": self.traffic.bytes}
+            return {**self._totals, **traffic, "skipped": skipped, "seconds": dict(self._seconds)}

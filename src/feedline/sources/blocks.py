@@ -1,11 +1,10 @@
 """How files divide into blocks, which can be read alone, and those into pieces."""
 
+import itertools
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
-
-import numpy as np
 
 from feedline.sources import plan_1
 from feedline.storage.fetch import Fetch
@@ -53,7 +52,7 @@ class Block:
 
 
 def one_block_a_grain(file: File, grains: Grains) -> list[Block]:
-    firsts = np.cumsum([0, *grains.rows]).tolist()
+    firsts = [0, *itertools.accumulate(grains.rows)]
     return [
         Block(file, firsts[place], rows, size, place)
         for place, (rows, size) in enumerate(zip(grains.rows, grains.sizes, strict=True))

@@ -38,7 +38,9 @@ class PrunedSpan:
 
 def with_pieces_joined(span: Span, together: int) -> Span:
     cuts = span.cuts
-    return dataclasses.replace(span, cuts=[*cuts[:-1:together], cuts[-1]]) if cuts else span
+    if not cuts:
+        return span
+    return Span(span.block, [*cuts[:-1:together], cuts[-1]], span.piece_bytes, fetch=span.fetch)
 
 
 class NativeSpan:
@@ -113,13 +115,16 @@ def _divided(
 ) -> Iterator[Piece[Any]]:
     """`bounds` count among the records, of which the rows of `made` are those that are `kept`."""
     rows = bounds if kept is None else kept.searchsorted(bounds).tolist()
-    for (first, last), (start, stop) in zip(pairwise(bounds), pairwise(rows), strict=True):
+    rows = [*rows, rows[-1]]
+    for number, (first, last) in enumerate(pairwise(bounds)):
+        start, stop, next_stop = rows[number : number + 3]
         count, decoded = stop - start, last - first
         digest = 0
         if kept is not None and count < decoded:
             digest = checksum(_chosen(records, kept[start:stop]))
         part = made.part(start, stop) if count else None
-        yield Piece(part, count, decoded, (), end, {} if first else seconds, count, digest)
+        spent = {} if first else seconds
+        yield Piece(part, count, decoded, (), end, spent, count, digest, (), next_stop - stop)
 
 
 def _chosen(records: range | Int64s, rows: Int64s) -> Int64s:

@@ -25,7 +25,7 @@ class Finished(NamedTuple):
     """The parts of its time that belong to other stages."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Piece(Generic[T]):
     value: T | None
     """The rows, or what has been made of them. None if there are none."""
@@ -40,6 +40,8 @@ class Piece(Generic[T]):
     kept: int = 0
     """A checksum of the records that the rows came from, if the steps changed their number."""
     doubts: Sequence[Doubt] = ()
+    next_count: int = 0
+    """The rows of the next piece, if that was made with it."""
 
     @staticmethod
     def of(rows: Rows, seconds: Mapping[str, float]) -> "Piece[Rows]":

@@ -48,6 +48,11 @@ class Feed:
         """Those of the available rows."""
         return self._window.pieces if self._window else ()
 
+    @property
+    def next_rows(self) -> int:
+        """How many rows can be had without waiting, after the available ones."""
+        return self._window.next_rows if self._window else 0
+
     def costs(self, of_pieces: Costs, count: int) -> NDArray[np.float64]:
         """Those of the next available rows."""
         assert self._window
@@ -90,7 +95,7 @@ def _cursor_after(before: Cursor | _Stretch, stretches: Sequence[_Stretch], coun
     return before if isinstance(before, Cursor) else before.place.after(before.stop)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BatchRun:
     """Rows for some whole batches, or for the last and short one."""
 
@@ -121,20 +126,23 @@ class Batcher:
     """Of the draws between sources."""
 
     def runs(self, drawn: int) -> Iterator[BatchRun]:
-        """`drawn` counts the rows before the first. Each run goes out before reading goes on."""
-        count, number, draws = 0, 0, list[Int64s]()
+        """`drawn` counts the rows before the first. Each run goes out before any waiting."""
+        count, number, draws, size = 0, 0, list[Int64s](), self.batch_size
         while live := self._live():
-            row_bytes = max(self.row_bytes(self.feeds[source].pieces) for source in live)
-            most = self.most_batches(row_bytes * self.batch_size) * self.batch_size - count
-            sources = self._draw(live, drawn + count, most) if len(self.feeds) > 1 else None
-            rows = min(self.feeds[0].available(), most) if sources is None else len(sources)
-            if count + rows >= self.batch_size:
-                rows -= (count + rows) % self.batch_size
+            if count < size:
+                row_bytes = max([self.row_bytes(self.feeds[source].pieces) for source in live])
+                most = self.most_batches(row_bytes * size) * size
+            sources = self._draw(live, drawn + count, most - count) if len(self.feeds) > 1 else None
+            rows = min(self.feeds[0].available(), most - count) if sources is None else len(sources)
+            # Each run costs as much as several batches do.
+            goes_on = sources is None and min(self.feeds[0].next_rows, most - count - rows) >= size
+            if count + rows >= size and not goes_on:
+                rows -= (count + rows) % size
             self._take(rows, live, sources, draws)
-            if (count := count + rows) >= self.batch_size:
-                ends = [*range(self.batch_size, count + 1, self.batch_size)]
+            if (count := count + rows) >= size and not goes_on:
+                ends = [*range(size, count + 1, size)]
                 yield self._run(ends, draws, number, row_bytes)
-                number += count // self.batch_size
+                number += count // size
                 drawn, count, draws = drawn + count, 0, []
         if count:
             yield self._run([count], draws, number, row_bytes, is_short=True)

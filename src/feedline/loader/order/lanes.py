@@ -32,7 +32,7 @@ class LaneMaker:
     def group(self, parts: Sequence[BlockShare]) -> Group:
         order, piece_bytes = self._order, self._order.piece_bytes
         blocks = self._source.weighed([part.block for part in parts])
-        parts = [part._replace(block=block) for part, block in zip(parts, blocks, strict=True)]
+        parts = [BlockShare(block, part.rows) for part, block in zip(parts, blocks, strict=True)]
         cuts = [None if part.block.rows is None else part.cuts(piece_bytes) for part in parts]
         extents = list(map(self._extent, parts, cuts))
         if order.shuffle:

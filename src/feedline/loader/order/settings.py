@@ -27,9 +27,10 @@ class Order:
     def piece_bytes(self) -> int:
         return plan_1.piece_bytes(self.window // self.growth, self.open_blocks, self.shuffle)
 
-    def pieces_ahead(self, parallelism: int) -> int:
+    def pieces_ahead(self, parallelism: int, is_remote: bool = False) -> int:
         """A window's worth, with those that are being assembled. More if workers would be idle."""
-        if self.shuffle:
+        # Decoding goes on while the first remote rows wait to hear that their object is unchanged.
+        if self.shuffle or is_remote:
             return self.open_blocks
         return min(max(3 * self.open_blocks // 8, 2 * (parallelism + 1)), self.open_blocks)
 

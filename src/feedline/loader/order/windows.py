@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from feedline.core.arrow.lists import Int64s
-from feedline.core.errors import SpecError
+from feedline.core.errors import DataError, SpecError
 from feedline.dataset.running.chain import SpanJob
 from feedline.dataset.running.piece import Piece
 from feedline.loader.order.groups import Group, Marks
@@ -20,32 +20,36 @@ from feedline.runtime import Abreast, Executor, in_step
 from feedline.sources import Block, Mark, Span
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class WindowPlace:
     """Where a window lies. It holds no rows, so it can be kept for long."""
 
     cursor: Cursor
-    """Its first range starts with this window."""
-    rows: int
-    kept: int
+    """Its first range holds this window."""
+    group: int
+    window: int
+    marks: Marks
     next_marks: Marks | None
     """None if an error follows, which a resumed run must meet again."""
+    skipped: int
+    rows: int
+    kept: list[int]
+    """Of each piece."""
 
     def after(self, row: int) -> Cursor:
         """What is left once the window's rows before `row` have been used."""
         current, *later = self.cursor.ranges
-        group, window = current.start[:2]
         if row == self.rows and self.next_marks is not None:
-            start, marks, seen = GroupPosition(group, window + 1), self.next_marks, False
+            start, marks, kept = GroupPosition(self.group, self.window + 1), self.next_marks, None
         else:
-            start, marks, seen = GroupPosition(group, window, row, self.rows), current.marks, True
-        left = dataclasses.replace(
-            current, start=start, marks=marks, seen=seen, kept=self.kept if seen else None
-        )
-        return dataclasses.replace(self.cursor, ranges=(left, *later))
+            start = GroupPosition(self.group, self.window, row, self.rows)
+            marks, kept = self.marks, _digest(self.kept)
+        seen = kept is not None
+        left = dataclasses.replace(current, start=start, marks=marks, seen=seen, kept=kept)
+        return Cursor((left, *later), self.cursor.next_period, self.skipped)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Window:
     pieces: Sequence[Any]
     """Prepared for the collator."""
@@ -55,6 +59,8 @@ class Window:
     stop: int
     """The part of `order` that belongs to this rank and is yet to come."""
     place: WindowPlace
+    next_rows: int
+    """Those of the next window, if they can be had without waiting. Else 0."""
 
 
 @dataclass
@@ -103,10 +109,9 @@ class Windows:
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
         order, skipped = self.planner.order, cursor.skipped
-        ahead, announce = order.pieces_ahead(self.executor.parallelism), None
-        if self.planner.source.is_remote:
-            # Decoding goes on while the first rows wait to hear that their object is unchanged.
-            ahead, announce = order.open_blocks, SpanJob.announce
+        is_remote = self.planner.source.is_remote
+        ahead = order.pieces_ahead(self.executor.parallelism, is_remote)
+        announce = SpanJob.announce if is_remote else None
         with closing(in_step(self._visits(cursor), self.executor, ahead, announce)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
@@ -168,47 +173,60 @@ class Windows:
         self, visit: _Visit, found: dict[int, list[Piece[Any]]], skipped: int
     ) -> Generator[Window, None, int]:
         """Yields the window unless it is empty. Returns the number of places skipped so far."""
-        current, *later = visit.cursor.ranges
+        current, here = visit.cursor.ranges[0], (visit.number, visit.window)
         pieces = [piece for of_block in found.values() for piece in of_block]
-        faults = [fault for piece in pieces for fault in piece.faults]
-        rows, here = sum(piece.count for piece in pieces), (visit.number, visit.window)
-        start, stop = (end.rows_before(*here, rows) for end in (current.start, current.stop))
-        begun = here == current.start[:2] and current.start.row
-        tolerance, shuffle = self.planner.source.tolerance, self.planner.order.shuffle
-        kept = zlib.crc32(repr([piece.kept for piece in pieces]).encode())
-        fatal = bool(faults) and not tolerance.skips
+        rows, faults, kept, source = 0, list[DataError](), [], self.planner.source
+        for piece in pieces:
+            rows += piece.count
+            faults += piece.faults
+            kept.append(piece.kept)
+            if piece.doubts:
+                source.doubts.note(piece.doubts)
+        start, stop = current.start.rows_before(*here, rows), current.stop.rows_before(*here, rows)
+        fatal = bool(faults) and not source.tolerance.skips
         if fatal:
-            stop = 0 if shuffle else min(stop, pieces[0].before_fault)
-        elif begun and current.seen and rows != current.start.rows:
-            raise SpecError(
-                f"the state was saved in a window of {current.start.rows} rows, which now has "
-                f"{rows}. The files' content, a filter or a map has changed since"
-            )
-        elif begun and current.seen and current.kept not in (None, kept):
-            raise SpecError(
-                "the state was saved in a window that now has as many rows, but others. The "
-                "files' content or a filter has changed since"
-            )
-        elif not begun:  # Else whoever began the window has counted its faults.
-            faults = [fault for fault in faults if (fault.path, fault.record) not in self._met]
-            self._met.update((fault.path, fault.record) for fault in faults)
-            tolerance.check(faults, skipped)
-            skipped += len(faults)
-            self.report.add_skipped(faults)
+            stop = 0 if self.planner.order.shuffle else min(stop, pieces[0].before_fault)
+        elif current.start.row and here == current.start[:2]:
+            _expect_as_saved(current, rows, kept)  # Whoever began it has counted its faults.
+        elif faults:
+            skipped += self._skip(faults, skipped)
         self.report.add_pieces(pieces)
-        self.planner.source.doubts.note(doubt for piece in pieces for doubt in piece.doubts)
 
         marks = visit.marks
         visit.move_on(found)
         if start < stop:
-            entry = dataclasses.replace(current, start=GroupPosition(*here), marks=marks)
-            cursor = Cursor((entry, *later), visit.cursor.next_period, skipped)
             place_in_plan = self.epoch, current.period, current.share, *here
             order = self.planner.ordered(rows, "window", *place_in_plan)
-            place = WindowPlace(cursor, rows, kept, None if fatal else visit.marks)
-            yield Window(
-                [piece.value for piece in pieces if piece.count], order, start, stop, place
-            )
+            next_marks = None if fatal else visit.marks
+            place = WindowPlace(visit.cursor, *here, marks, next_marks, skipped, rows, kept)
+            values = [piece.value for piece in pieces if piece.count]
+            is_next_whole = (visit.number, visit.window) < current.stop[:2]
+            yield Window(values, order, start, stop, place, is_next_whole * pieces[-1].next_count)
         if fatal:
             raise faults[0]
         return skipped
+
+    def _skip(self, faults: Sequence[DataError], earlier: int) -> int:
+        """Returns how many of them are new."""
+        new = [fault for fault in faults if (fault.path, fault.record) not in self._met]
+        self._met.update((fault.path, fault.record) for fault in new)
+        self.planner.source.tolerance.check(new, earlier)
+        self.report.add_skipped(new)
+        return len(new)
+
+
+def _digest(kept: list[int]) -> int:
+    return zlib.crc32(repr(kept).encode())
+
+
+def _expect_as_saved(begun: Range, rows: int, kept: list[int]) -> None:
+    if begun.seen and rows != begun.start.rows:
+        raise SpecError(
+            f"the state was saved in a window of {begun.start.rows} rows, which now has "
+            f"{rows}. The files' content, a filter or a map has changed since"
+        )
+    if begun.seen and begun.kept not in (None, _digest(kept)):
+        raise SpecError(
+            "the state was saved in a window that now has as many rows, but others. The "
+            "files' content or a filter has changed since"
+        )

@@ -52,8 +52,8 @@ class Parquet(Format):
         return footer_of(file).grains
 
     def weighed(self, block: Block) -> Block:
-        size, held = page_reading.footer_for(Span(block, ())).weights[block.place]
-        return dataclasses.replace(block, size=size, held=held)
+        size, held = page_reading.footer_for(block).weights[block.place]
+        return Block(block.file, block.first, block.rows, size, block.place, block.grains, held)
 
     def bounds(self, file: File, columns: pa.Schema) -> dict[str, Bounds]:
         footer = footer_of(file)
@@ -67,7 +67,7 @@ class Parquet(Format):
             return bounds_in(footer.stored, footer.grains.rows, fields)
 
     def ranges(self, projection: Projection, span: Span) -> list[ByteRange]:
-        footer = page_reading.footer_for(span)
+        footer = page_reading.footer_for(span.block)
         choice = choice_for(projection, span.block.file, footer)
         with reporting("Parquet", span.block.file):
             return list(ranges_of(span, footer, choice, not projection.skips_damage))

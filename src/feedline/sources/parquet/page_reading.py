@@ -13,7 +13,7 @@ from feedline.core.arrow.batches import batch_of
 from feedline.core.arrow.native_batches import NativeBatch
 from feedline.core.errors import DataError
 from feedline.runtime.executor import Declined
-from feedline.sources.blocks import Mark, Span
+from feedline.sources.blocks import Block, Mark, Span
 from feedline.sources.parquet.arrow_reading import arrow_pieces
 from feedline.sources.parquet.choice import Choice, choice_for
 from feedline.sources.parquet.footers import Footer, footer_of
@@ -22,15 +22,15 @@ from feedline.sources.rows import Rows
 from feedline.storage import traffic
 
 
-def footer_for(span: Span) -> Footer:
-    block, footer = span.block, footer_of(span.block.file)
+def footer_for(block: Block) -> Footer:
+    footer = footer_of(block.file)
     if footer.grains.rows[block.place : block.place + 1] != [block.rows]:
         raise block.file.changed(f"row group {block.place} is not as its index says")
     return footer
 
 
 def read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
-    footer = footer_for(span)
+    footer = footer_for(span.block)
     choice = choice_for(projection, span.block.file, footer)
     if pages := _opened(projection, span, footer, choice):
         others = arrow_pieces(projection, span, footer, choice.others) if choice.others else None
@@ -47,7 +47,7 @@ def read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
 
 
 def native_pieces(projection: Projection, span: Span) -> NativePieces | None:
-    footer = footer_for(span)
+    footer = footer_for(span.block)
     choice = choice_for(projection, span.block.file, footer)
     return _opened(projection, span, footer, choice) if choice.schema is projection.schema else None
 

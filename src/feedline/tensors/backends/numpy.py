@@ -13,7 +13,7 @@ class NumPyBackend(Backend):
 
     def convert(self, outputs: Mapping[str, Any]) -> Batch:
         batch = Batch(outputs)
-        if dict in map(type, outputs.values()):
+        if dict in set(map(type, outputs.values())):
             batch.update({name: self.convert(v) for name, v in outputs.items() if type(v) is dict})
         return batch
 

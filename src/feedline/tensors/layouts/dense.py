@@ -142,7 +142,7 @@ class _Block:
 
     def finish(self, outputs: Outputs, rows: int, *parts: Gathered) -> None:
         if isinstance(found := parts[0][0], _native.Borrowed):
-            block: Any = found.arrays(self.dtype, (rows, *self.shape))
-        else:
-            block = dtypes.finished(found, self.dtype, (len(self.slots), rows, *self.shape))
+            found.put(outputs, self.slots, self.dtype, (rows, *self.shape))
+            return
+        block = dtypes.finished(found, self.dtype, (len(self.slots), rows, *self.shape))
         outputs.update(zip(self.slots, block))  # noqa: B905 (ending an array's iterator is slow)
