@@ -32,6 +32,15 @@ struct Borrowed {
   std::vector<Shared<void>> items;
 };
 
+// Its buffers, and then its sizes.
+nb::list as_list(Part part) {
+  nb::list all;
+  for (Buffer& buffer : part.buffers) all.append(to_numpy<uint8_t>(std::move(buffer)));
+  if (!part.borrowed.empty()) all.append(Borrowed{std::move(part.borrowed)});
+  all.append(part.sizes);
+  return all;
+}
+
 // Gathers a run of batches.
 class GatherTask : public Task {
  public:
@@ -57,22 +66,19 @@ class GatherTask : public Task {
     pieces_.clear();
   }
 
-  // Gives a batch away: its rows and, for each gather, a list of its buffers and then its sizes.
-  nb::tuple take(size_t batch) {
+  // Gives the batches away: the rows of each and, for each gather, its part of each.
+  nb::tuple take() {
     if (failure()) std::rethrow_exception(failure());
-    nb::list parts;
-    for (auto& result : results_) {
-      nb::list part;
-      for (Buffer& buffer : result.at(batch).buffers) {
-        part.append(to_numpy<uint8_t>(std::move(buffer)));
-      }
-      if (auto& items = result[batch].borrowed; !items.empty()) {
-        part.append(Borrowed{std::move(items)});
-      }
-      part.append(result[batch].sizes);
-      parts.append(part);
+    nb::list rows, gathers;
+    for (size_t batch = 0; batch < selection_.batches(); ++batch) {
+      rows.append(selection_.rows(batch));
     }
-    return nb::make_tuple(selection_.rows(batch), parts);
+    for (std::vector<Part>& parts : std::exchange(results_, {})) {
+      nb::list own;
+      for (Part& part : parts) own.append(as_list(std::move(part)));
+      gathers.append(own);
+    }
+    return nb::make_tuple(rows, gathers);
   }
 
   double seconds = 0;

@@ -134,7 +134,7 @@ class Assembler:
         pieces = pieces or [self._collator.prepare(empty_batch(self._schema))]
         task = self.gathering(pieces, rows, ends, full)
         task.run()
-        return [self.take(task, ends, full, number) for number in range(len(ends))]
+        return self.take(task, ends, full)
 
     def gathering(
         self, pieces: Sequence[Any], rows: range | Int64s, ends: Sequence[int], full: int
@@ -145,11 +145,12 @@ class Assembler:
         """About what an average row of the pieces takes in a batch."""
         return self._collator.row_bytes(pieces)
 
-    def take(self, task: _native.GatherTask, ends: Sequence[int], full: int, number: int) -> Any:
-        outputs = self._collator.take(task, number)
+    def take(self, task: _native.GatherTask, ends: Sequence[int], full: int) -> list[Any]:
+        batches = self._collator.take(task)
         if full:
-            outputs[ROW_MASK] = np.arange(full) < ends[number] - (ends[number - 1] if number else 0)
-        return self._backend.convert(outputs)
+            for outputs, (start, stop) in zip(batches, pairwise([0, *ends]), strict=True):
+                outputs[ROW_MASK] = np.arange(full) < stop - start
+        return list(map(self._backend.convert, batches))
 
     def explained(self) -> str:
         return f"gather {', '.join(self.outputs) or 'nothing'}"

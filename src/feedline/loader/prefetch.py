@@ -160,8 +160,7 @@ class Prefetcher:
         """On the trainer's thread, which would have to wait for any other, and then be woken."""
         pool.wait_for(task, helps=True)
         self.report.spend("assemble", task.seconds)
-        take = partial(self.assembler.take, task, ends, self.full_rows)
-        return list(map(take, range(len(ends))))
+        return self.assembler.take(task, ends, self.full_rows)
 
     def _batches(self, run: BatchRun, place: BatchPlace) -> list[Any]:
         started = time.perf_counter()

@@ -151,10 +151,9 @@ class Collator:
         `ends` says after how many of them each batch ends; without it there is one. A batch of
         fewer than `least_rows` is filled up with zeros and empty rows.
         """
-        ends = ends or [len(rows)]
-        task = self.gathering(pieces, rows, ends, least_rows)
+        task = self.gathering(pieces, rows, ends or [len(rows)], least_rows)
         task.run()
-        return [self.take(task, number) for number in range(len(ends))]
+        return self.take(task)
 
     def gathering(
         self, pieces: Sequence[Prepared], rows: range | Int64s, ends: Sequence[int], least_rows: int
@@ -168,7 +167,7 @@ class Collator:
         assert self._cost_slot is not None
         gathers = _native.Gathers([_native.BlockGather([self._cost_slot], [8], False)])
         (task := gathers.task(pieces, _chosen(rows), [len(rows)], 0)).run()
-        costs: NDArray[np.float64] = task.take(0)[1][0][0].view(np.float64)
+        costs: NDArray[np.float64] = task.take()[1][0][0][0].view(np.float64)
         return costs
 
     def exported(self) -> tuple[list[Gather], list[View]]:
@@ -178,10 +177,10 @@ class Collator:
         """About what an average row of the pieces takes once it is gathered."""
         return self._gathers.row_bytes(pieces)
 
-    def take(self, gathered: _native.GatherTask, number: int) -> Outputs:
-        """One of the batches of a task that has been run. Each can be taken once."""
+    def take(self, gathered: _native.GatherTask) -> list[Outputs]:
+        """The batches of a task that has been run. They can be taken once."""
         try:
-            rows, parts = gathered.take(number)
+            rows, parts = gathered.take()
         except _native.TooLarge as error:
             raise DataError(str(error)) from None
         return self._group.finish(rows, iter(parts))
@@ -194,11 +193,11 @@ def _chosen(rows: range | Int64s) -> Any:
 
 
 class _Group:
-    """Builds one dict of outputs, in the order that they were asked for."""
+    """Builds a dict of outputs for each batch, in the order that they were asked for."""
 
     def __init__(self, plan: OutputPlan) -> None:
         self._template = dict.fromkeys(plan.names)
-        self._makers = [(maker, range(len(maker.gathers()))) for maker in plan.makers.values()]
+        self._makers = [(maker, len(maker.gathers())) for maker in plan.makers.values()]
         self._nested = [(name, _Group(nested)) for name, nested in plan.names.items() if nested]
         self.only_wraps: bool = all(maker.only_wraps for maker in plan.makers.values()) and all(
             group.only_wraps for _, group in self._nested
@@ -211,15 +210,18 @@ class _Group:
     def views(self, first: Iterator[int]) -> Iterator[View]:
         """`first` counts the gathers of all groups."""
         for maker, gathers in self._makers:
-            numbers = [next(first) for _ in gathers]
+            numbers = list(itertools.islice(first, gathers))
             yield from (view._replace(gather=numbers[view.gather]) for view in maker.views())
         for name, group in self._nested:
             yield from (view._replace(name=f"{name}.{view.name}") for view in group.views(first))
 
-    def finish(self, rows: int, parts: Iterator[Gathered]) -> Outputs:
-        outputs: Outputs = self._template.copy()
+    def finish(self, rows: list[int], parts: Iterator[list[Gathered]]) -> list[Outputs]:
+        """Given the rows of each batch and, for each gather, its part of each."""
+        batches: list[Outputs] = [self._template.copy() for _ in rows]
         for maker, gathers in self._makers:
-            maker.finish(outputs, rows, *[next(parts) for _ in gathers])
+            for arguments in zip(batches, rows, *itertools.islice(parts, gathers), strict=True):
+                maker.finish(*arguments)
         for name, group in self._nested:
-            outputs[name] = group.finish(rows, parts)
-        return outputs
+            for outputs, nested in zip(batches, group.finish(rows, parts), strict=True):
+                outputs[name] = nested
+        return batches
