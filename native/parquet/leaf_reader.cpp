@@ -154,6 +154,11 @@ LeafRows LeafReader::read(int64_t rows, int64_t likely_entries) {
   const size_t width = width_of(leaf_.physical);
   out.values.room(likely_entries * (width ? width : sizeof(int64_t)));
   if (leaf_.most_repetition) out.repetitions.room(likely_entries);
+  // Other leaves have pushed it out of the caches, and memory is several times faster in order.
+  const size_t words = dictionary_ ? dictionary_->size * dictionary_->width : 0;
+  if (words && words <= kCachedBytes && size_t(likely_entries) > words / 64) {
+    prefetch(dictionary_->values<uint8_t>(), words);
+  }
   while (true) {
     if (const int64_t count = entries_of(rows)) read_entries(count, out);
     // The last list may go on in the next page.
@@ -199,11 +204,6 @@ void LeafReader::read_indexed(int64_t count, LeafRows& out) {
   // Values among nulls are read again at once, to be spread out. Others only after all leaves.
   const bool streams =
       count >= kStreamedValues && (leaf_.most_repetition || !out.definitions.size());
-  // Memory is several times faster in order, and other leaves have pushed it out of the caches.
-  const size_t size = dictionary.size * dictionary.width;
-  if (!out.present && size <= kCachedBytes && size_t(count) > size / 64) {
-    prefetch(dictionary.values<uint8_t>(), size);
-  }
   if (dictionary.width) {
     uint8_t* const values = extended<uint8_t>(out.values, count * dictionary.width);
     return look_up(*runs_, dictionary, values, count, streams);

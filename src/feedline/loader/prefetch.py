@@ -33,7 +33,7 @@ _MADE_AHEAD, _FETCHED_AHEAD = 2, 3
 _LEAST_ROOM = 16 << 20
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ready:
     """Consecutive batches that are being assembled."""
 

@@ -256,7 +256,7 @@ def _then(
     return (partial(run, task) for task in tasks)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class SpanJob:
     """The `Job` of reading a span, with what is made of each piece that has rows."""
 
