@@ -19,25 +19,25 @@ inline At find(At at, At end, uint8_t byte) {
 
 constexpr size_t kMaskBytes = 64;
 
-  // Bit i says whether `at[i]` is one of the three bytes.
-  inline uint64_t places_of(At at, uint8_t one, uint8_t two, uint8_t three) {
-    uint64_t found = 0;
+// Bit i says whether `at[i]` is one of the three bytes.
+inline uint64_t places_of(At at, uint8_t one, uint8_t two, uint8_t three) {
+  uint64_t found = 0;
 #if defined(__SSE2__)
-    for (size_t i = 0; i < kMaskBytes; i += 16) {
-      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
-      const auto is = [&](uint8_t byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
-      found |= uint64_t(_mm_movemask_epi8(is(one) | is(two) | is(three))) << i;
-    }
-#else
-    for (size_t i = 0; i < kMaskBytes; i += 8) {
-      uint8_t flags[8];
-      for (size_t j = 0; j < 8; ++j)
-        flags[j] = at[i + j] == one || at[i + j] == two || at[i + j] == three;
-      found |= load<uint64_t>(flags) * 0x0102040810204080 >> 56 << i;
-    }
-#endif
-    return found;
+  for (size_t i = 0; i < kMaskBytes; i += 16) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
+    const auto is = [&](uint8_t byte) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)); };
+    found |= uint64_t(_mm_movemask_epi8(is(one) | is(two) | is(three))) << i;
   }
+#else
+  for (size_t i = 0; i < kMaskBytes; i += 8) {
+    uint8_t flags[8];
+    for (size_t j = 0; j < 8; ++j)
+      flags[j] = at[i + j] == one || at[i + j] == two || at[i + j] == three;
+    found |= load<uint64_t>(flags) * 0x0102040810204080 >> 56 << i;
+  }
+#endif
+  return found;
+}
 
 inline Bytes trimmed(Bytes text) {
   while (text.size() && *text.begin == ' ') ++text.begin;

@@ -3,6 +3,30 @@
 namespace feedline {
 namespace {
 
+constexpr size_t kPackedAhead = 256;
+
+uint64_t word_at(const uint8_t* packed, uint64_t bit) {
+  return load<uint64_t>(packed + bit / 8) >> bit % 8;
+}
+
+// How many eights of indices count up from `first`, of `most` that could without overflowing.
+template <int kEach>
+int64_t counting_eights(const uint8_t* packed, uint64_t bits, uint64_t first, int64_t most) {
+  uint64_t expected = 0, step = 0, mask = 0;
+  for (uint64_t i = 0; i < kEach; ++i) {
+    expected += (first + i) << i * bits, step += uint64_t{kEach} << i * bits;
+    mask |= ((uint64_t{1} << bits) - 1) << i * bits;
+  }
+  for (int64_t eight = 0; eight < most; ++eight, packed += bits) {
+    uint64_t difference = 0;
+    for (int i = 0; i < 8; i += kEach, expected += step) {
+      difference |= word_at(packed, i * bits) ^ expected;
+    }
+    if (difference & mask) return eight;
+  }
+  return most;
+}
+
 // Unpacks, checks, looks up and stores in one loop, so that the stores drain during the rest.
 template <class Value, bool kStreams, class ValueAt>
 struct Lookup {
@@ -16,20 +40,49 @@ struct Lookup {
     *out = value;
   }
 
+  void put_counting(uint64_t first, Value* out, int64_t count) const {
+    constexpr int64_t kVector = 16 / sizeof(Value);
+    const Lookup own = *this;
+    int64_t i = 0;
+    for (; i < count && uintptr_t(out + i) % 16; ++i) store(own.value_at(first + i), out + i);
+    for (; kStreams && i + kVector <= count; i += kVector) {
+      Value some[kVector];
+      for (int j = 0; j < kVector; ++j) some[j] = own.value_at(first + i + j);
+      stream_aligned(out + i, some, sizeof some);
+    }
+    for (; i < count; ++i) store(own.value_at(first + i), out + i);
+  }
+
   // One load holds `kEach` indices.
   template <int kEach>
-  void put_eights(const uint8_t* packed, Value* out, int64_t eights) const {
+  void put_any_eights(const uint8_t* packed, Value* out, int64_t eights) const {
     const Lookup own = *this;  // The stores can't change a copy, so it stays in registers.
     for (Value* const end = out + 8 * eights; out < end; out += 8, packed += own.bits) {
+      __builtin_prefetch(packed + kPackedAhead);
       if (!kStreams) prefetch_for_writing(out);
 #pragma GCC unroll 4
-      for (uint64_t first = 0; first < 8; first += kEach) {
-        const uint64_t bit = first * own.bits, word = load<uint64_t>(packed + bit / 8) >> bit % 8;
+      for (int first = 0; first < 8; first += kEach) {
+        const uint64_t word = word_at(packed, first * own.bits);
 #pragma GCC unroll 4
         for (int i = 0; i < kEach; ++i) {
           own.put(bit_field(word, i * own.bits, own.bits), out + first + i);
         }
       }
+    }
+  }
+
+  // Where few values repeat, as with most floats and keys, the indices mostly count up.
+  template <int kEach>
+  void put_eights(const uint8_t* packed, Value* out, int64_t eights) const {
+    while (eights) {
+      const uint64_t first = packed_number(packed, bits, 0),
+                     stop = std::min(size, uint64_t{1} << bits);
+      const int64_t most = first < stop ? std::min<int64_t>(eights, (stop - first) / 8) : 0;
+      const int64_t counting = counting_eights<kEach>(packed, bits, first, most);
+      const int64_t others = counting ? counting < eights : eights, done = counting + others;
+      put_counting(first, out, 8 * counting);
+      put_any_eights<kEach>(packed + counting * bits, out + 8 * counting, others);
+      packed += done * bits, out += 8 * done, eights -= done;
     }
   }
 

@@ -1,6 +1,7 @@
 #include "parquet/pages.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "parquet/codecs.h"
 #include "parquet/thrift.h"
@@ -10,6 +11,7 @@ namespace {
 
 // Long statistics make a header longer.
 constexpr int64_t kUsualHeader = 256, kLongestHeader = 16 << 20;
+constexpr int64_t kUsualDictionary = 1 << 20;
 
 PageHeader parsed_header(Thrift& thrift) {
   PageHeader page;
@@ -44,7 +46,10 @@ PageHeader parsed_header(Thrift& thrift) {
 
 PageHeader PageReader::next_header() {
   const int64_t most = std::min(stop() - position_, kLongestHeader);
-  for (int64_t wanted = std::min(kUsualHeader, most);; wanted = std::min(8 * wanted, most)) {
+  // A dictionary is always needed, and so comes in one read with its header and the next.
+  const int64_t dictionary = position_ == chunk_.start ? chunk_.data_start - chunk_.start : 0;
+  const int64_t first = kUsualHeader + (dictionary <= kUsualDictionary ? dictionary : 0);
+  for (int64_t wanted = std::min(first, most);; wanted = std::min(8 * wanted, most)) {
     if (const int64_t held = ahead_.size(); held < wanted) {
       ahead_.resize(wanted);
       source_.read(position_ + held, ahead_.data() + held, wanted - held);
@@ -73,10 +78,10 @@ Page PageReader::read(const PageHeader& page) {
   // The next header comes in the same read.
   const int64_t held = ahead_.size();
   const int64_t wanted = std::max(held, std::min(page.stored + kUsualHeader, stop() - position_));
-  Buffer stored(wanted);
-  std::copy(ahead_.begin(), ahead_.end(), stored.data());
+  Buffer stored = std::exchange(ahead_, Buffer());
+  stored.resize(wanted);
   if (held < wanted) source_.read(position_ + held, stored.data() + held, wanted - held);
-  ahead_.assign(stored.data() + page.stored, stored.data() + wanted);
+  ahead_.append(stored.data() + page.stored, wanted - page.stored);
   position_ += page.stored;
   stored.resize(page.stored);
   return {page, std::move(stored)};
@@ -104,7 +109,7 @@ void PageReader::move_to(int64_t offset) {
   if (offset < position_ || offset > stop()) throw Malformed{};
   const int64_t skipped = offset - position_, held = ahead_.size();
   if (skipped > held) source_.pass_over(position_ + held, skipped - held);
-  ahead_.erase(ahead_.begin(), ahead_.begin() + std::min(skipped, held));
+  ahead_.drop_front(std::min(skipped, held));
   position_ = offset;
 }
 

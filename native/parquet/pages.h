@@ -49,7 +49,7 @@ class PageReader {
   ByteSource& source_;
   const Chunk& chunk_;
   int64_t position_;
-  std::vector<uint8_t> ahead_;  // The bytes from there on that have been read.
+  Buffer ahead_;  // The bytes from there on that have been read.
 };
 
 }  // namespace feedline

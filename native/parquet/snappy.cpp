@@ -97,8 +97,8 @@ class ShortPairs {
       // A shuffle keeps to 16 bytes, and gives 0 for a place with its top bit set.
       const Vector copy = Vector(_mm256_shuffle_epi8(here, __m256i(literal + places + 0x70)) |
                                  _mm256_shuffle_epi8(later, __m256i(literal + places - 16)));
-      const Vector is_short = Vector(_mm256_cmpgt_epi8(_mm256_set1_epi8(kLongestLiteral + 2),
-                                                       __m256i(literal)));
+      const Vector is_short =
+          Vector(_mm256_cmpgt_epi8(_mm256_set1_epi8(kLongestLiteral + 2), __m256i(literal)));
       const Vector step = (literal + (copy & 3) + 1) & is_short;
       std::memcpy(steps + at, &step, sizeof step);
     }

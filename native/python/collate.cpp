@@ -25,7 +25,8 @@ struct Borrowed {
   void put(nb::dict outputs, nb::dict names, nb::handle dtype, const std::vector<intptr_t>& shape) {
     if (names.size() != items.size()) throw std::invalid_argument("each array needs a name");
     auto next = items.begin();
-    for (const auto [name, _] : names) outputs[name] = numpy_array(std::move(*next++), dtype, shape);
+    for (const auto [name, _] : names)
+      outputs[name] = numpy_array(std::move(*next++), dtype, shape);
     items.clear();
   }
 

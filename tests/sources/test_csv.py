@@ -194,6 +194,28 @@ def test_declared_types(read, tmp_path):
         rows(read(CLEAN, types={"prise": "string"}))
 
 
+@pytest.mark.parametrize("beside", ["1", "1.5"], ids=["alone", "beside floats"])
+@pytest.mark.parametrize("type", ["int8", "int16", "int32", "uint8", "uint16", "uint32"])
+def test_integers_at_the_ends_of_their_type(read, type, beside):
+    least, most = int(np.iinfo(type).min), int(np.iinfo(type).max)
+    values = [least, least - 1, "", most + 1, most, 2**32 + 1, -(2**63), 7]
+    text = "n,other\n" + "".join(f"{value},{beside}\n" for value in values)
+    with pytest.warns(fl.DataWarning, match=f"4 place.*line 3 has '{least - 1}'; expected {type}"):
+        found = read(text, on_error="skip_record", types={"n": type}).to_arrow()
+    assert found["n"].equals(pa.chunked_array([[least, None, most, 7]], type))
+
+
+@pytest.mark.parametrize("type", ["string", "large_string"])
+def test_bytes_that_are_text_only_with_those_of_the_next_row(read, type):
+    text = b"id,name\n1,\xc3\xa9\n2,a\xc3\n3,\xa9b\n4,\n5,\xed\xa0\x80\n"
+    options = {"on_error": "skip_record", "encoding": "utf-8"}
+    with pytest.warns(fl.DataWarning, match="3 place.*line 3 is not UTF-8"):
+        found = read(text, **options, types={"name": type}).select(["name", "id"]).to_arrow()
+    found.validate(full=True)
+    assert found.to_pydict() == {"name": ["é", None], "id": [1, 4]}
+    assert rows(read(text, **options, types={"name": "binary"}))["name"][1] == b"a\xc3"
+
+
 @pytest.mark.parametrize("late", ["x9", "007", "0.5"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_late_contradiction_names_column_line_and_remedy(read, late, pack):

@@ -292,6 +292,20 @@ def test_dictionaries_of_each_size(tmp_path, kernels, bits):
     assert_same(decoded(tmp_path / "a", [3, 50, len(table)]), table[3:])
 
 
+@pytest.mark.parametrize("rows", [300, 4096, 20_003, 140_000])
+@pytest.mark.parametrize("repeats", [0, 0.001, 0.05])
+def test_dictionaries_in_which_few_values_repeat(tmp_path, kernels, rows, repeats):
+    numbers = np.random.default_rng(rows)
+    ranks = np.arange(rows)
+    ranks[numbers.random(rows) < repeats] //= 3
+    ranks[101:112] = 5  # A run, after which the eights lie differently in memory.
+    values = numbers.permutation(rows)[ranks]
+    table = pa.table({"wide": values, "narrow": values.astype("f4"), "text": values.astype(str)})
+    pq.write_table(table, tmp_path / "a", dictionary_pagesize_limit=1 << 24)
+    for cuts in ([0, rows], [1, 130, 133, rows]):
+        assert_same(decoded(tmp_path / "a", cuts), table[cuts[0] :])
+
+
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize("nulls", [0, 0.002, 0.2, 0.97])
 def test_long_pieces_which_are_written_past_the_caches(tmp_path, kernels, version, nulls):
@@ -369,6 +383,13 @@ def test_texts_outlive_their_dictionary(tmp_path):
         assert [text for batch in fl.Loader(data, 1000) for text in batch.text] == texts
 
 
+def test_indices_that_count_up_past_the_dictionary(tmp_path, kernels):
+    pq.write_table(pa.table({"n": np.arange(400) % 200}), tmp_path / "a", compression=None)
+    edit(tmp_path / "a", bytes([*range(200), *range(8)]), bytes(range(208)))
+    with pytest.raises(_native.Unsound):
+        decoded(tmp_path / "a", [0, 400])
+
+
 def snappy_elements(chance, size):
     """Some in each form, which no compressor would choose, and the bytes that they stand for."""
     stored, content = bytearray(), bytearray()
@@ -426,7 +447,7 @@ def write_page(path, stored, size, rows, codec=1, encoding=0):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_each_element_of_snappy(tmp_path, seed):
+def test_each_element_of_snappy(tmp_path, kernels, seed):
     chance = random.Random(seed)
     rows = chance.choice([1, 5, 300, 60_000])
     stored, content = snappy_elements(chance, 4 * rows)
@@ -446,6 +467,14 @@ def test_a_page_that_is_one_literal_of_snappy(tmp_path, length_bytes, excess):
             decoded(tmp_path / "a", [0, 50])
     else:
         assert decoded(tmp_path / "a", [0, 7, 50])["n"].to_pylist() == content.tolist()
+
+
+@pytest.mark.parametrize("dictionary", [False, True])
+def test_pages_that_are_several_literals_of_snappy(tmp_path, dictionary):
+    table = pa.table({"n": np.random.default_rng(1).integers(2**63, size=50_001)})
+    required = table.cast(pa.schema([pa.field("n", pa.int64(), nullable=False)]))
+    pq.write_table(required, tmp_path / "a", use_dictionary=dictionary, compression="snappy")
+    assert_same(decoded(tmp_path / "a", [0, 9000, len(table)]), table)
 
 
 @pytest.mark.parametrize("bits", [0, 3, 8, 12, 16, 20, 24, 32, 40, 56, 63])

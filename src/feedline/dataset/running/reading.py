@@ -112,8 +112,9 @@ class Reading:
 
     def passes_over(self, block: Block) -> bool:
         """Whether a counted block is sure to give neither rows nor faults."""
-        with suppress(Error):  # The block's own tasks meet it again.
-            return self.tolerance.on_error != "skip_file" and self._is_ruled_out(block)
+        if self.tests and self.tolerance.on_error != "skip_file":
+            with suppress(Error):  # The block's own tasks meet it again.
+                return self._is_ruled_out(block)
         return False
 
     def native_pieces(self, span: Span) -> NativePieces | None:

@@ -1,6 +1,5 @@
 """Parquet files. A row group is a block, and is read a page at a time."""
 
-import dataclasses
 import functools
 from collections.abc import Collection, Sequence
 
