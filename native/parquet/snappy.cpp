@@ -18,7 +18,7 @@ struct Tags {
   uint8_t literal[256], literal_size[256];  // Without and with its tag. 0 for a copy.
   uint32_t offset[256];                     // A copy's high bits.
   uint32_t low_mask[256];                   // Its low bits, among the four bytes that follow.
-  uint32_t short_mask[256];  // The same, but 0 unless it is at most 16 long and 64 KiB back.
+  uint32_t short_mask[256];                 // The same, but 0 if they are more than two bytes.
 };
 
 constexpr Tags kTags = [] {
@@ -30,10 +30,14 @@ constexpr Tags kTags = [] {
     all.literal_size[tag] = kind ? 0 : tag / 4 + 2;
     all.offset[tag] = kind == 1 ? tag / 32 << 8 : 0;
     all.low_mask[tag] = masks[kind];
-    all.short_mask[tag] = kind < 3 && all.length[tag] <= 16 ? masks[kind] : 0;
+    all.short_mask[tag] = kind < 3 ? masks[kind] : 0;
   }
   return all;
 }();
+
+using Sixteen = uint8_t __attribute__((vector_size(16)));
+alignas(32) constexpr int8_t kOnes[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
+                                          -1, -1, -1, -1, -1, -1, -1, -1};
 
 // The two may overlap.
 void move_16(uint8_t* to, const uint8_t* from) { std::memmove(to, from, 16); }
@@ -70,7 +74,7 @@ class ShortPairs {
   }
 
  private:
-  static constexpr size_t kLongestLiteral = 8, kVector = 32, kMeasuredAtOnce = 1024;
+  static constexpr size_t kLongestLiteral = 12, kVector = 32, kMeasuredAtOnce = 1024;
 
   bool measure_from(const uint8_t* in) {
     if (size_t(in_end_ - in) < 2 * kVector || !can_measure()) return false;
@@ -127,14 +131,16 @@ class ShortPairs {
     size_t done = output;
     for (const size_t size = size_; done < size && *step;) {
       const size_t tag = *in, literal = kTags.literal[tag], before = kTags.literal_size[tag];
-      const size_t copy = in[before], length = kTags.length[copy], own = *step;
+      const size_t copy = in[before], length = literal + kTags.length[copy], own = *step;
       const size_t offset =
           (load<uint16_t>(in + before + 1) & kTags.short_mask[copy]) + kTags.offset[copy];
       size_t from;
-      if (offset < length || __builtin_sub_overflow(done, offset, &from)) break;
-      std::memcpy(first + done, in + 1, kLongestLiteral);
-      done += literal;
-      move_16(first + done, first + from + literal);
+      if (length > 16 || offset < length || __builtin_sub_overflow(done, offset, &from)) break;
+      // One store for both, from which a copy that comes soon can be served.
+      const auto earlier = load<Sixteen>(first + from),
+                 is_literal = load<Sixteen>(kOnes + 16 - literal);
+      const Sixteen pair = (load<Sixteen>(in + 1) & is_literal) | (earlier & ~is_literal);
+      std::memcpy(first + done, &pair, sizeof pair);
       done += length, in += own, step += own;
     }
     input = in, output = done;
