@@ -27,20 +27,19 @@ inline bool has_crc32c() {
 #endif
 }
 
-// And AVX2.
-inline bool has_fast_pext() {
+// And BMI2, which came with it.
+inline bool has_avx2() {
 #if defined(__x86_64__)
-  // AMD's processors before Zen 3 run PEXT in microcode, slower than the portable shifts.
-  return !portable_only && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("avx2") &&
-         !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+  return !portable_only && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 #else
   return false;
 #endif
 }
 
-inline bool has_avx2() {
+inline bool has_fast_pext() {
 #if defined(__x86_64__)
-  return !portable_only && __builtin_cpu_supports("avx2");
+  // AMD's processors before Zen 3 run PEXT in microcode, slower than the portable shifts.
+  return has_avx2() && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
 #else
   return false;
 #endif

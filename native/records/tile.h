@@ -251,7 +251,7 @@ class Tile {
     blocks_.resize(varints_.size() / 64 + 1);
     int64_t count = column.value_count();
     for (size_t i = 0; i < blocks_.size(); ++i) {
-      blocks_[i] = {count, varint_ends<kPext>(joined + 64 * i, 64)};
+      blocks_[i] = {count, varint_ends(joined + 64 * i, 64)};
       count += count_bits<kPext>(blocks_[i].ends);
     }
     for (size_t i = 0; i < rows; ++i) {

@@ -31,7 +31,7 @@ __attribute__((target("avx2,bmi2,popcnt"))) void take_small_varints(Bytes& run, 
   const uint8_t* at = run.begin;
   uint64_t* next = out;
   while (at < run.end) {
-    const uint64_t ends = varint_ends<true>(at, run.end - at);
+    const uint64_t ends = varint_ends(at, run.end - at);
     if (!are_small(ends)) break;
     const int size = 64 - __builtin_clzll(ends);
     uint64_t starts = _bzhi_u64(2 * ends + 1, size);

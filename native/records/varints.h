@@ -39,17 +39,17 @@ inline uint64_t count_bits(uint64_t word) {
 }
 
 // One bit for each of the first `size` bytes (at most 64) that ends a varint.
-template <bool kPext>
 inline uint64_t varint_ends(const uint8_t* at, size_t size) {
   uint64_t goes_on = 0;
 #if defined(__SSE2__)
-  for (int i = 0; kPext && i < 4; ++i) {
+  for (int i = 0; i < 4; ++i) {
     goes_on |= uint64_t(_mm_movemask_epi8(load<__m128i>(at + 16 * i))) << 16 * i;
   }
-#endif
-  for (int i = 0; !kPext && i < 8; ++i) {
+#else
+  for (int i = 0; i < 8; ++i) {
     goes_on |= ((load<uint64_t>(at + 8 * i) & kHighBits) * 0x0002040810204081 >> 56) << 8 * i;
   }
+#endif
   return size < 64 ? ~goes_on & ((uint64_t{1} << size) - 1) : ~goes_on;
 }
 
@@ -68,7 +68,7 @@ inline uint64_t long_varint(const uint8_t* at) {
 }
 
 // Takes varints off the run, eight at a time, for as long as all have at most 4 bytes. Only for
-// processors where `has_fast_pext()`.
+// processors where `has_avx2()`.
 void take_small_varints(Bytes& run, uint64_t*& out);
 
 // Finding the ends first leaves no branch on each value's length to mispredict.
@@ -77,10 +77,12 @@ inline void append_varints(Bytes run, Buffer& values) {
   uint64_t* const first = values.room<uint64_t>(8 * run.size());
   uint64_t* out = first;
   while (true) {
-    if constexpr (kPext) take_small_varints(run, out);
+#if defined(__x86_64__)
+    if (kPext || has_avx2()) take_small_varints(run, out);
+#endif
     if (!run.size()) break;
     const uint8_t *at = run.begin, *const after = at + 1;
-    uint64_t ends = varint_ends<kPext>(at, run.size()), *next_value = out;
+    uint64_t ends = varint_ends(at, run.size()), *next_value = out;
     if (!ends) throw Malformed{};
     for (; ends; ends &= ends - 1) {
       const uint8_t* const next = after + __builtin_ctzll(ends);
