@@ -9,7 +9,8 @@ EXTRAS_TESTS := tests/integrations tests/tensors/backends tests/tables tests/sch
 	tests/features/test_tokenize.py tests/features/test_batch.py tests/features/test_candidates.py \
 	tests/sources/test_array_record.py tests/sources/test_object_storage.py tests/stats/test_report.py
 
-.PHONY: demo test test-oldest test-transformers4rec test-arm lint docs sanitize sanitize-threads fuzz bench
+.PHONY: demo test test-oldest test-transformers4rec test-arm lint docs
+.PHONY: sanitize-build sanitize sanitize-threads fuzz bench
 
 demo: .venv-demo/installed
 	.venv-demo/bin/feedline demo
@@ -35,6 +36,9 @@ lint: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/mkdocs build
+
+sanitize-build: .venv/tools
+	$(BIN)/python tests/sanitize.py address --build-only
 
 sanitize: .venv/installed
 	$(BIN)/python tests/sanitize.py address
@@ -68,17 +72,22 @@ bench: .venv/installed
 		--requirement tests/integrations/transformers4rec.txt
 	touch $@
 
-.venv/installed: $(SOURCES)
+.venv/tools:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet cmake nanobind pytest
+	touch $@
+
+# Most of the frameworks' modules are never imported, and compiling them all takes minutes.
+.venv/installed: .venv/tools $(SOURCES)
 ifeq ($(shell uname),Linux)
 # The usual build for Linux brings gigabytes of CUDA. uv knows where PyTorch keeps that for CPUs.
-	$(BIN)/pip install --quiet torch==$(TORCH)+cpu || { $(BIN)/pip install --quiet uv && \
+	$(BIN)/pip install --quiet --no-compile torch==$(TORCH)+cpu || { $(BIN)/pip install --quiet uv && \
 		$(BIN)/uv pip install --quiet --python $(BIN)/python --torch-backend cpu torch==$(TORCH); } || true
 endif
-	$(BIN)/pip install --quiet torch==$(TORCH)
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --no-compile torch==$(TORCH)
+	$(BIN)/pip install --quiet --no-compile --editable '.[test]'
 ifeq ($(shell uname),Linux)
-	$(BIN)/pip install --quiet tensordict torchmetrics tqdm pyre-extensions
-	$(BIN)/pip install --quiet --no-deps torchrec==1.8.0 fbgemm-gpu-cpu==1.8.0
+	$(BIN)/pip install --quiet --no-compile tensordict torchmetrics tqdm pyre-extensions
+	$(BIN)/pip install --quiet --no-compile --no-deps torchrec==1.8.0 fbgemm-gpu-cpu==1.8.0
 endif
 	touch $@

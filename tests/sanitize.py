@@ -1,4 +1,7 @@
-"""Runs tests on a native module built with gcc's sanitizers: `sanitize.py address|thread`."""
+"""Runs tests on a native module built with gcc's sanitizers: `sanitize.py address|thread`.
+
+Further arguments are pytest's, or else `--build-only`.
+"""
 
 import importlib.util
 import os
@@ -92,6 +95,8 @@ if __name__ == "__main__":
         build(
             folder, CMAKE_BUILD_TYPE="Debug", CMAKE_CXX_COMPILER="g++", FEEDLINE_SANITIZE=sanitizers
         )
+        if sys.argv[2:] == ["--build-only"]:
+            sys.exit()
         os.environ["FEEDLINE_SANITIZE"] = sanitizers  # For the C programs that tests compile.
         restart_with(runtime)
     sys.exit(run_tests(folder, TESTS[kind], sys.argv[2:]))
