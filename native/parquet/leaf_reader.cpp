@@ -149,8 +149,9 @@ int64_t LeafReader::entries_of(int64_t& rows) const {
   return count;
 }
 
-LeafRows LeafReader::read(int64_t rows, int64_t likely_entries) {
+LeafRows LeafReader::read(int64_t rows, int64_t likely_entries, bool is_for_later) {
   LeafRows out;
+  out.is_for_later = is_for_later;
   const size_t width = width_of(leaf_.physical);
   out.values.room(likely_entries * (width ? width : sizeof(int64_t)));
   if (leaf_.most_repetition) out.repetitions.room(likely_entries);
@@ -201,9 +202,9 @@ int64_t LeafReader::read_definitions(int64_t count, LeafRows& out) {
 
 void LeafReader::read_indexed(int64_t count, LeafRows& out) {
   const Column& dictionary = *dictionary_;
-  // Values among nulls are read again at once, to be spread out. Others only after all leaves.
-  const bool streams =
-      count >= kStreamedValues && (leaf_.most_repetition || !out.definitions.size());
+  // Values among nulls are read again at once, to be spread out.
+  const bool streams = out.is_for_later && count >= kStreamedValues &&
+                       (leaf_.most_repetition || !out.definitions.size());
   if (dictionary.width) {
     uint8_t* const values = extended<uint8_t>(out.values, count * dictionary.width);
     return look_up(*runs_, dictionary, values, count, streams);

@@ -16,6 +16,7 @@ struct LeafRows {
   Buffer values;
   std::optional<Column> words;
   Buffer stops, bytes;
+  bool is_for_later = false;
 };
 
 // It holds the chunk's dictionary and one page. Whatever it doesn't expect throws `Malformed`.
@@ -28,8 +29,8 @@ class LeafReader {
   void seek(int64_t row, int64_t all_rows);
   // Passes over rows, but meets any damage in them.
   void discard(int64_t rows);
-  // Memory is set aside for `likely_entries`.
-  LeafRows read(int64_t rows, int64_t likely_entries = 0);
+  // Memory is set aside for `likely_entries`. `is_for_later` lets them be written past the caches.
+  LeafRows read(int64_t rows, int64_t likely_entries = 0, bool is_for_later = false);
   // Makes sure that nothing is left after the last row.
   void expect_end();
 

@@ -73,8 +73,15 @@ RowGroupReader::RowGroupReader(Shared<ParquetFooter> footer, size_t group,
   }
 }
 
-size_t RowGroupReader::foresee() {
-  decoded_.at(foreseen_).resize(cursors_.size());
+size_t RowGroupReader::foresee(std::optional<std::vector<int64_t>> kept) {
+  Decoded& decoded = decoded_.at(foreseen_);
+  const int64_t size = cuts_[foreseen_ + 1] - cuts_[foreseen_];
+  const auto is_row = [=](int64_t row) { return 0 <= row && row < size; };
+  if (kept && !std::all_of(kept->begin(), kept->end(), is_row)) {
+    throw std::invalid_argument("the kept rows lie outside the piece");
+  }
+  decoded.leaves.resize(cursors_.size());
+  if ((decoded.kept = std::move(kept))) decoded.kept_runs = runs_in(*decoded.kept);
   return foreseen_++;
 }
 
@@ -109,11 +116,12 @@ void RowGroupReader::advance(size_t leaf) {
     if (meets_damage_ && is_flat) cursor.reader->discard(cuts_[0]);
   }
   const double likely = entries == group_.rows ? size : 1.1 * entries * size / (group_.rows + 1);
-  LeafRows rows = cursor.reader->read(size, std::min(likely, 1e6));
+  auto& [leaves, kept, kept_runs] = decoded_[piece];
+  LeafRows rows = cursor.reader->read(size, std::min(likely, 1e6), !kept);
   if (cuts_[piece + 1] == group_.rows) cursor.reader->expect_end();
   if (piece + 1 == decoded_.size()) cursor.reader.reset(), cursor.pages.close();
-  decoded_[piece][leaf] =
-      nested(columns_->paths[leaf], footer_->leaves[number], size, std::move(rows));
+  leaves[leaf] = nested(columns_->paths[leaf], footer_->leaves[number], size, std::move(rows));
+  if (kept) leaves[leaf] = take_runs(leaves[leaf], *kept, kept_runs);
   ++cursor.next_piece;
 }
 
@@ -137,7 +145,7 @@ void RowGroupReader::decode_leaf(size_t leaf, size_t piece, size_t last) {
 }
 
 std::shared_ptr<ArrowBatch> RowGroupReader::decode(size_t piece) {
-  if (piece >= foreseen_ || decoded_[piece].size() != cursors_.size()) {
+  if (piece >= foreseen_ || decoded_[piece].leaves.size() != cursors_.size()) {
     throw std::invalid_argument("a piece is asked for out of turn");
   }
   if (meets_damage_) std::call_once(checked_, [this] { check_earlier_nesting(); });
@@ -159,8 +167,8 @@ std::shared_ptr<ArrowBatch> RowGroupReader::decode(size_t piece) {
     decode_leaf(leaf, piece, last);
   }
 
-  const int64_t size = cuts_[piece + 1] - cuts_[piece];
-  std::vector<Column> leaves = std::exchange(decoded_[piece], {});
+  auto [leaves, kept, _] = std::exchange(decoded_[piece], {});
+  const int64_t size = kept ? kept->size() : cuts_[piece + 1] - cuts_[piece];
   std::vector<Column> columns;
   columns.reserve(columns_->types.size());
   auto next = std::make_move_iterator(leaves.begin());

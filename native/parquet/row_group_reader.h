@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "core/taking.h"
 #include "parquet/nesting.h"
 
 namespace feedline {
@@ -35,8 +36,8 @@ class RowGroupReader {
                  std::shared_ptr<ByteSource> source, std::vector<int64_t> cuts, bool meets_damage);
 
   // Gives the number of the next piece, which from now on may be decoded along with earlier ones.
-  // For one thread.
-  size_t foresee();
+  // For one thread. With `kept`, the piece gives only those of its rows.
+  size_t foresee(std::optional<std::vector<int64_t>> kept = {});
   // Once for each of those. After `Malformed`, the later pieces throw it too.
   std::shared_ptr<ArrowBatch> decode(size_t piece);
 
@@ -50,6 +51,12 @@ class RowGroupReader {
     std::optional<LeafReader> reader;
     std::atomic<size_t> next_piece{0};
     std::exception_ptr failure;
+  };
+
+  struct Decoded {
+    std::vector<Column> leaves;
+    std::optional<std::vector<int64_t>> kept;
+    std::vector<RowRun> kept_runs;
   };
 
   void check_earlier_nesting();
@@ -66,7 +73,7 @@ class RowGroupReader {
   std::once_flag checked_;
   std::exception_ptr earlier_failure_;
   std::deque<Cursor> cursors_;
-  std::vector<std::vector<Column>> decoded_;  // By piece and leaf.
+  std::vector<Decoded> decoded_;  // Of each piece.
   std::atomic<size_t> foreseen_{0};
   std::atomic<int64_t> room_ahead_;
 };

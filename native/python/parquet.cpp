@@ -93,7 +93,7 @@ struct ParquetPiece : LazyBatch {
       const std::shared_ptr<ArrowBatch> decoded = own_reader->decode(number);
       if (own_local && (signs = own_local->file.read(0, nullptr, 0)).error) throw Unsound();
       spent = tally, read_seconds = tally.seconds;
-      return kept ? decoded->taken(*kept) : decoded;
+      return decoded;
     } catch (const Malformed&) {
       throw Unsound();
     } catch (const std::bad_alloc&) {  // A damaged size can ask for too much.
@@ -104,17 +104,18 @@ struct ParquetPiece : LazyBatch {
   std::shared_ptr<RowGroupReader> reader;
   std::shared_ptr<LocalBytes> local;
   size_t number;
-  std::optional<std::vector<int64_t>> kept;
   LocalFile::Read signs;
   Tally spent;
 };
 
 // Hands out a row group's pieces, in order.
 struct ParquetPieces {
-  std::shared_ptr<ParquetPiece> next() {
+  std::shared_ptr<ParquetPiece> next(const std::optional<Flat<int64_t>>& rows) {
     if (given == count) return nullptr;
+    std::optional<std::vector<int64_t>> kept;
+    if (rows) kept.emplace(rows->data(), rows->data() + rows->size());
     auto piece = std::make_shared<ParquetPiece>();
-    piece->reader = reader, piece->local = local, piece->number = reader->foresee();
+    piece->reader = reader, piece->local = local, piece->number = reader->foresee(std::move(kept));
     if (++given == count) reader = nullptr, local = nullptr;
     return piece;
   }
@@ -183,13 +184,10 @@ void bind_pages(nb::module_& module) {
       .def("fit", [](const ChosenColumns& self,
                      const Footer& footer) { return self.chosen->fit(*footer.parsed); })
       .def("open", opened);
-  nb::class_<ParquetPieces>(module, "ParquetPieces").def("next", &ParquetPieces::next);
+  nb::class_<ParquetPieces>(module, "ParquetPieces")
+      .def("next", &ParquetPieces::next, nb::arg("kept") = nb::none());
   nb::class_<ParquetPiece, LazyBatch>(module, "ParquetPiece")
       .def("decode", [](ParquetPiece& self) { return unlocked([&] { return self.get(); }); })
-      .def("keep",
-           [](ParquetPiece& self, const Flat<int64_t>& rows) {
-             self.kept.emplace(rows.data(), rows.data() + rows.size());
-           })
       .def("outcome", [](const ParquetPiece& self) {
         const LocalFile::Read& file = self.signs;
         return nb::make_tuple(self.spent.reads, self.spent.bytes, file.size, file.modified,

@@ -224,9 +224,11 @@ def test_keeping_some_rows_of_a_piece(tmp_path, seed):
     footer = footer_of(file := file_at(path))
     choice = choice_for(Projection(footer.columns.schema), file, footer)
     cuts, share = [0, len(table)], chance.choice([0, 0.5, 0.99])
-    piece = choice.native.open(footer.parsed, 0, file.size, os.fsencode(path), cuts, False).next()
-    piece.keep(kept := np.flatnonzero(np.random.default_rng(seed).random(len(table)) < share))
-    found = NativeBatch(choice.schema, piece.decode(), len(kept)).imported
+    pieces = choice.native.open(footer.parsed, 0, file.size, os.fsencode(path), cuts, False)
+    kept = np.flatnonzero(np.random.default_rng(seed).random(len(table)) < share)
+    with pytest.raises(ValueError, match="outside"):
+        pieces.next(np.append(kept, len(table)))
+    found = NativeBatch(choice.schema, pieces.next(kept).decode(), len(kept)).imported
     assert_same(pa.table(found), table.take(kept))
 
 

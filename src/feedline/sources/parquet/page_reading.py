@@ -17,7 +17,7 @@ from feedline.sources.blocks import Block, Mark, Span
 from feedline.sources.parquet.arrow_reading import arrow_pieces
 from feedline.sources.parquet.choice import Choice, choice_for
 from feedline.sources.parquet.footers import Footer, footer_of
-from feedline.sources.protocol import NativePieces, Projection
+from feedline.sources.protocol import Projection
 from feedline.sources.rows import Rows
 from feedline.storage import traffic
 
@@ -46,13 +46,13 @@ def read(projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
     yield from arrow_pieces(projection, span, footer, choice.names)
 
 
-def native_pieces(projection: Projection, span: Span) -> NativePieces | None:
+def native_pieces(projection: Projection, span: Span) -> "Pages | None":
     footer = footer_for(span.block)
     choice = choice_for(projection, span.block.file, footer)
     return _opened(projection, span, footer, choice) if choice.schema is projection.schema else None
 
 
-def _opened(projection: Projection, span: Span, footer: Footer, choice: Choice) -> "_Pages | None":
+def _opened(projection: Projection, span: Span, footer: Footer, choice: Choice) -> "Pages | None":
     block, file = span.block, span.block.file
     if not (choice.native and span.cuts and (span.fetch or file.store.is_local)):
         return None
@@ -64,10 +64,12 @@ def _opened(projection: Projection, span: Span, footer: Footer, choice: Choice) 
         )
     except _native.Unsound:
         return None
-    return _Pages(pieces, span)
+    return Pages(pieces, span)
 
 
-class _Pages:
+class Pages:
+    """The `NativePieces` of a span. `next_batch` may be given the rows that it is to keep."""
+
     def __init__(self, pieces: _native.ParquetPieces, span: Span) -> None:
         assert span.cuts
         self._span, self._cuts, self._placed = span, span.cuts, 0

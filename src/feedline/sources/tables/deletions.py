@@ -10,7 +10,7 @@ from feedline import _native
 from feedline.core.arrow.lists import Int64s
 from feedline.core.arrow.native_batches import NativeBatch
 from feedline.sources.blocks import Mark, Span
-from feedline.sources.protocol import NativePieces
+from feedline.sources.parquet.page_reading import Pages
 from feedline.sources.rows import Rows
 
 NONE: Int64s = np.empty(0, np.int64)
@@ -49,18 +49,14 @@ def live_rows(rows: Rows, deleted: Int64s) -> Rows:
 class LivePieces:
     """The `NativePieces` of a span, made of those of the stored rows."""
 
-    def __init__(self, stored: NativePieces, cuts: Sequence[int], span: Span, deleted: Int64s):
+    def __init__(self, stored: Pages, cuts: Sequence[int], span: Span, deleted: Int64s):
         self._stored, self._span, self._placed = stored, span, 0
         self._lives = map(live_among, cuts, cuts[1:], [deleted] * len(cuts))
         self._given: list[Int64s | None] = []
 
     def next_batch(self) -> _native.LazyBatch | None:
-        batch: Any = self._stored.next_batch()
-        if batch is not None:
-            self._given.append(live := next(self._lives))
-            if live is not None:
-                batch.keep(live)
-        return batch  # type: ignore[no-any-return]
+        self._given.append(live := next(self._lives, None))
+        return self._stored.next_batch(live)
 
     def place(self, batch: Any) -> tuple[range | Int64s, Mark | None]:
         records, live = self._stored.place(batch)[0], self._given.pop(0)
