@@ -77,17 +77,16 @@ bench: .venv/installed
 	$(BIN)/pip install --quiet cmake nanobind pytest
 	touch $@
 
-# Most of the frameworks' modules are never imported, and compiling them all takes minutes.
 .venv/installed: .venv/tools $(SOURCES)
 ifeq ($(shell uname),Linux)
 # The usual build for Linux brings gigabytes of CUDA. uv knows where PyTorch keeps that for CPUs.
-	$(BIN)/pip install --quiet --no-compile torch==$(TORCH)+cpu || { $(BIN)/pip install --quiet uv && \
+	$(BIN)/pip install --quiet torch==$(TORCH)+cpu || { $(BIN)/pip install --quiet uv && \
 		$(BIN)/uv pip install --quiet --python $(BIN)/python --torch-backend cpu torch==$(TORCH); } || true
 endif
-	$(BIN)/pip install --quiet --no-compile torch==$(TORCH)
-	$(BIN)/pip install --quiet --no-compile --editable '.[test]'
+	$(BIN)/pip install --quiet torch==$(TORCH)
+	$(BIN)/pip install --quiet --editable '.[test]'
 ifeq ($(shell uname),Linux)
-	$(BIN)/pip install --quiet --no-compile tensordict torchmetrics tqdm pyre-extensions
-	$(BIN)/pip install --quiet --no-compile --no-deps torchrec==1.8.0 fbgemm-gpu-cpu==1.8.0
+	$(BIN)/pip install --quiet tensordict torchmetrics tqdm pyre-extensions
+	$(BIN)/pip install --quiet --no-deps torchrec==1.8.0 fbgemm-gpu-cpu==1.8.0
 endif
 	touch $@
