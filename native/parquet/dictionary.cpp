@@ -75,11 +75,13 @@ struct Lookup {
   template <int kEach>
   void put_eights(const uint8_t* packed, Value* out, int64_t eights) const {
     while (eights) {
-      const uint64_t first = packed_number(packed, bits, 0),
-                     stop = std::min(size, uint64_t{1} << bits);
+      const uint64_t first = packed_number(packed, bits, 0);
+      const uint64_t stop = std::min(size, uint64_t{1} << bits);
       const int64_t most = first < stop ? std::min<int64_t>(eights, (stop - first) / 8) : 0;
       const int64_t counting = counting_eights<kEach>(packed, bits, first, most);
-      const int64_t others = counting ? counting < eights : eights, done = counting + others;
+      // After a break in the count, it is tried again. If it never began, it is given up.
+      const int64_t others = counting ? std::min<int64_t>(eights - counting, 1) : eights;
+      const int64_t done = counting + others;
       put_counting(first, out, 8 * counting);
       put_any_eights<kEach>(packed + counting * bits, out + 8 * counting, others);
       packed += done * bits, out += 8 * done, eights -= done;

@@ -88,6 +88,7 @@ class ShortPairs {
 #if defined(__x86_64__)
   static bool can_measure() { return has_avx2(); }
 
+  // Writes the bytes of the pair at each place, or 0 if its literal is too long.
   __attribute__((target("avx2"))) static void measure(const uint8_t* in, size_t size,
                                                       uint8_t* steps) {
     using Vector = uint8_t __attribute__((vector_size(32)));
@@ -136,10 +137,10 @@ class ShortPairs {
           (load<uint16_t>(in + before + 1) & kTags.short_mask[copy]) + kTags.offset[copy];
       size_t from;
       if (length > 16 || offset < length || __builtin_sub_overflow(done, offset, &from)) break;
-      // One store for both, from which a copy that comes soon can be served.
-      const auto earlier = load<Sixteen>(first + from),
-                 is_literal = load<Sixteen>(kOnes + 16 - literal);
-      const Sixteen pair = (load<Sixteen>(in + 1) & is_literal) | (earlier & ~is_literal);
+      // One store for both: a load that spanned two fresh ones would have to wait for the cache.
+      const Sixteen is_literal = load<Sixteen>(kOnes + 16 - literal);
+      const Sixteen pair =
+          (load<Sixteen>(in + 1) & is_literal) | (load<Sixteen>(first + from) & ~is_literal);
       std::memcpy(first + done, &pair, sizeof pair);
       done += length, in += own, step += own;
     }

@@ -44,6 +44,12 @@ def test_quoted_text_is_never_null(tmp_path):
     assert fl.read(tmp_path / "out", csv={"null_values": ["NA"]}).to_arrow() == table
 
 
+def test_names_that_differ_only_by_a_guard(tmp_path):
+    (tmp_path / "edited.feedline.csv").write_text("'=a,=a,n\nx,y,1\n")
+    with pytest.raises(fl.DataError, match="2 columns are named '=a'"):
+        fl.read(tmp_path).to_arrow()
+
+
 def test_verbatim(tmp_path):
     data = fl.from_arrow({"text": ["=A1", 'a"b'], "n": [1, None]})
     [path] = data.write(tmp_path / "out", format="csv", verbatim=True)

@@ -20,7 +20,7 @@ from feedline.sources.csv.decoder import CsvDecoder
 from feedline.sources.csv.inference import SampledRows, infer_schema
 from feedline.sources.csv.lines import LineCounter, breaks_in, found_rows
 from feedline.sources.csv.options import Csv
-from feedline.sources.csv.sniffing import Table, sniff
+from feedline.sources.csv.sniffing import Table, checked_names, sniff
 from feedline.sources.csv.values import is_bytes
 from feedline.sources.doubts import Doubts
 from feedline.sources.framed import FoundRecords, FramedFormat
@@ -152,8 +152,8 @@ def _table(format: Delimited, file: File) -> Table:
                 return sniff(content, format.options, format.max_record_size, file.url)
             options = guarding.as_written(format.options, content.data)
             table = sniff(content, options, format.max_record_size, file.url)
-            names = tuple(map(guarding.unguarded_name, table.names))
-            return dataclasses.replace(table, names=options.names or names, guarded=True)
+            names = options.names or checked_names([*map(guarding.unguarded_name, table.names)])
+            return dataclasses.replace(table, names=names, guarded=True)
     except DataError as error:
         raise format.explain(relocated(error, path=file.url), file) from None
 

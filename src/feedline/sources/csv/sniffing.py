@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -278,6 +279,10 @@ def _names(header: list[str] | None, body: Grid, options: Csv) -> tuple[str | No
         for row in body:
             used[: len(row)] |= np.array(row[: len(header)], object).astype(bool)
         names = [name or (f"f{at}" if used[at] else None) for at, name in enumerate(header)]
+    return checked_names(names)
+
+
+def checked_names(names: Sequence[str | None]) -> tuple[str | None, ...]:
     for name, count in Counter(filter(None, names)).items():
         if re.search("[\udc80-\udcff]", name):
             raise DataError(
