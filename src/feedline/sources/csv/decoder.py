@@ -13,7 +13,7 @@ from feedline.core.arrow.casting import misfits
 from feedline.core.arrow.native_batches import AnyBatch
 from feedline.core.errors import DataError, SpecError
 from feedline.sources.csv import guarding
-from feedline.sources.csv.fields import FieldKind, Split
+from feedline.sources.csv.fields import FieldKind, SplitRows
 from feedline.sources.csv.lines import breaks_in
 from feedline.sources.csv.options import Csv
 from feedline.sources.csv.sniffing import BACKSLASHES, Table
@@ -129,7 +129,7 @@ class CsvDecoder:
         return rows.without(faults)
 
     def _all_converted(
-        self, split: Split, records: Records, doubts: list[Doubt], line_of: Callable[[int], str]
+        self, split: SplitRows, records: Records, doubts: list[Doubt], line_of: Callable[[int], str]
     ) -> pa.RecordBatch:
         """Adds to the split's misfits, and to the doubts."""
         arrays = dict(zip(self._places, split.batch.imported.columns, strict=True))

@@ -39,7 +39,7 @@ class FieldKind(IntEnum):
     """Has no leading zero."""
 
 
-class Split(NamedTuple):
+class SplitRows(NamedTuple):
     counts: Int64s
     """Each row's number of fields, or -1 if a quote is amiss."""
     batch: NativeBatch
@@ -64,13 +64,13 @@ class Dialect(NamedTuple):
         places: Sequence[int],
         schema: pa.Schema,
         nulls: Sequence[str] | None,
-    ) -> Split:
+    ) -> SplitRows:
         """The schema has an integer, a text or bytes for each of the places."""
         spellings = (TEXT_NULLS, OTHER_NULLS) if nulls is None else (nulls, ("", *nulls))
         counts, columns, misfits = _native.split_rows(
             rows.native, self, kinds, places, schema.__arrow_c_schema__(), *spellings
         )
-        return Split(counts, NativeBatch(schema, columns, len(rows)), misfits)
+        return SplitRows(counts, NativeBatch(schema, columns, len(rows)), misfits)
 
     def split(
         self, rows: Records, kinds: Sequence[FieldKind], nulls: Sequence[str] | None = None
