@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kMagic = "feedline.export\n";
 constexpr uint64_t kVersion = 1;
+constexpr size_t kWidestItem = INT32_MAX;  // So that no count of bytes overflows.
 
 uint32_t crc_of(std::string_view bytes) {
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
@@ -33,12 +34,13 @@ template <class File>
 void transfer(File& file, BlockGather& gather) {
   file(gather.slots, gather.widths, gather.side_by_side);
   file.expect(gather.slots.size() == gather.widths.size());
-  for (size_t width : gather.widths) file.expect(width <= INT32_MAX);
+  for (size_t width : gather.widths) file.expect(width <= kWidestItem);
 }
 
 template <class File>
 void transfer(File& file, JaggedGather& gather) {
   file(gather.slot, gather.depth, gather.width, gather.coordinates);
+  file.expect(gather.width <= kWidestItem);
 }
 
 template <class File>
@@ -79,6 +81,7 @@ template <class File>
 void transfer(File& file, Route& route) {
   file(route.is_users, route.instructions, route.subjects, route.outputs, route.slots,
        route.gathers, route.views);
+  for (auto [depth, width] : route.slots) file.expect(width <= kWidestItem);
 }
 
 template <class File>

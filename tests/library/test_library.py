@@ -232,6 +232,17 @@ def test_damaged_and_newer_files_are_errors(tmp_path):
                 Model(damaged)
 
 
+def test_a_width_that_overflows_is_refused_behind_a_right_checksum(tmp_path):
+    features, schema = fl.Features({"x": f.Number()}), pa.schema({"x": pa.float32()})
+    features.export(tmp_path / "model", tensors=["x"], schema=schema)
+    content = (tmp_path / "model").read_bytes()[:-4]
+    # The last such numbers are the slots: one, of no depth and 4 bytes.
+    before, slots, after = content.rpartition(struct.pack("<3q", 1, 0, 4))
+    assert slots
+    with refusal(BAD_FILE, "damaged"):
+        Model(sealed(before + struct.pack("<3q", 1, 0, 2**62 + 4) + after))
+
+
 @pytest.mark.parametrize(
     ("features", "tensors", "words"),
     [
