@@ -132,15 +132,19 @@ class Prefetcher:
         for planner, chain, weight, cursor in zip(
             self.planners, self.chains, self.weights, state.cursors, strict=True
         ):
+            reading, is_remote = chain.reading, planner.source.is_remote
+            ahead = planner.order.read_ahead(executor.parallelism, len(reading.schema), is_remote)
             jobs = partial(
                 chain.jobs,
                 context=context,
                 finish=self.assembler.finish,
                 connections=connections,
-                together=planner.order.pieces_together(pool.parallelism),
+                together=ahead.together,
             )
             share = (planner, state.plan, state.epoch, rank, world)
-            windows = Windows(*share, jobs, chain.reading.passes_over, executor, self.report)
+            windows = Windows(
+                *share, jobs, reading.passes_over, executor, ahead.pieces, self.report
+            )
             feeds.append(Feed(stack.enter_context(closing(windows.after(cursor))), cursor, weight))
         return feeds
 

@@ -1,11 +1,21 @@
 """The settings that decide the order of rows."""
 
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from feedline.core.choices import FolderOrder, Shard
 from feedline.core.descriptions import one_of
 from feedline.sources import plan_1
+
+# Each task fetches every column's dictionary and page from memory again, which outweighs the
+# few rows that a wide piece has.
+_MANY_COLUMNS = 128
+
+
+class ReadAhead(NamedTuple):
+    pieces: int
+    together: int
+    """How many of those make a native task."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +37,13 @@ class Order:
     def piece_bytes(self) -> int:
         return plan_1.piece_bytes(self.window // self.growth, self.open_blocks, self.shuffle)
 
-    def pieces_ahead(self, parallelism: int, is_remote: bool = False) -> int:
-        """A window's worth, with those that are being assembled. More if workers would be idle."""
+    def read_ahead(self, parallelism: int, columns: int, is_remote: bool) -> ReadAhead:
+        if self.shuffle:
+            return ReadAhead(self.open_blocks, 1)
+        if columns >= _MANY_COLUMNS:
+            return ReadAhead(self.open_blocks, max(self.open_blocks // max(parallelism, 2), 1))
+        # A window's worth, with those that are being assembled. More if workers would be idle.
+        pieces = min(max(3 * self.open_blocks // 8, 2 * (parallelism + 1)), self.open_blocks)
+        together = max(pieces // (parallelism + 1), 1)  # A task for each worker, and one waiting.
         # Decoding goes on while the first remote rows wait to hear that their object is unchanged.
-        if self.shuffle or is_remote:
-            return self.open_blocks
-        return min(max(3 * self.open_blocks // 8, 2 * (parallelism + 1)), self.open_blocks)
-
-    def pieces_together(self, parallelism: int) -> int:
-        """How many of those make a task, such that each worker has one and another is waiting."""
-        return 1 if self.shuffle else max(self.pieces_ahead(parallelism) // (parallelism + 1), 1)
+        return ReadAhead(self.open_blocks if is_remote else pieces, together)

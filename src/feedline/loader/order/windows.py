@@ -103,16 +103,16 @@ class Windows:
     jobs: Callable[[Sequence[Span]], list[SpanJob]]
     passes_over: Callable[[Block], bool]
     executor: Executor
+    ahead: int
+    """The pieces that are read ahead of need."""
     report: Report
     _met: set[tuple[str | None, int | None]] = field(default_factory=set)
     """The places skipped. Each part of a block that starts after damage meets it."""
 
     def after(self, cursor: Cursor) -> Generator[Window, None, None]:
-        order, skipped = self.planner.order, cursor.skipped
-        is_remote = self.planner.source.is_remote
-        ahead = order.pieces_ahead(self.executor.parallelism, is_remote)
-        announce = SpanJob.announce if is_remote else None
-        with closing(in_step(self._visits(cursor), self.executor, ahead, announce)) as rounds:
+        skipped = cursor.skipped
+        announce = SpanJob.announce if self.planner.source.is_remote else None
+        with closing(in_step(self._visits(cursor), self.executor, self.ahead, announce)) as rounds:
             for visit, found in rounds:
                 skipped = yield from self._window(visit, found, skipped)
                 del found
