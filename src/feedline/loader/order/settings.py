@@ -42,8 +42,8 @@ class Order:
             return ReadAhead(self.open_blocks, 1)
         if columns >= _MANY_COLUMNS:
             return ReadAhead(self.open_blocks, max(self.open_blocks // max(parallelism, 2), 1))
-        # A window's worth, with those that are being assembled. More if workers would be idle.
-        pieces = min(max(3 * self.open_blocks // 8, 2 * (parallelism + 1)), self.open_blocks)
-        together = max(pieces // (parallelism + 1), 1)  # A task for each worker, and one waiting.
+        # Results are taken in order, so one slow task would leave workers idle with fewer.
+        pieces = min(max(5 * self.open_blocks // 8, 2 * (parallelism + 1)), self.open_blocks)
+        together = max(min(self.open_blocks // 8, pieces // (parallelism + 1)), 1)
         # Decoding goes on while the first remote rows wait to hear that their object is unchanged.
         return ReadAhead(self.open_blocks if is_remote else pieces, together)
