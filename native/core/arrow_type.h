@@ -52,6 +52,7 @@ class ArrowBatch {
   void share(ArrowArray* out) const;
 
   const int64_t rows;
+  bool nulls_are_zeros = false;  // Whether its columns of numbers are known to hold 0 under nulls.
 
  private:
   int64_t offset_ = 0;

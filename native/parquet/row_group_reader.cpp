@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kInflatedAhead = 16 << 20;
 // In wide files pieces have few rows, for which a leaf's dictionary is hardly worth fetching.
-constexpr int64_t kRowsAtOnce = 8192;
+constexpr int64_t kRowsAtOnce = 32768;
 constexpr int64_t kCheckedAtOnce = 1024;
 
 }  // namespace
@@ -176,8 +176,10 @@ std::shared_ptr<ArrowBatch> RowGroupReader::decode(size_t piece) {
     const auto first = std::exchange(next, next + count);
     columns.push_back(count == 1 ? *first : merged(columns_->types[columns.size()], {first, next}));
   }
-  return std::make_shared<ArrowBatch>(
+  const auto batch = std::make_shared<ArrowBatch>(
       size, Shared<std::vector<ArrowType>>(columns_, &columns_->types), std::move(columns));
+  batch->nulls_are_zeros = true;
+  return batch;
 }
 
 }  // namespace feedline

@@ -28,7 +28,8 @@ using Columns = std::vector<std::reference_wrapper<const Column>>;
 struct Call {
   const Columns& inputs;
   const std::vector<Setting>& settings;
-  int64_t size;  // The rows of the inputs, and of the result.
+  int64_t size;                  // The rows of the inputs, and of the result.
+  bool nulls_are_zeros = false;  // Whether the first input is known to hold 0 under its nulls.
 
   const Column& operator[](size_t input) const { return inputs.at(input); }
   const Column& lists(size_t input) const { return (*this)[input].expect(Storage::kList); }

@@ -40,7 +40,8 @@ const Column* shared_picks(const Columns& inputs) {
 
 Columns viewed(const std::vector<Column>& columns) { return {columns.begin(), columns.end()}; }
 
-Column applied(const Instruction& instruction, const Columns& inputs) {
+Column applied(const Instruction& instruction, const Columns& inputs,
+               bool nulls_are_zeros = false) {
   const Operation& operation = *instruction.operation;
   if (operation.inputs == Inputs::kWhole) return operation.run({inputs, instruction.settings, 0});
   if (const Column* picks = shared_picks(inputs)) {
@@ -59,7 +60,7 @@ Column applied(const Instruction& instruction, const Columns& inputs) {
            (input.size == size || operation.inputs != Inputs::kEqual);
   };
   if (operation.inputs == Inputs::kIndirect || std::all_of(inputs.begin(), inputs.end(), suits)) {
-    return operation.run({inputs, instruction.settings, size});
+    return operation.run({inputs, instruction.settings, size, nulls_are_zeros});
   }
   std::vector<Column> copies;
   for (const Column& input : inputs) {
@@ -114,11 +115,17 @@ Column Run::compute(const Instruction& instruction) {
   }
   for (size_t input : instruction.inputs) given_.push_back(results_[input]);
   try {
-    return applied(instruction, given_);
+    return applied(instruction, given_, !given_.empty() && nulls_are_zeros(instruction.inputs[0]));
   } catch (const BadRow&) {
     if (!instruction.guard) throw;
   }
   return applied(instruction, viewed(inputs(true)));
+}
+
+bool Run::nulls_are_zeros(size_t result) const {
+  const Instruction& maker = program_.instructions_[result];
+  return maker.action == Instruction::kRead &&
+         batches[std::get<int64_t>(maker.settings[0])]->nulls_are_zeros;
 }
 
 std::vector<Column> Run::inputs(bool guarded) const {

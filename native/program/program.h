@@ -69,6 +69,7 @@ class Run {
 
  private:
   Column compute(const Instruction& instruction);
+  bool nulls_are_zeros(size_t result) const;
 
   const Program& program_;
   int64_t rows_;

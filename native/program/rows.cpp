@@ -47,10 +47,11 @@ Column merged(const uint8_t* flags, int64_t size, const Column& chosen, const Co
 }
 
 template <class Word>
-Shared<void> filled(const Column& column, const Column& fill) {
+Shared<void> filled(const Column& column, const Column& fill, bool nulls_are_zeros) {
   const Word *given = column.values<Word>(), other = *fill.values<Word>();
   const uint8_t* valid = column.valid.get();
   // Decoders leave zeros under nulls, which is the usual default too.
+  if (nulls_are_zeros && !other) return column.data;
   Word differing = other;
   for (int64_t i = 0; !other && i < column.size; ++i) differing |= given[i] & (Word{valid[i]} - 1);
   if (!differing) return column.data;
@@ -68,7 +69,8 @@ Column fill_nulls(const Call& call) {
   if (!column.valid) return column;
   if (fill.size == 1 && column.storage < Storage::kFixed && column.width >= 4 && !fill.valid) {
     const Shared<void> data =
-        (column.width == 4 ? filled<uint32_t> : filled<uint64_t>)(column, fill);
+        (column.width == 4 ? filled<uint32_t> : filled<uint64_t>)(column, fill,
+                                                                  call.nulls_are_zeros);
     return {column.storage, call.size, column.width, {}, data, {}, {}, {}};
   }
   std::vector<int64_t> picks(call.size);

@@ -22,7 +22,7 @@ data, options = fl.read(sys.argv[1]), json.loads(sys.argv[2])
 layout = {"wide": fl.Stacked(data.schema.names), "h": fl.Padded(length=256), "text": None}
 name, before = options.pop("output"), peak()
 options |= {"tensors": {name: layout[name]}} if layout[name] else {"backend": "arrow"}
-batches = iter(fl.Loader(data, 256, shuffle=True, window="8MiB", **options))
+batches = iter(fl.Loader(data, 256, window="8MiB", **options))
 next(batches)
 spent = -1
 while time.process_time() - spent > 0.02:  # Until all that may be made ahead has been.
@@ -34,12 +34,12 @@ print(peak() - before)
 """
 
 
-def growth(folder, table, output, threads=2):
+def growth(folder, table, output, threads=2, shuffle=True):
     """In MiB, over 16 files that are all that table."""
     pq.write_table(table, folder / "0")
     for number in range(1, 16):
         os.link(folder / "0", folder / str(number))
-    options = json.dumps({"output": output, "threads": threads})
+    options = json.dumps({"output": output, "threads": threads, "shuffle": shuffle})
     command = [sys.executable, "-W", "ignore", "-c", SLOW_TRAINER, folder, options]
     return int(subprocess.check_output(command))
 
@@ -49,9 +49,11 @@ def lists(lengths):
     return pa.table({"h": pa.ListArray.from_arrays(splits, np.ones(splits[-1], np.int64))})
 
 
-def test_many_columns(tmp_path):
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_many_columns(tmp_path, shuffle):
     numbers = np.random.default_rng(0).random((200, 32_768), np.float32)
-    assert growth(tmp_path, pa.table(list(numbers), list(map(str, range(200)))), "wide") < 200
+    table = pa.table(list(numbers), list(map(str, range(200))))
+    assert growth(tmp_path, table, "wide", shuffle=shuffle) < 200
 
 
 def test_rows_sorted_by_length(tmp_path):

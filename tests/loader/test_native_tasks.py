@@ -1,5 +1,6 @@
 """Pieces that go from file to columns in one native task are those that Python would give."""
 
+import itertools
 import random
 import threading
 import warnings
@@ -114,6 +115,27 @@ def test_parquet_pieces_that_share_a_task_or_are_pruned_are_the_same(tmp_path, m
     monkeypatch.setattr(SpanJob, "natively", lambda self: None)
     monkeypatch.setattr(Reading, "passes_over", lambda self, block: False)
     assert natively == stories()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_parquet_with_nulls_gives_its_defaults_and_resumes(tmp_path, seed):
+    chance, numbers = random.Random(seed), np.random.default_rng(seed)
+    values = numbers.integers(1, 100, (130, 5000)).astype(chance.choice(["f4", "f8", "i4", "i8"]))
+    nulls = numbers.random(values.shape) < numbers.choice([0, 0.2, 0.9, 1], (len(values), 1))
+    columns = [pa.array(own, mask=mask) for own, mask in zip(values, nulls, strict=True)]
+    table = pa.table(columns, [f"x{number}" for number in range(len(columns))])
+    pq.write_table(table, tmp_path / "wide.parquet", row_group_size=3000, use_dictionary=seed < 6)
+    data, default = fl.read(tmp_path), chance.choice([0, 0, 7])
+    if seed % 2:  # What is computed under a null is no longer 0.
+        data, values[0] = data.with_columns({"x0": "x0 + 1"}), values[0] + 1
+    tensors = {"all": fl.Stacked(table.column_names, default=default)}
+    settings = {"window": chance.choice(["256KiB", "64MiB"]), "threads": chance.choice([1, 2, 5])}
+    first, second = (fl.Loader(data, 100, tensors=tensors, **settings) for _ in range(2))
+
+    batches = list(itertools.islice(first, chance.randrange(1, 50)))
+    second.load_state_dict(first.state_dict())
+    found = np.concatenate([batch["all"] for batch in (*batches, *second)])
+    assert np.array_equal(found, np.where(nulls, default, values).T)
 
 
 @pytest.mark.parametrize("source", ["parquet", "tfrecord", "ipc", "memory", "cache"])
