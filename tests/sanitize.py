@@ -99,4 +99,6 @@ if __name__ == "__main__":
             sys.exit()
         os.environ["FEEDLINE_SANITIZE"] = sanitizers  # For the C programs that tests compile.
         restart_with(runtime)
+    if kind == "thread":
+        sys.modules["polars"] = None  # Importing it crashes under this sanitizer.
     sys.exit(run_tests(folder, TESTS[kind], sys.argv[2:]))

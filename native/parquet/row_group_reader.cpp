@@ -144,6 +144,17 @@ void RowGroupReader::decode_leaf(size_t leaf, size_t piece, size_t last) {
   if (cursor.next_piece <= piece) std::rethrow_exception(cursor.failure);
 }
 
+void RowGroupReader::assist(size_t piece) noexcept try {
+  if (meets_damage_) return;
+  const size_t last = last_along_with(piece);
+  for (size_t leaf = cursors_.size(); leaf--;) {
+    if (cursors_[leaf].next_piece > piece) continue;
+    const std::unique_lock lock(cursors_[leaf].mutex, std::try_to_lock);
+    if (lock) decode_leaf(leaf, piece, last);
+  }
+} catch (...) {
+}
+
 std::shared_ptr<ArrowBatch> RowGroupReader::decode(size_t piece) {
   if (piece >= foreseen_ || decoded_[piece].leaves.size() != cursors_.size()) {
     throw std::invalid_argument("a piece is asked for out of turn");

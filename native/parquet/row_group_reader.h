@@ -40,6 +40,8 @@ class RowGroupReader {
   size_t foresee(std::optional<std::vector<int64_t>> kept = {});
   // Once for each of those. After `Malformed`, the later pieces throw it too.
   std::shared_ptr<ArrowBatch> decode(size_t piece);
+  // Decodes those of a piece's leaves that no other thread has come to. Faults wait for `decode`.
+  void assist(size_t piece) noexcept;
 
  private:
   struct Cursor {

@@ -56,6 +56,9 @@ struct LazyBatch : std::enable_shared_from_this<LazyBatch> {
   // Where its bytes are. This must come first, and after that of the batch before it.
   virtual void find() {}
   virtual std::shared_ptr<ArrowBatch> decode() = 0;
+  // As those of a `Task`.
+  virtual bool is_divisible() const { return false; }
+  virtual void assist() noexcept {}
 
   std::shared_ptr<ArrowBatch> get() {
     if (!batch) timed(seconds, [&] { batch = decode(); });
@@ -63,7 +66,8 @@ struct LazyBatch : std::enable_shared_from_this<LazyBatch> {
   }
 
   std::shared_ptr<ArrowBatch> batch;
-  double seconds = 0, read_seconds = 0;  // The second is a part of the first.
+  double seconds = 0, assisted_seconds = 0;
+  double read_seconds = 0;  // A part of those two.
 };
 
 // Each binding file defines one of these at namespace scope to add its part of the module.

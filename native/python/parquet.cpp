@@ -92,7 +92,7 @@ struct ParquetPiece : LazyBatch {
     try {
       const std::shared_ptr<ArrowBatch> decoded = own_reader->decode(number);
       if (own_local && (signs = own_local->file.read(0, nullptr, 0)).error) throw Unsound();
-      spent = tally, read_seconds = tally.seconds;
+      count_tally(0);
       return decoded;
     } catch (const Malformed&) {
       throw Unsound();
@@ -101,11 +101,31 @@ struct ParquetPiece : LazyBatch {
     }
   }
 
+  // Remote bytes may be long in coming.
+  bool is_divisible() const override { return bool(local); }
+
+  void assist() noexcept override {
+    double own_seconds = 0;
+    tally = {};
+    if (const auto own_reader = assisted.lock()) {
+      timed(own_seconds, [&] { own_reader->assist(number); });
+    }
+    count_tally(own_seconds);
+  }
+
+  void count_tally(double seconds_assisting) {
+    const std::lock_guard lock(counting);
+    reads += tally.reads, bytes += tally.bytes;
+    read_seconds += tally.seconds, assisted_seconds += seconds_assisting;
+  }
+
   std::shared_ptr<RowGroupReader> reader;
+  std::weak_ptr<RowGroupReader> assisted;
   std::shared_ptr<LocalBytes> local;
   size_t number;
   LocalFile::Read signs;
-  Tally spent;
+  std::mutex counting;
+  int64_t reads = 0, bytes = 0;
 };
 
 // Hands out a row group's pieces, in order.
@@ -115,7 +135,8 @@ struct ParquetPieces {
     std::optional<std::vector<int64_t>> kept;
     if (rows) kept.emplace(rows->data(), rows->data() + rows->size());
     auto piece = std::make_shared<ParquetPiece>();
-    piece->reader = reader, piece->local = local, piece->number = reader->foresee(std::move(kept));
+    piece->assisted = piece->reader = reader, piece->local = local,
+    piece->number = reader->foresee(std::move(kept));
     if (++given == count) reader = nullptr, local = nullptr;
     return piece;
   }
@@ -190,8 +211,8 @@ void bind_pages(nb::module_& module) {
       .def("decode", [](ParquetPiece& self) { return unlocked([&] { return self.get(); }); })
       .def("outcome", [](const ParquetPiece& self) {
         const LocalFile::Read& file = self.signs;
-        return nb::make_tuple(self.spent.reads, self.spent.bytes, file.size, file.modified,
-                              file.inode, file.changed);
+        return nb::make_tuple(self.reads, self.bytes, file.size, file.modified, file.inode,
+                              file.changed);
       });
 }
 

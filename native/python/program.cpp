@@ -175,10 +175,13 @@ struct ProgramTask : Task {
     if (run->made.index()) std::get<1>(run->made)->offer_items();
   }
 
+  bool is_divisible() const override { return source->is_divisible(); }
+  void assist() noexcept override { source->assist(); }
+
   nb::tuple outcome() {
     const double reading = source->read_seconds;
-    return nb::make_tuple(run.value().outcome(), find_seconds + reading, source->seconds - reading,
-                          program_seconds);
+    const double decoding = source->seconds + source->assisted_seconds - reading;
+    return nb::make_tuple(run.value().outcome(), find_seconds + reading, decoding, program_seconds);
   }
 
   Shared<Compiled> compiled;

@@ -28,16 +28,21 @@ bool TaskQueue::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
     ++idle_;
-    while (!is_closed_ && !rings_ && !may_start()) {
+    while (!is_closed_ && !rings_ && !may_start() && !may_assist()) {
       work_added_.wait(lock);
       // Whoever adds tasks has stopped the trainer, whose core looks free until it runs again.
       work_added_.wait_for(lock, std::chrono::milliseconds(spare_ ? 3 : 0),
                            [&] { return is_closed_ || rings_ || waiters_; });
     }
+    const bool starts = may_start();
     --idle_;
     if (is_closed_) return false;
     if (rings_) return --rings_, wake_if_needed(), true;
-    run_next(lock);
+    if (starts) {
+      run_next(lock);
+    } else {
+      assist(lock);
+    }
   }
 }
 
@@ -46,19 +51,36 @@ void TaskQueue::run_next(std::unique_lock<std::mutex>& lock) {
   std::shared_ptr<Task> task = lane->waiting_.front();
   turns_.pop();
   wake_if_needed();
-  auto run = [&](void (Task::*part)()) {
-    lock.unlock();
-    task->attempt(part);
-    lock.lock();
-  };
-  run(&Task::run_in_turn);
+  lock.unlock();
+  task->attempt(&Task::run_in_turn);
+  lock.lock();
   lane->waiting_.pop_front();
   if (!lane->waiting_.empty()) schedule(lane);
-  run(&Task::run_rest);
-  task->is_done_ = true;
-  // What a task holds may need the interpreter's lock to be freed.
+  ++task->threads_;
+  if (!task->failure_ && task->is_divisible()) divisible_.push_back(task), wake_if_needed();
   lock.unlock();
-  task = nullptr, lane = nullptr;
+  lane = nullptr;
+  task->attempt(&Task::run_rest);
+  lock.lock();
+  leave(std::move(task), lock);
+}
+
+void TaskQueue::assist(std::unique_lock<std::mutex>& lock) {
+  std::shared_ptr<Task> task = divisible_.front();
+  ++task->threads_;
+  wake_if_needed();
+  lock.unlock();
+  task->assist();
+  lock.lock();
+  leave(std::move(task), lock);
+}
+
+void TaskQueue::leave(std::shared_ptr<Task> task, std::unique_lock<std::mutex>& lock) {
+  divisible_.remove(task);
+  task->is_done_ = !--task->threads_;
+  // What a task or a lane holds may need the interpreter's lock to be freed.
+  lock.unlock();
+  task = nullptr;
   task_done_.notify_all();
   lock.lock();
 }
@@ -74,6 +96,8 @@ void TaskQueue::wait(const Task& task, double seconds, bool helps) {
   if (helps && !turns_.empty() && turns_.top().lane->waiting_.front().get() == &task) {
     return run_next(lock);
   }
+  // A thread that has just been woken may be queued behind another, while this core falls idle.
+  if (idle_ && may_assist()) assist(lock);
   ++waiters_;
   wake_if_needed();
   task_done_.wait_for(lock, std::chrono::duration<double>(seconds),
@@ -83,7 +107,7 @@ void TaskQueue::wait(const Task& task, double seconds, bool helps) {
 
 void TaskQueue::count_waiters(int change) {
   std::lock_guard lock(mutex_);
-  waiters_ += change;
+  waiters_ += change, starving_ += change;
   wake_if_needed();
 }
 
@@ -103,7 +127,7 @@ void TaskQueue::schedule(const std::shared_ptr<Lane>& lane) {
 }
 
 void TaskQueue::wake_if_needed() {
-  if (rings_ || may_start()) work_added_.notify_one();
+  if (rings_ || may_start() || may_assist()) work_added_.notify_one();
 }
 
 }  // namespace feedline

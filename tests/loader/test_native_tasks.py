@@ -117,6 +117,26 @@ def test_parquet_pieces_that_share_a_task_or_are_pruned_are_the_same(tmp_path, m
     assert natively == stories()
 
 
+@pytest.mark.parametrize("threads", [2, 8])
+def test_threads_that_share_one_task_give_the_same_rows_counts_and_errors(tmp_path, threads):
+    values = np.random.default_rng(0).integers(0, 5000, (40, 20_000))
+    table = pa.table(list(values), [f"x{number}" for number in range(len(values))])
+    pq.write_table(table, path := tmp_path / "one.parquet", write_page_checksum=True)
+
+    def read(threads):
+        tensors = {"all": fl.Stacked(table.column_names)}
+        loader = fl.Loader(fl.read(path), 20_000, tensors=tensors, threads=threads)
+        [batch] = loader
+        assert np.array_equal(batch["all"], values.T)
+        return loader.report()["requests"], loader.report()["bytes_read"]
+
+    assert {read(threads) for _ in range(20)} == {read(1)}
+    flip(path, pq.read_metadata(path).row_group(0).column(39).data_page_offset + 1000)
+    for _ in range(5):
+        with pytest.raises(fl.DataError, match=r"one\.parquet"):
+            read(threads)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_wide_parquet_with_nulls_gives_its_defaults_and_resumes(tmp_path, seed):
     chance, numbers = random.Random(seed), np.random.default_rng(seed)

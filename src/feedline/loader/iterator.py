@@ -102,7 +102,7 @@ class Iteration:
         later = map(progress.fresh, range(state.epoch + 1, 0 if after else last + 1))
         states = itertools.chain([state], later)
         with self.prefetcher.report.traffic.counted():
-            pool = Pool(threads, yielding=True)
+            pool = Pool(threads, feeds_a_trainer=True)
         with pool:
             stop.add_done_callback(lambda _: pool.stop())
             made = iter(self.prefetcher.start(pool, states, self.context))

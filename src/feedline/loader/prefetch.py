@@ -17,6 +17,7 @@ from feedline.loader.distributed.ranks import Ranks
 from feedline.loader.order.batching import Batcher, BatchRun, Feed
 from feedline.loader.order.budgeting import BudgetBatcher
 from feedline.loader.order.plan import Planner
+from feedline.loader.order.read_ahead import read_ahead
 from feedline.loader.order.windows import Windows
 from feedline.loader.remote import Remote
 from feedline.loader.report import Report
@@ -132,8 +133,8 @@ class Prefetcher:
         for planner, chain, weight, cursor in zip(
             self.planners, self.chains, self.weights, state.cursors, strict=True
         ):
-            reading, is_remote = chain.reading, planner.source.is_remote
-            ahead = planner.order.read_ahead(executor.parallelism, len(reading.schema), is_remote)
+            reading, columns = chain.reading, len(chain.reading.schema)
+            ahead = read_ahead(planner.source, planner.order, columns, executor.parallelism)
             jobs = partial(
                 chain.jobs,
                 context=context,

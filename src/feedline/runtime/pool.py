@@ -78,12 +78,16 @@ def thread_count(threads: int | None) -> int:
 class Pool:
     """The local `Executor`."""
 
-    def __init__(self, threads: int | None = None, *, yielding: bool = False) -> None:
-        """With `yielding`, the caller's thread goes first where there are too few cores for all."""
-        self._yielding, self._context = yielding, contextvars.copy_context()
+    def __init__(self, threads: int | None = None, *, feeds_a_trainer: bool = False) -> None:
+        """A pool that `feeds_a_trainer` has no threads until `ahead` is called.
+
+        The caller's thread then goes first where there are too few cores for all.
+        """
+        self._feeds_a_trainer, self._context = feeds_a_trainer, contextvars.copy_context()
         self.parallelism = thread_count(threads)
         self._tasks: list[tuple[int, int, Callable[[], None]]] = []
-        self._queue = _native.TaskQueue(int(yielding and self.parallelism >= max(own_cores(), 2)))
+        spares_one = feeds_a_trainer and self.parallelism >= max(own_cores(), 2)
+        self._queue = _native.TaskQueue(int(spares_one))
         self._tickets = itertools.count()
         self._closed: Future[None] = Future()
         self._result_made = _Bell()
@@ -92,8 +96,8 @@ class Pool:
         self._process = os.getpid()
         self._closing = threading.Lock()
         _open_pools.add(self)
-        for _ in range(self.parallelism):
-            self._spawn(self._work)
+        if not feeds_a_trainer:
+            self._spawn_workers()
 
     def submit(self, function: Callable[[], T]) -> Future[T]:
         """Runs a function ahead of all jobs."""
@@ -150,6 +154,8 @@ class Pool:
                 items.close()
 
         self._spawn(produce)
+        if self._feeds_a_trainer:
+            self._spawn_workers()  # While the generator makes its plan.
         while True:
             self.check_process()
             if (made := self._waiting_for(ready.get) if ready.empty() else ready.get()) is None:
@@ -220,12 +226,16 @@ class Pool:
         finally:
             self._queue.count_waiters(-1)
 
+    def _spawn_workers(self) -> None:
+        for _ in range(self.parallelism):
+            self._spawn(self._work)
+
     def _spawn(self, body: Callable[[], None]) -> None:
         def run() -> None:
             _own.closed, _own.bell = self._closed, _Bell()
             self._closed.add_done_callback(_own.bell.ring)
-            if self._yielding and sys.platform == "linux":  # Elsewhere the whole process would.
-                with suppress(OSError):
+            if self._feeds_a_trainer and sys.platform == "linux":
+                with suppress(OSError):  # Elsewhere the whole process would yield.
                     os.nice(_NICENESS)
             body()
 
