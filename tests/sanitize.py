@@ -100,5 +100,6 @@ if __name__ == "__main__":
         os.environ["FEEDLINE_SANITIZE"] = sanitizers  # For the C programs that tests compile.
         restart_with(runtime)
     if kind == "thread":
-        sys.modules["polars"] = None  # Importing it crashes under this sanitizer.
+        # Importing the first crashes it, and at a fork the second takes more locks than it tracks.
+        sys.modules.update(dict.fromkeys(["polars", "duckdb"]))
     sys.exit(run_tests(folder, TESTS[kind], sys.argv[2:]))
