@@ -144,14 +144,18 @@ void RowGroupReader::decode_leaf(size_t leaf, size_t piece, size_t last) {
   if (cursor.next_piece <= piece) std::rethrow_exception(cursor.failure);
 }
 
+// False if another thread is at the leaf, which may yet be lacking.
+bool RowGroupReader::decode_unless_busy(size_t leaf, size_t piece, size_t last) {
+  if (cursors_[leaf].next_piece > piece) return true;
+  const std::unique_lock lock(cursors_[leaf].mutex, std::try_to_lock);
+  if (lock) decode_leaf(leaf, piece, last);
+  return bool(lock);
+}
+
 void RowGroupReader::assist(size_t piece) noexcept try {
   if (meets_damage_) return;
   const size_t last = last_along_with(piece);
-  for (size_t leaf = cursors_.size(); leaf--;) {
-    if (cursors_[leaf].next_piece > piece) continue;
-    const std::unique_lock lock(cursors_[leaf].mutex, std::try_to_lock);
-    if (lock) decode_leaf(leaf, piece, last);
-  }
+  for (size_t leaf = cursors_.size(); leaf--;) decode_unless_busy(leaf, piece, last);
 } catch (...) {
 }
 
@@ -164,9 +168,7 @@ std::shared_ptr<ArrowBatch> RowGroupReader::decode(size_t piece) {
   const size_t last = last_along_with(piece);
   std::vector<size_t> busy;
   for (size_t leaf = 0; leaf < cursors_.size(); ++leaf) {
-    if (cursors_[leaf].next_piece > piece) continue;
-    const std::unique_lock lock(cursors_[leaf].mutex, std::try_to_lock);
-    lock ? decode_leaf(leaf, piece, last) : busy.push_back(leaf);
+    if (!decode_unless_busy(leaf, piece, last)) busy.push_back(leaf);
   }
   for (size_t leaf : busy) {
     Cursor& cursor = cursors_[leaf];

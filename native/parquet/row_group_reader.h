@@ -64,6 +64,7 @@ class RowGroupReader {
   void check_earlier_nesting();
   size_t last_along_with(size_t piece) const;
   void decode_leaf(size_t leaf, size_t piece, size_t last);
+  bool decode_unless_busy(size_t leaf, size_t piece, size_t last);
   void advance(size_t leaf);
 
   const Shared<ParquetFooter> footer_;

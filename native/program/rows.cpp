@@ -50,8 +50,8 @@ template <class Word>
 Shared<void> filled(const Column& column, const Column& fill, bool nulls_are_zeros) {
   const Word *given = column.values<Word>(), other = *fill.values<Word>();
   const uint8_t* valid = column.valid.get();
-  // Decoders leave zeros under nulls, which is the usual default too.
   if (nulls_are_zeros && !other) return column.data;
+  // Most other decoders leave zeros under nulls too, without promising it.
   Word differing = other;
   for (int64_t i = 0; !other && i < column.size; ++i) differing |= given[i] & (Word{valid[i]} - 1);
   if (!differing) return column.data;

@@ -115,7 +115,7 @@ struct ParquetPiece : LazyBatch {
 
   void count_tally(double seconds_assisting) {
     const std::lock_guard lock(counting);
-    reads += tally.reads, bytes += tally.bytes;
+    spent.reads += tally.reads, spent.bytes += tally.bytes;
     read_seconds += tally.seconds, assisted_seconds += seconds_assisting;
   }
 
@@ -125,7 +125,7 @@ struct ParquetPiece : LazyBatch {
   size_t number;
   LocalFile::Read signs;
   std::mutex counting;
-  int64_t reads = 0, bytes = 0;
+  Tally spent;
 };
 
 // Hands out a row group's pieces, in order.
@@ -135,7 +135,7 @@ struct ParquetPieces {
     std::optional<std::vector<int64_t>> kept;
     if (rows) kept.emplace(rows->data(), rows->data() + rows->size());
     auto piece = std::make_shared<ParquetPiece>();
-    piece->assisted = piece->reader = reader, piece->local = local,
+    piece->assisted = piece->reader = reader, piece->local = local;
     piece->number = reader->foresee(std::move(kept));
     if (++given == count) reader = nullptr, local = nullptr;
     return piece;
@@ -211,8 +211,8 @@ void bind_pages(nb::module_& module) {
       .def("decode", [](ParquetPiece& self) { return unlocked([&] { return self.get(); }); })
       .def("outcome", [](const ParquetPiece& self) {
         const LocalFile::Read& file = self.signs;
-        return nb::make_tuple(self.reads, self.bytes, file.size, file.modified, file.inode,
-                              file.changed);
+        return nb::make_tuple(self.spent.reads, self.spent.bytes, file.size, file.modified,
+                              file.inode, file.changed);
       });
 }
 

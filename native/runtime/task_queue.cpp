@@ -59,7 +59,7 @@ void TaskQueue::run_next(std::unique_lock<std::mutex>& lock) {
   ++task->threads_;
   if (!task->failure_ && task->is_divisible()) divisible_.push_back(task), wake_if_needed();
   lock.unlock();
-  lane = nullptr;
+  lane = nullptr;  // Unlocked, as its tasks may need the interpreter's lock to be freed.
   task->attempt(&Task::run_rest);
   lock.lock();
   leave(std::move(task), lock);
@@ -78,7 +78,7 @@ void TaskQueue::assist(std::unique_lock<std::mutex>& lock) {
 void TaskQueue::leave(std::shared_ptr<Task> task, std::unique_lock<std::mutex>& lock) {
   divisible_.remove(task);
   task->is_done_ = !--task->threads_;
-  // What a task or a lane holds may need the interpreter's lock to be freed.
+  // What a task holds may need the interpreter's lock to be freed.
   lock.unlock();
   task = nullptr;
   task_done_.notify_all();

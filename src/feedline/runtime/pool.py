@@ -234,8 +234,9 @@ class Pool:
         def run() -> None:
             _own.closed, _own.bell = self._closed, _Bell()
             self._closed.add_done_callback(_own.bell.ring)
+            # Elsewhere than on Linux, the whole process would yield.
             if self._feeds_a_trainer and sys.platform == "linux":
-                with suppress(OSError):  # Elsewhere the whole process would yield.
+                with suppress(OSError):
                     os.nice(_NICENESS)
             body()
 
