@@ -3,6 +3,7 @@
 
 #include "harness.h"
 #include "parquet/codecs.h"
+#include "parquet/snappy.h"
 
 namespace feedline {
 namespace {
@@ -41,7 +42,9 @@ void fuzz(Bytes input) {
   const auto inflated = unless_malformed([&] {
     Buffer stored, out(size);
     stored.append(input.begin, input.size());
-    if (decompress_in_place(kSnappy, stored, size)) return std::string(text(bytes_of(stored)));
+    if (const size_t start = join_literals(stored.data(), stored.size(), size)) {
+      return std::string(stored.data<char>() + start, size);
+    }
     decompress(kSnappy, bytes_of(stored), out.data(), size);
     return std::string(text(bytes_of(out)));
   });

@@ -39,9 +39,6 @@ class Buffer {
     size_ = bytes;
   }
 
-  // The rest is then no longer aligned.
-  void drop_front(size_t bytes) { data_ += bytes, size_ -= bytes, capacity_ -= bytes; }
-
   // Frees it when the last copy of the pointer has gone.
   std::shared_ptr<void> share() &&;
 

@@ -47,12 +47,6 @@ void decompress(int64_t codec, Bytes stored, uint8_t* out, size_t size) {
   std::memcpy(out, stored.begin, size);
 }
 
-bool decompress_in_place(int64_t codec, Buffer& bytes, size_t size) {
-  const size_t start = codec == kSnappy ? join_literals(bytes.data(), bytes.size(), size) : 0;
-  if (start) bytes.drop_front(start), bytes.resize(size);
-  return start;
-}
-
 uint32_t crc32(Bytes bytes) {
   uint32_t crc = ~0u;
   const uint8_t* at = bytes.begin;

@@ -21,9 +21,6 @@ bool has_codec(int64_t codec);
 // Gives exactly `size` bytes, or throws `Malformed`. Both sides need `Buffer::kSlack` more.
 void decompress(int64_t codec, Bytes stored, uint8_t* out, size_t size);
 
-// The same, if the bytes are stored just as they are. Says whether. They are then not aligned.
-bool decompress_in_place(int64_t codec, Buffer& bytes, size_t size);
-
 // The one of zlib, which is not that of TFRecord.
 uint32_t crc32(Bytes bytes);
 

@@ -65,24 +65,22 @@ void spell_out(LeafRows& rows) {
 void LeafReader::open_dictionary(Page given) {
   auto& [header, page] = given;
   const int64_t size = header.entries, width = width_of(leaf_.physical);
-  const Bytes plain{page.data(), page.data() + page.size()};
   if (dictionary_ || leaf_.physical == kBoolean ||
-      size * std::max<int64_t>(width, 4) > int64_t(page.size()) ||
+      size * std::max<int64_t>(width, 4) > page.size ||
       (header.encoding != kPlain && header.encoding != kPlainDictionary)) {
     throw Malformed{};
   }
   if (width) {
-    dictionary_ =
-        Column{Storage::kFixed, size, width, {}, shared<uint8_t>(std::move(page)), {}, {}, {}};
+    dictionary_ = Column{Storage::kFixed, size, width, {}, std::move(page.data), {}, {}, {}};
     return;
   }
   const auto starts = allocate<int64_t>(size), stops = allocate<int64_t>(size);
-  locate_texts(plain, size, 0, starts.get(), stops.get());
-  dictionary_ = texts_column(size, shared<char>(std::move(page)), starts, stops);
+  locate_texts(page.bytes(), size, 0, starts.get(), stops.get());
+  dictionary_ = texts_column(size, std::reinterpret_pointer_cast<char>(page.data), starts, stops);
 }
 
 bool LeafReader::open_next_page() {
-  page_ = Buffer();
+  page_ = {};
   while (std::optional<Page> page = entries_left_ ? pages_.next() : std::nullopt) {
     if (page->header.type != kDictionaryPage) return open_page(std::move(*page)), true;
     open_dictionary(std::move(*page));
@@ -95,7 +93,7 @@ void LeafReader::open_page(Page page) {
   if ((entries_left_ -= header.entries) < 0) throw Malformed{};
   page_ = std::move(page.body);
   page_entries_ = header.entries, entry_ = 0;
-  Message input({page_.data(), page_.data() + page_.size()});
+  Message input(page_.bytes());
   const auto levels = [&](int64_t most, int64_t encoding, int64_t size) {
     if (header.type == kDataPageV2) return Runs(input.take(size), bits_for(most));
     if (most && encoding != kRuns) throw Malformed{};
@@ -109,7 +107,7 @@ void LeafReader::open_page(Page page) {
     repetitions_ = Buffer(page_entries_);
     read_levels(repetitions, repetitions_.data(), page_entries_, leaf_.most_repetition);
   }
-  open_values({input.position(), page_.data() + page_.size()}, header.encoding);
+  open_values({input.position(), page_.bytes().end}, header.encoding);
 }
 
 void LeafReader::open_values(Bytes encoded, int64_t encoding) {

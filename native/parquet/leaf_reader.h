@@ -55,7 +55,8 @@ class LeafReader {
   bool has_jumped_ = false;  // Then that count is too high.
   std::optional<Column> dictionary_;
 
-  Buffer page_, repetitions_;
+  Slice page_;
+  Buffer repetitions_;
   Buffer decoded_;  // The page's values, if they were in a rarer encoding.
   int64_t page_entries_ = 0, entry_ = 0;
   Runs definitions_;

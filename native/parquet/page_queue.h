@@ -15,7 +15,7 @@ class PageQueue {
   // `room` is the bytes that may still be inflated ahead, and is shared by a row group's leaves.
   PageQueue(PageReader pages, std::atomic<int64_t>& room) : pages_(std::move(pages)), room_(room) {}
 
-  // For passing over pages, which must come before the first `next`.
+  // Only to be used before the first `next`.
   PageReader& reader() { return pages_; }
   // For one thread at a time. Gives none after the last, and throws `Malformed`.
   std::optional<Page> next();

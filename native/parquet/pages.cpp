@@ -1,9 +1,9 @@
 #include "parquet/pages.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "parquet/codecs.h"
+#include "parquet/snappy.h"
 #include "parquet/thrift.h"
 
 namespace feedline {
@@ -12,6 +12,14 @@ namespace {
 // Long statistics make a header longer.
 constexpr int64_t kUsualHeader = 256, kLongestHeader = 16 << 20;
 constexpr int64_t kUsualDictionary = 1 << 20;
+// A larger one would leave the caches before its last pages are decoded.
+constexpr int64_t kSmallChunk = 256 << 10;
+
+Slice copy_with_room(Bytes bytes, int64_t size) {
+  Buffer copy(size);
+  std::copy(bytes.begin, bytes.end, copy.data());
+  return Slice(std::move(copy));
+}
 
 PageHeader parsed_header(Thrift& thrift) {
   PageHeader page;
@@ -44,17 +52,25 @@ PageHeader parsed_header(Thrift& thrift) {
 
 }  // namespace
 
+void PageReader::read_ahead(int64_t size) {
+  const int64_t held = ahead_.size;
+  if (held >= size) return;
+  ahead_ = copy_with_room(ahead_.bytes(), size);
+  source_.read(position_ + held, ahead_.data.get() + held, size - held);
+}
+
+void PageReader::read_if_small() {
+  if (chunk_.stored <= kSmallChunk) read_ahead(stop() - position_);
+}
+
 PageHeader PageReader::next_header() {
   const int64_t most = std::min(stop() - position_, kLongestHeader);
   // A dictionary is always needed, and so comes in one read with its header and the next.
   const int64_t dictionary = position_ == chunk_.start ? chunk_.data_start - chunk_.start : 0;
   const int64_t first = kUsualHeader + (dictionary <= kUsualDictionary ? dictionary : 0);
   for (int64_t wanted = std::min(first, most);; wanted = std::min(8 * wanted, most)) {
-    if (const int64_t held = ahead_.size(); held < wanted) {
-      ahead_.resize(wanted);
-      source_.read(position_ + held, ahead_.data() + held, wanted - held);
-    }
-    Thrift thrift({ahead_.data(), ahead_.data() + ahead_.size()});
+    read_ahead(wanted);
+    Thrift thrift(ahead_.bytes());
     PageHeader page;
     try {
       page = parsed_header(thrift);
@@ -62,7 +78,7 @@ PageHeader PageReader::next_header() {
       if (wanted == most) throw;
       continue;
     }
-    move_to(position_ + (thrift.position() - ahead_.data()));
+    move_to(position_ + (thrift.position() - ahead_.data.get()));
     const int64_t levels = page.definition_size + page.repetition_size;
     if (page.type < 0 || page.entries < 0 || page.entries > INT32_MAX ||
         page.stored > stop() - position_ ||
@@ -76,20 +92,18 @@ PageHeader PageReader::next_header() {
 
 Page PageReader::read(const PageHeader& page) {
   // The next header comes in the same read.
-  const int64_t held = ahead_.size();
-  const int64_t wanted = std::max(held, std::min(page.stored + kUsualHeader, stop() - position_));
-  Buffer stored = std::exchange(ahead_, Buffer());
-  stored.resize(wanted);
-  if (held < wanted) source_.read(position_ + held, stored.data() + held, wanted - held);
-  ahead_.append(stored.data() + page.stored, wanted - page.stored);
-  position_ += page.stored;
-  stored.resize(page.stored);
+  read_ahead(std::min(page.stored + kUsualHeader, stop() - position_));
+  Slice stored = ahead_;
+  stored.size = page.stored;
+  move_to(position_ + page.stored);
+  // Those few bytes must not keep the page in memory.
+  if (ahead_.size <= kUsualHeader) ahead_ = copy_with_room(ahead_.bytes(), ahead_.size);
   return {page, std::move(stored)};
 }
 
 Page PageReader::inflated(Page stored) const {
   const PageHeader& page = stored.header;
-  const Bytes bytes{stored.body.data(), stored.body.data() + page.stored};
+  const Bytes bytes = stored.body.bytes();
   if (page.crc && *page.crc != crc32(bytes)) throw Malformed{};
   if (chunk_.codec == kUncompressed || !page.is_compressed) {
     if (page.stored != page.inflated) throw Malformed{};
@@ -97,17 +111,23 @@ Page PageReader::inflated(Page stored) const {
   }
   const size_t levels = page.definition_size + page.repetition_size;
   // Packed indices and floats seldom compress.
-  if (!levels && decompress_in_place(chunk_.codec, stored.body, page.inflated)) return stored;
+  if (chunk_.codec == kSnappy && !levels) {
+    if (const size_t start = join_literals(stored.body.data.get(), page.stored, page.inflated)) {
+      stored.body.drop_front(start);
+      stored.body.size = page.inflated;
+      return stored;
+    }
+  }
   Buffer body(page.inflated);
   std::memcpy(body.data(), bytes.begin, levels);
   decompress(chunk_.codec, {bytes.begin + levels, bytes.end}, body.data() + levels,
              page.inflated - levels);
-  return {page, std::move(body)};
+  return {page, Slice(std::move(body))};
 }
 
 void PageReader::move_to(int64_t offset) {
   if (offset < position_ || offset > stop()) throw Malformed{};
-  const int64_t skipped = offset - position_, held = ahead_.size();
+  const int64_t skipped = offset - position_, held = ahead_.size;
   if (skipped > held) source_.pass_over(position_ + held, skipped - held);
   ahead_.drop_front(std::min(skipped, held));
   position_ = offset;

@@ -1,6 +1,7 @@
 // The pages of a column chunk, one after another.
 #pragma once
 
+#include "core/column.h"
 #include "parquet/footer.h"
 #include "storage/byte_source.h"
 
@@ -15,9 +16,21 @@ struct PageHeader {
   bool is_compressed = true;
 };
 
+// A part of a buffer, which it keeps alive. It need not be aligned.
+struct Slice {
+  Slice() = default;
+  explicit Slice(Buffer buffer) : size(buffer.size()), data(shared<uint8_t>(std::move(buffer))) {}
+
+  Bytes bytes() const { return {data.get(), data.get() + size}; }
+  void drop_front(int64_t count) { data = {data, data.get() + count}, size -= count; }
+
+  int64_t size = 0;
+  std::shared_ptr<uint8_t> data;
+};
+
 struct Page {
   PageHeader header;
-  Buffer body;
+  Slice body;
 };
 
 // It reads each byte once and in order, and throws `Malformed`.
@@ -26,6 +39,8 @@ class PageReader {
   PageReader(ByteSource& source, const Chunk& chunk)
       : source_(source), chunk_(chunk), position_(chunk.start) {}
 
+  // For a caller that is about to go through all the pages. A small chunk then takes one read.
+  void read_if_small();
   bool has_more() const { return position_ < stop(); }
   // Each header is followed by one of the two calls after it.
   PageHeader next_header();
@@ -45,11 +60,12 @@ class PageReader {
 
  private:
   int64_t stop() const { return chunk_.start + chunk_.stored; }
+  void read_ahead(int64_t size);
 
   ByteSource& source_;
   const Chunk& chunk_;
   int64_t position_;
-  Buffer ahead_;  // The bytes from there on that have been read.
+  Slice ahead_;  // The bytes from there on that have been read.
 };
 
 }  // namespace feedline

@@ -136,6 +136,8 @@ void RowGroupReader::decode_leaf(size_t leaf, size_t piece, size_t last) {
   Cursor& cursor = cursors_[leaf];
   if (cursor.next_piece > piece) return;
   try {
+    const bool takes_all = !cursor.next_piece && cuts_[last + 1] - cuts_[0] == group_.rows;
+    if (takes_all && !cursor.failure) cursor.pages.reader().read_if_small();
     while (cursor.next_piece <= last && !cursor.failure) advance(leaf);
   } catch (...) {
     cursor.failure = std::current_exception();
