@@ -18,9 +18,10 @@ constexpr bool kPooled = false;  // Rounding and reuse would hide overruns from 
 #else
 constexpr bool kPooled = true;
 #endif
-// Idle blocks are kept up to the first size, or in proportion to those in use, since `malloc` would
-// reuse them on one thread only. Beyond the second size, a new block replaces idle ones.
-constexpr size_t kAlwaysKept = size_t{192} << 20, kSpareBytes = 2 * kAlwaysKept, kIdleForUsed = 8;
+// Idle blocks are kept up to that size, which spares the next epoch the faults of fresh pages, or
+// in proportion to those in use, since `malloc` would reuse them on one thread only. Beyond that
+// size, a new block replaces idle ones.
+constexpr size_t kAlwaysKept = size_t{384} << 20, kIdleForUsed = 8;
 constexpr size_t kLargestPooled = size_t{48} << 20, kLeastTrimmed = 1 << 20;
 constexpr size_t kLine = 64;
 
@@ -63,7 +64,7 @@ class Pool {
       }
       last_taken_[least] = ++takings_;
       size = size_of(least);
-      if (idle_bytes_ > kSpareBytes) trim(std::max(size, kLeastTrimmed));
+      if (idle_bytes_ > kAlwaysKept) trim(std::max(size, kLeastTrimmed));
     }
     void* start = nullptr;
     if (posix_memalign(&start, kLine, size) != 0) throw std::bad_alloc();
