@@ -1,6 +1,7 @@
 """The page reader gives what Arrow's reader does, and doesn't hide behind it."""
 
 import decimal
+import gc
 import itertools
 import os
 import random
@@ -157,15 +158,23 @@ def drawn_cuts(chance, rows):
     return sorted(chance.sample(range(rows + 1), min(chance.choice([2, 3, 12]), rows + 1)))
 
 
+def chosen(path):
+    footer = footer_of(file := file_at(path))
+    return file, footer, choice_for(Projection(footer.columns.schema), file, footer)
+
+
+def opened(path, cuts, group=0, meets_damage=False):
+    file, footer, choice = chosen(path)
+    origin = os.fsencode(path)
+    return choice.native.open(footer.parsed, group, file.size, origin, cuts, meets_damage)
+
+
 def decoded(path, cuts, group=0, meets_damage=False, threads=1):
     """The columns that the page reader takes, from it alone. Raises `Unsound` if it gives up."""
-    footer = footer_of(file := file_at(path))
-    choice = choice_for(Projection(footer.columns.schema), file, footer)
-    opened = choice.native.open(
-        footer.parsed, group, file.size, os.fsencode(path), cuts, meets_damage
-    )
+    *_, choice = chosen(path)
+    coming = opened(path, cuts, group, meets_damage)
     with ThreadPoolExecutor(threads) as pool:
-        pieces = list(pool.map(_native.ParquetPiece.decode, iter(opened.next, None)))
+        pieces = list(pool.map(_native.ParquetPiece.decode, iter(coming.next, None)))
     sizes = np.diff(cuts).tolist()
     batches = map(NativeBatch, itertools.repeat(choice.schema), pieces, sizes)
     return pa.Table.from_batches(batch.imported for batch in batches)
@@ -376,6 +385,30 @@ def test_a_shuffled_loader_with_features(tmp_path, left_to_arrow, monkeypatch, s
     found = [row for rank in range(world) for row in rows_of(data, rank=rank, **options)]
     assert sorted(found) == expected != found
     assert not left_to_arrow
+
+
+def pages_of_4_kb(path, rows):
+    table = pa.table({"n": np.arange(rows)})
+    options = {"use_dictionary": False, "data_page_size": 1, "write_batch_size": 500}
+    pq.write_table(table, path, compression=None, **options)
+    return pq.read_metadata(path).row_group(0).column(0).total_compressed_size
+
+
+@pytest.mark.parametrize(("rows", "reads"), [(30_000, 1), (40_000, 81)])
+def test_a_small_chunk_that_is_wanted_whole_takes_one_read(tmp_path, rows, reads):
+    stored = pages_of_4_kb(tmp_path / "a", rows)
+    piece = opened(tmp_path / "a", [0, rows]).next()
+    piece.decode()
+    assert piece.outcome()[:2] == (reads, stored)
+
+
+def test_a_chunk_that_is_left_open_holds_one_page(tmp_path):
+    pages_of_4_kb(tmp_path / "a", 30_000)
+    pieces = opened(tmp_path / "a", [0, 1200, 30_000])
+    gc.collect()
+    before = _native.bytes_in_use()
+    pieces.next().decode()
+    assert 4000 < _native.bytes_in_use() - before < 8000
 
 
 def test_texts_outlive_their_dictionary(tmp_path):
