@@ -38,7 +38,7 @@ from feedline.loader.negatives.negatives import Negatives
 from feedline.loader.negatives.sampling import SamplingAssembler
 from feedline.loader.negatives.step_sampling import StepSamplingAssembler
 from feedline.loader.order.settings import Order
-from feedline.loader.passes import NO_LIMIT, Passes
+from feedline.loader.passes import dataset_for_fit
 from feedline.loader.report import Report
 from feedline.loader.resume.progress import Progress
 from feedline.loader.resume.restoring import restore
@@ -424,28 +424,7 @@ class Loader(Generic[Element]):
 
     def to_tf_dataset(self) -> Any:
         """A `tf.data.Dataset` for `model.fit`, each pass over which is one `iter()`."""
-        from feedline.tensors.backends.tensorflow import may_split_batches
-
-        self._notice_ranks()
-        steps = None if self._ranks.world > 1 and may_split_batches() else self._whole_steps()
-        is_resumed = self._next_progress().start.step > 0
-        return self._tf_dataset(NO_LIMIT if steps is None and is_resumed else steps)
-
-    def _tf_dataset(self, steps: int | None) -> Any:
-        from feedline.tensors.backends.tensorflow import as_dataset
-
-        prefetcher = self._setups.own.prefetcher
-        # A function may change the rows.
-        varies = self._finisher.changes_batches or prefetcher.budget
-        is_fixed = prefetcher.tail == "drop" and not varies
-        if is_fixed and ROW_MASK not in self._assembler.outputs:
-            del (empty := self._padding(self.batch_size))[ROW_MASK]
-        else:
-            empty = self._padding(prefetcher.full_rows)
-        passes, is_sharded = Passes(self, steps), self._ranks.world > 1
-        return as_dataset(
-            passes.__iter__, self._finisher(empty), steps=steps, is_sharded=is_sharded
-        )
+        return dataset_for_fit(self)
 
     def close(self) -> None:
         """Stops the live iterator and its threads. The Loader can be iterated again."""

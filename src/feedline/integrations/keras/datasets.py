@@ -7,7 +7,7 @@ from typing import Any
 from feedline.core.errors import SpecError
 from feedline.core.extras import require
 from feedline.loader import Loader
-from feedline.loader.passes import NO_LIMIT, refuse_sharding_again
+from feedline.loader.passes import NO_LIMIT, refuse_sharding_again, tf_dataset
 from feedline.loader.resume.progress import Progress
 from feedline.tensors.containers.arrays import KeyedArray, RaggedArray, SparseArray, StackedArray
 
@@ -22,7 +22,7 @@ def dataset(loader: Loader) -> Any:
     """
     loader._notice_ranks()
     if keras.backend.backend() == "tensorflow":
-        return loader._tf_dataset(None if loader._is_endless else loader._whole_steps() or NO_LIMIT)
+        return tf_dataset(loader, None if loader._is_endless else loader._whole_steps() or NO_LIMIT)
     return _InOrder(loader)
 
 
