@@ -356,9 +356,11 @@ def large_log():
 
 
 def trainer():
-    files("clicks_raw_x8")
-    for kind, outputs in itertools.product(("python", "torch"), ("together", "apart")):
-        yield f"A {kind} step, with the columns {outputs}: {script('trainer.py', kind, outputs)}"
+    for data in ("clicks_raw_x8", "clicks_raw_parquet_x8"):
+        files(data)
+        for kind, outputs in itertools.product(("python", "torch"), ("together", "apart")):
+            found = script("trainer.py", kind, outputs, data)
+            yield f"{data}, a {kind} step, with the columns {outputs}: {found}"
     yield f"Processor time that holds the interpreter's lock: {script('trainer.py', 'lock')}"
 
 

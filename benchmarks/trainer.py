@@ -1,6 +1,6 @@
 """How much a Loader disturbs the trainer that it feeds. Prints one JSON object.
 
-trainer.py python|torch apart|together
+trainer.py python|torch apart|together WORKLOAD
     the share of the clock for which steps of 5 ms run, given 40 tensors or Stacked and Keyed
 trainer.py lock
     the share of a Loader's processor time that holds the interpreter's lock
@@ -39,7 +39,7 @@ def torch_work(repeats):
         torch.relu(weights @ weights)
 
 
-def trainer_share(kind, outputs):
+def trainer_share(kind, outputs, data):
     """The processor time of the steps over the clock's, which a noisy host changes alike."""
     work = {"python": python_work, "torch": torch_work}[kind]
 
@@ -56,7 +56,7 @@ def trainer_share(kind, outputs):
     backend = "torch" if kind == "torch" else "numpy"
     settings = {"shuffle": True, "epochs": None, "backend": backend}
     settings["tensors"] = {"apart": None, "together": contenders.RECOMMENDER}[outputs]
-    with contenders.loader(files("clicks_raw_x8"), "clicks_raw", BATCH, **settings) as loader:
+    with contenders.loader(files(data), "clicks_raw", BATCH, **settings) as loader:
         batches = iter(loader)
         low, median, high = sorted([steps(batches, repeats)[1] for _ in range(4)][1:])
     return {"share": round(median, 3), "range": [round(low, 3), round(high, 3)]}
@@ -99,4 +99,4 @@ if __name__ == "__main__":
         case "lock":
             print(json.dumps(lock_share()))
         case kind:
-            print(json.dumps(trainer_share(kind, sys.argv[2])))
+            print(json.dumps(trainer_share(kind, *sys.argv[2:])))
