@@ -1,9 +1,10 @@
 // Snappy: the decoder accepts what a plain one does, and gives the same bytes.
+#include "parquet/snappy.h"
+
 #include <string>
 
 #include "harness.h"
 #include "parquet/codecs.h"
-#include "parquet/snappy.h"
 
 namespace feedline {
 namespace {

@@ -65,8 +65,7 @@ void spell_out(LeafRows& rows) {
 void LeafReader::open_dictionary(Page given) {
   auto& [header, page] = given;
   const int64_t size = header.entries, width = width_of(leaf_.physical);
-  if (dictionary_ || leaf_.physical == kBoolean ||
-      size * std::max<int64_t>(width, 4) > page.size ||
+  if (dictionary_ || leaf_.physical == kBoolean || size * std::max<int64_t>(width, 4) > page.size ||
       (header.encoding != kPlain && header.encoding != kPlainDictionary)) {
     throw Malformed{};
   }
