@@ -40,6 +40,8 @@ class Request:
     key: str
     """As `bucket/path`. A listing has the bucket alone."""
     range: str | None
+    target: str
+    """The path and the query, as they were spelled."""
     sent: int = 0
     """Bytes of the response's body, so far."""
 
@@ -195,7 +197,7 @@ class _Connection(BaseHTTPRequestHandler):
     def respond(self):
         link, due = self.server, time.monotonic() + self.server.latency
         key = unquote(self.path.partition("?")[0]).strip("/")
-        request = Request(self.command, key, self.headers["Range"])
+        request = Request(self.command, key, self.headers["Range"], self.path)
         with link._opened(request) as (fault, released):
             asked = (self.command, self.path, self.headers, self._body())
             status, headers, body = _BUSY if fault == "503" else link.answer(*asked)

@@ -6,10 +6,11 @@ import glob
 import os
 import posixpath
 import re
+import string
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from pyarrow import fs
@@ -76,6 +77,11 @@ def files_in(
     infos = map(store.info, patterns) if store.is_local else store.map(store.info, patterns)
     for text, pattern, own in zip(given, patterns, infos, strict=True):
         root, matches = _match(store, pattern, own, tables)
+        if not (matches or may_lack) and pattern.startswith(HTTP):
+            raise SpecError(
+                f"no data file matches {store.url_of(pattern)!r}: its server has no such file. "
+                "Check the address, which must name one file"
+            )
         if not (matches or may_lack):
             raise SpecError(
                 f"no data file matches {shown(text)!r}. Check the path; in a folder, names that "
@@ -126,7 +132,10 @@ def locate(paths: list[str], filesystem: Any = None) -> tuple[Store, list[str]]:
     paths = [path.removeprefix(scheme) for path in paths]
     if filesystem is None and scheme in HTTP:
         require("aiohttp", "http")
-        filesystem = require("fsspec", "http").filesystem("http")
+        # A signature may cover the address's very spelling, which aiohttp would tidy.
+        filesystem = require("fsspec", "http").filesystem("http", encoded=True)
+        parts = (path.partition("/") for path in paths)
+        paths = [host + quote(slash + rest, string.punctuation) for host, slash, rest in parts]
     if filesystem is None and scheme not in ("", "file://"):
         return _from_urls(scheme, paths)
     if filesystem is None or isinstance(filesystem, fs.LocalFileSystem):
@@ -155,15 +164,11 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
     """A URL's options follow a '?', which is also a wildcard; only options hold a '='."""
     split = [re.fullmatch(r"([^/]*)(.*?)(\?[^/?=]+=.*)?", path, re.DOTALL) for path in paths]
     parts = [match.groups("") for match in split if match]
-    try:
-        # Arrow would decode a real path, and wants one where a host names no bucket.
-        with many_connections():
-            opened = {
-                (host, options): fs.FileSystem.from_uri(f"{scheme}{host}/{_ANY_PATH}{options}")
-                for host, options in dict.fromkeys((host, options) for host, _, options in parts)
-            }
-    except (pa.ArrowException, OSError, ValueError, ImportError) as error:
-        raise SpecError(f"{scheme} can't be opened: {error}. Give filesystem=") from None
+    # Arrow would decode a real path, and wants one where a host names no bucket.
+    opened = {
+        (host, options): _opened(scheme, f"{scheme}{host}/{_ANY_PATH}{options}")
+        for host, options in dict.fromkeys((host, options) for host, _, options in parts)
+    }
     (filesystem, _), *others = opened.values()
     several_accounts = scheme != "s3://" and not all(filesystem.equals(each) for each, _ in others)
     if several_accounts or len({options for _, options in opened}) > 1:
@@ -173,6 +178,19 @@ def _from_urls(scheme: str, paths: list[str]) -> tuple[Store, list[str]]:
         for host, path, options in parts
     ]
     return Store(filesystem, scheme), [path.rstrip("/") for path in paths]
+
+
+def _opened(scheme: str, url: str) -> tuple[fs.FileSystem, str]:
+    try:
+        with many_connections():
+            filesystem, path = fs.FileSystem.from_uri(url)
+    except (pa.ArrowException, OSError, ValueError, ImportError) as error:
+        reason = str(error).replace(url, f"{scheme}...")  # It may hold a secret.
+        raise SpecError(
+            f"{scheme} can't be opened: {reason}. Check the URL, where a '/' in a password must be "
+            "%2F, or give filesystem="
+        ) from None
+    return filesystem, path
 
 
 @contextlib.contextmanager

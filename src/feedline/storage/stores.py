@@ -3,6 +3,7 @@
 import itertools
 import os
 import platform
+import re
 import shutil
 import threading
 import time
@@ -11,7 +12,7 @@ from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NoReturn, TypeVar
 
 from pyarrow import fs
 
@@ -54,8 +55,8 @@ class Store:
         return handler.fs if isinstance(handler, fs.FSSpecHandler) else None
 
     def url_of(self, path: str) -> str:
-        """Without a web address's query, which may be a secret, and changes when signed anew."""
-        return path.partition("?")[0] if path.startswith(HTTP) else self.scheme + path
+        """Without a web address's secrets, which also change when it is signed anew."""
+        return without_secrets(path) if path.startswith(HTTP) else self.scheme + path
 
     def turn(self) -> AbstractContextManager[object]:
         """Held for each read. Outside fsspec's asynchronous file systems, open files may share a
@@ -99,11 +100,18 @@ class Store:
             except failures as error:
                 delay = next(delays, None)
                 if delay is None or _is_final(error):
-                    cause = f"{error} {error.__cause__ or ''}".strip() or repr(error)
-                    cause = cause.replace(path.partition("?")[2] or "\0", "")
-                    raise StorageError(f"{self.url_of(path)} can't be {verb}: {cause}") from error
+                    self._give_up(path, verb, error)
             time.sleep(delay)
             checkpoint()
+
+    def _give_up(self, path: str, verb: str, error: Exception) -> NoReturn:
+        failed = f"{self.url_of(path)} can't be {verb}"
+        reason = f"{error} {error.__cause__ or ''}".strip() or repr(error)
+        if not path.startswith(HTTP):
+            raise StorageError(f"{failed}: {reason}") from error
+        # A traceback would show the whole address in the cause.
+        cause = FileNotFoundError(self.url_of(path)) if _is_gone(error) else None
+        raise StorageError(f"{failed}: {without_secrets(reason)}") from cause
 
     def requesting(self, path: str, attempt: Callable[[], T], first: Request[T] | None = None) -> T:
         """As `retrying`, but a stalled attempt is given up too. The `first` may be under way."""
@@ -138,9 +146,17 @@ class Store:
         self.retrying(path, attempt, "written")
 
 
+def without_secrets(text: str) -> str:
+    """Without the passwords and the queries of the web addresses in it."""
+    return re.sub(r"(?<=://)[^/\s]*@|\?\S+", "", text)
+
+
 def is_missing(error: StorageError) -> bool:
-    cause = error.__cause__
-    return isinstance(cause, FileNotFoundError) and _status(cause) in (None, 404, 410)
+    return _is_gone(error.__cause__)
+
+
+def _is_gone(error: BaseException | None) -> bool:
+    return isinstance(error, FileNotFoundError) and _status(error) in (None, 404, 410)
 
 
 def _status(error: BaseException) -> int | None:
