@@ -1,8 +1,10 @@
 """Remote files are fetched in few requests, side by side, and with little waste."""
 
 import random
+import traceback
 import uuid
 
+import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,6 +87,45 @@ def test_an_address_that_is_signed_or_missing(server, tmp_path):
     with pytest.raises(fl.SpecError, match="no data file matches") as raised:
         fl.read(server.http_url("web/b?token=hush"))
     assert "hush" not in str(raised.value)
+
+
+def test_an_address_is_sent_as_it_is_spelled(server):
+    server.create_bucket("web")
+    server.put("web/day%3D9/%C3%B8%20a.csv", b"id\n1\n")
+    server.reset()
+    assert fl.read(server.http_url("web/day%3D9/ø a.csv?key=a%2Fb")).count() == 1
+    assert {request.target for request in server.log} == {"/web/day%3D9/%C3%B8%20a.csv?key=a%2Fb"}
+
+
+@pytest.mark.parametrize("filesystem", [None, fsspec.filesystem("http")])
+def test_a_failure_shows_no_secret_of_an_address(server, monkeypatch, filesystem):
+    monkeypatch.setattr(stores, "_RETRY_DELAYS", (0,))
+    secret = "hush"
+    server.create_bucket("web")
+    server.put("web/a.csv", b"id\n1\n")
+    url = server.http_url(f"web/a.csv?key=a%2F{secret}").replace("://", f"://me:{secret}@")
+    server.fail("503", times=100)
+    with pytest.raises(fl.StorageError, match=r"web/a\.csv can't be read.*503") as raised:
+        fl.read(url, filesystem=filesystem).to_arrow()
+    server.reset()
+    assert secret not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("url", ["s3://me:hush/hush@bucket/a", "nope://me:hush@bucket/a?key=hush"])
+def test_a_url_that_can_t_be_opened_shows_no_secret(url):
+    with pytest.raises(fl.SpecError, match="can't be opened") as raised:
+        fl.read(url)
+    assert "hush" not in str(raised.value)
+
+
+def test_the_report_has_the_requests_for_a_length_and_a_state(server, served, tmp_path):
+    data = fl.read(served(write_ids(tmp_path, [5000] * 2, "csv")))
+    loader = fl.Loader(data, 100, shuffle=True)
+    before = loader.report()["bytes_read"]
+    server.reset()
+    assert len(loader) == 100
+    loader.load_state_dict(loader.state_dict())
+    assert loader.report()["bytes_read"] - before == server.bytes_sent("GET", "*/part-*") > 0
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

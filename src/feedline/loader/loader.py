@@ -248,7 +248,9 @@ class Loader(Generic[Element]):
             assembler = sampler(
                 negatives, chains[0], layouts, label_columns, framework, training, cost
             )
-        assembler.learn(branches, chains)
+        self._report = Report()
+        with self._report.traffic.counted():
+            assembler.learn(branches, chains)
         if not self._finisher.changes_batches:
             self._finisher.check(assembler.outputs)
         if tail == "pad" and ROW_MASK in assembler.outputs:
@@ -256,7 +258,7 @@ class Loader(Generic[Element]):
                 f"tail='pad' adds the output {ROW_MASK!r}, which exists. Rename that one"
             )
 
-        self._report, self._assembler, self._layouts = Report(), assembler, layouts or {}
+        self._assembler, self._layouts = assembler, layouts or {}
         self._new_setups = partial(Setups, data, wanted, chains)
         self._making = (threads, prefetch, executor, assembler, self._report, budget)
         self._set_up(ranks)
@@ -305,11 +307,11 @@ class Loader(Generic[Element]):
         if why := lockstep.why_uncounted or own.why_uncounted:
             raise TypeError(f"the Loader's numbers of rows are not known beforehand: {why}")
         self._has_told_length = True
-        first = lockstep.steps_left(progress.start)
-        stop = progress.last_epoch + 1 + (progress.epoch_may_be_over and not first)
-        return first + sum(
-            own.steps_left(progress.fresh(e)) for e in range(progress.epoch + 1, stop)
-        )
+        with self._report.traffic.counted():
+            first = lockstep.steps_left(progress.start)
+            stop = progress.last_epoch + 1 + (progress.epoch_may_be_over and not first)
+            later = map(progress.fresh, range(progress.epoch + 1, stop))
+            return first + sum(map(own.steps_left, later))
 
     def __bool__(self) -> bool:
         return True
@@ -349,7 +351,8 @@ class Loader(Generic[Element]):
         """
         steps = None if steps is None else whole_number("steps", steps, 0)
         # The files of an epoch that has been used up need not be there for a resume.
-        return self._state_of(self._progress, steps, moves_on=self._setups.grows)
+        with self._report.traffic.counted():
+            return self._state_of(self._progress, steps, moves_on=self._setups.grows)
 
     def _state_of(self, progress: Progress, steps: int | None, moves_on: bool) -> dict[str, Any]:
         """If it `moves_on`, the end of an epoch is given as the start of the next."""
@@ -378,7 +381,8 @@ class Loader(Generic[Element]):
                 the same step. To resume on another number of ranks, give the list.
         """
         self._notice_ranks()
-        restored, saved = restore(state, self._setups)
+        with self._report.traffic.counted():
+            restored, saved = restore(state, self._setups)
         self.close()
         goes_on = saved.epochs == self._epochs and not self._setups.grows
         self._progress = self._progress_from(restored, saved.last_epoch if goes_on else None)
