@@ -117,3 +117,14 @@ def test_text_that_is_not_utf8(tmp_path):
     assert (caught.value.feature, caught.value.record) == ("text", 1)
     as_bytes = fl.read(tmp_path, schema=pa.schema({"text": pa.binary()})).to_arrow()
     assert as_bytes["text"].to_pylist() == texts
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_uuids_and_json_with_and_without_arrows_own_types(tmp_path, names):
+    plain = pa.table({"u": pa.array([b"u" * 16], pa.binary(16)), "j": ["{}"]})
+    marked = plain.cast(pa.schema({"u": pa.uuid(), "j": pa.json_()}))
+    for name, table in zip(names, (plain, marked), strict=True):
+        lists = pa.ListArray.from_arrays([0, 1], table["u"].chunk(0))
+        pq.write_table(table.append_column("us", lists), tmp_path / name)
+    row = {"u": b"u" * 16, "j": "{}", "us": [b"u" * 16]}
+    assert fl.read(tmp_path).to_arrow().to_pylist() == [row, row]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from feedline.core.arrow.batches import batch_of
 from feedline.core.arrow.casting import CAST_ERRORS, CastRule, as_declared, cast, exactly, misfits
 from feedline.core.arrow.taking import nulls
-from feedline.core.arrow.types import rewritten, roomy, unencoded
+from feedline.core.arrow.types import rewritten, roomy, unencoded, with_children
 from feedline.core.errors import DataError
 from feedline.sources.rows import Rows
 from feedline.storage.files import IN_MEMORY
@@ -100,7 +100,7 @@ def _extension(field: pa.Field) -> str:
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
-    one, other = unencoded(one), unencoded(other)
+    one, other = _unmarked(unencoded(one)), _unmarked(unencoded(other))
     try:
         schemas = [pa.schema({"": type}) for type in (one, other)]
         wider = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -110,6 +110,13 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
     floats = dict(_leaves(wider))
     changes = (floats.get(path) != is_float for t in (one, other) for path, is_float in _leaves(t))
     return None if any(changes) else wider
+
+
+def _unmarked(type: pa.DataType) -> pa.DataType:
+    """Parquet's UUIDs and JSON have types of their own only in the files that Arrow has written."""
+    if isinstance(type, pa.UuidType | pa.JsonType):
+        return type.storage_type
+    return with_children(type, _unmarked)
 
 
 def _leaves(
