@@ -133,3 +133,10 @@ def test_the_command_writes_several_files_and_replaces_them(tmp_path):
         assert run(*command, *options).status == 0
     assert len(list((tmp_path / "out").iterdir())) > 1
     assert fl.read(tmp_path / "out").to_arrow()["id"].to_pylist() == list(range(150_000))
+
+
+@pytest.mark.filterwarnings("error::feedline.DataWarning")
+def test_text_that_looks_like_rows_is_no_cause_for_a_warning(tmp_path):
+    table = pa.table({"a": ["1,2\n3,4\n5,6", "7"], "b": [1, 2]})
+    fl.from_arrow(table).write(tmp_path / "out", format="csv")
+    assert fl.read(tmp_path / "out").to_arrow() == table

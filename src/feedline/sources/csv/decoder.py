@@ -97,7 +97,7 @@ class CsvDecoder:
         records = Records.packed(chunk.data, chunk.bounds)
         doubts = list(self._table.doubts)
         has_more_lines = breaks + (int(chunk.data[-1]) not in b"\r\n") > len(chunk)
-        if has_more_lines and not self._options.escape:
+        if has_more_lines and not (self._options.escape or self._table.guarded):
             doubts += self._quote_doubts(records, line_of)
         nulls = self._table.nulls(self._options)
         split = self._table.dialect.split_as(
