@@ -17,7 +17,7 @@ import pytest
 
 import feedline as fl
 from feedline.core.arrow.types import rewritten, with_children
-from tests.files import example, write_array_record, write_ipc, write_orc, write_zip
+from tests.files import example, write_array_record, write_ids, write_ipc, write_orc, write_zip
 
 ROWS = 120
 TABLE = pa.table(
@@ -132,6 +132,14 @@ def test_flips_and_cuts(tmp_path, kind):
     for seed in range(int(os.environ.get("FEEDLINE_DAMAGED_FILES", 50))):
         path.write_bytes(damaged(sound, random.Random(seed)))
         assert set(rows_in(path)) <= {ROWS, None}, seed
+
+
+@pytest.mark.parametrize("format", ["parquet", "ipc", "orc", "tfrecord", "gzip", "zip"])
+def test_a_file_that_is_cut_short_has_a_remedy(tmp_path, format):
+    path = write_ids(tmp_path, [500], format) / "part-000"
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(fl.DataError, match="Replace the file"):
+        fl.read(path).to_arrow()
 
 
 def test_no_batch_of_an_ipc_file_is_passed_over(tmp_path):

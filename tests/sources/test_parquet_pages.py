@@ -624,6 +624,21 @@ def test_a_wrong_checksum(tmp_path, codec, version, dictionary):
         fl.read(path).to_arrow()
 
 
+@pytest.mark.parametrize("codec", ["snappy", "gzip"])
+@pytest.mark.parametrize("column", range(3))
+def test_damage_is_named_with_its_column_and_a_remedy(tmp_path, codec, column):
+    ids = range(200_000)
+    table = pa.table({"id": ids, "list": [[id] for id in ids], "word": list(map(str, ids))})
+    options = {"compression": codec, "write_page_checksum": True, "use_dictionary": False}
+    pq.write_table(table, path := tmp_path / "a", 100_000, **options, **PAGES_OF_100)
+    chunk = pq.read_metadata(path).row_group(1).column(column)
+    flip(path, chunk.data_page_offset + chunk.total_compressed_size - 150)
+    for read in (fl.Dataset.to_arrow, lambda data: list(fl.Loader(data, 4096))):
+        with pytest.raises(fl.DataError, match=r"Replace the file.*on_error=") as raised:
+            read(fl.read(path))
+        assert raised.value.feature == table.column_names[column]
+
+
 @pytest.mark.filterwarnings("ignore::feedline.DataWarning")
 @pytest.mark.parametrize("seed", range(30))
 def test_damage_costs_the_rest_of_its_row_group_wherever_reading_starts(tmp_path, seed):

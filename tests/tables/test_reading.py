@@ -173,6 +173,18 @@ def test_null_lists_of_renamed_structs(tmp_path):
     assert fl.read(tmp_path / "u").to_arrow().to_pylist() == lists.to_pylist()
 
 
+def test_damage_is_named_with_the_tables_own_column(tmp_path):
+    table = pa.table({"a": [1], "b": [2]})
+    deltalake.write_deltalake(tmp_path, table, configuration={"delta.columnMapping.mode": "name"})
+    [path] = tmp_path.rglob("*.parquet")
+    start = pq.read_metadata(path).row_group(0).column(1).data_page_offset
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(bytes(8))
+    with pytest.raises(fl.DataError, match="feature 'b'"):
+        fl.read(tmp_path).to_arrow()
+
+
 def test_icebergs_deletion_vectors(tmp_path):
     table = IcebergWriter(tmp_path / "t", range(30))
     table.mask([2, 3, 29], puffin=True)

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+DAMAGE_REMEDY = "Replace the file, or skip what is damaged with on_error="
+
 
 class Error(Exception):
     """The base of feedline's errors."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.joining import one_batch
-from feedline.core.errors import DataError, Error, StorageError
+from feedline.core.errors import DAMAGE_REMEDY, DataError, Error, StorageError
 from feedline.sources.blocks import Span
 from feedline.sources.protocol import Projection, unseen_column
 from feedline.sources.rows import Rows
@@ -37,7 +37,7 @@ def reporting(
             raise StorageError(
                 f"{file.url} can't be read: either it is damaged, or memory has run out ({cause})"
             ) from error
-        reason = f"the {format} file is damaged or cut short ({cause})"
+        reason = f"the {format} file is damaged or cut short ({cause}). {DAMAGE_REMEDY}"
         if isinstance(error, NotImplementedError):
             reason = f"the {format} file is damaged, or needs a newer pyarrow ({cause})"
         raise DataError(reason, path=file.url, record=record()) from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from feedline.core.arrow.lists import Int64s
-from feedline.core.errors import DataError
+from feedline.core.errors import DAMAGE_REMEDY, DataError
 from feedline.sources.blocks import Block, Grains, Mark, Span, merged_grains
 from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
 from feedline.sources.protocol import Format, Projection, fetch_if_remote
@@ -217,7 +217,10 @@ class _Cursor:
         elif content.damage:
             reason = content.damage
         elif len(content.data):
-            reason = f"the file is cut short: it ends {len(content.data)} bytes into this record"
+            held = len(content.data)
+            reason = (
+                f"the file is cut short: it ends {held} bytes into this record. {DAMAGE_REMEDY}"
+            )
         else:
             return
         raise DataError(reason, path=self._file.url, record=self._record, offset=content.offset)

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from feedline.core.errors import Error
+from feedline.core.errors import DAMAGE_REMEDY, Error
 
 ZIP_MAGIC = b"PK\x03\x04"
 
@@ -33,7 +33,8 @@ def unzipped(stored: io.RawIOBase | io.BufferedReader, step: int) -> Iterator[by
         for cause in (error, error.__context__):
             if isinstance(cause, Error):
                 raise cause from None
-        raise UnreadableArchive(f"the archive is damaged or cut short ({error})") from None
+        reason = f"the archive is damaged or cut short ({error}). {DAMAGE_REMEDY}"
+        raise UnreadableArchive(reason) from None
 
 
 def _only_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, Protocol, cast
 import pyarrow as pa
 from zlib_ng import zlib_ng
 
-from feedline.core.errors import Error
+from feedline.core.errors import DAMAGE_REMEDY, Error
 from feedline.runtime import checkpoint
 from feedline.storage.archives import ZIP_MAGIC, UnreadableArchive, unzipped
 
@@ -29,6 +29,10 @@ Readable = io.RawIOBase | io.BufferedReader
 
 class Damage(Exception):
     """Why a stream's content ends early."""
+
+
+def _broken(how: str) -> Damage:
+    return Damage(f"the compressed stream is {how}. {DAMAGE_REMEDY}")
 
 
 class Inflated(Protocol):
@@ -82,11 +86,11 @@ def _streams(new_inflater: Callable[[], Any], stored: Readable) -> Iterator[byte
         inflater = new_inflater()
         while not inflater.eof:
             if inflater.needs_input and not (pending := pending or stored.read(STORED_STEP)):
-                raise Damage("the compressed stream is cut short")
+                raise _broken("cut short")
             try:
                 part, pending = inflater.decompress(pending, STORED_STEP), b""
             except (OSError, lzma.LZMAError) as error:
-                raise Damage(f"the compressed stream is damaged ({error})") from None
+                raise _broken(f"damaged ({error})") from None
             yield part
         pending = inflater.unused_data
 
@@ -106,7 +110,7 @@ def _unzstd(stored: io.IOBase) -> Iterator[bytes]:
     except Error:
         raise
     except (OSError, EOFError) as error:
-        raise Damage(f"the compressed stream is damaged or cut short ({error})") from None
+        raise _broken(f"damaged or cut short ({error})") from None
 
 
 def _unzip(stored: Readable) -> Iterator[bytes]:
@@ -167,9 +171,9 @@ def _inflate(stored: Readable) -> Iterator[bytes]:
                 inflated = inflater.decompress(pending, _LONG_STEP)
             except _ZlibError as error:
                 yield _sound_part(before, pending)
-                raise Damage(f"the compressed stream is damaged ({error})") from None
+                raise _broken(f"damaged ({error})") from None
             if not (inflated or pending or inflater.eof):
-                raise Damage("the compressed stream is cut short")
+                raise _broken("cut short")
             pending = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             yield inflated
 

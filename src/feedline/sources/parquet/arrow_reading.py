@@ -5,6 +5,7 @@ It can only start at a row group's first row.
 
 import functools
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from feedline.core.arrow.batches import no_columns
 from feedline.core.arrow.struct_fields import WHOLE, FieldPaths, has_fields, only_fields
+from feedline.core.errors import DataError, relocated
 from feedline.sources.arrow_files import pieces_of, reporting
 from feedline.sources.blocks import Span
 from feedline.sources.parquet import int96
@@ -31,24 +33,45 @@ def arrow_pieces(
         yield from pieces_of(span, [no_columns(cuts[-1] - cuts[0])], block.first)
         return
 
-    def batches(handle: Any, names: list[str], int96_unit: str) -> Iterator[pa.RecordBatch]:
-        nonlocal record
-        parquet, start = arrow_file(handle, footer.metadata, int96_unit), block.first
+    def checked(parquet: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
         fields = {name: paths for name, paths in projection.fields.items() if name in names}
         for batch in _batches(parquet, stored, block.place, cuts[1] - cuts[0], names, fields):
             batch.validate()
             for name in stored.with_dictionaries.intersection(names):
                 _check_indices(batch[name])
+            yield batch
+
+    def batches(handle: Any, names: list[str], int96_unit: str) -> Iterator[pa.RecordBatch]:
+        nonlocal record
+        start = block.first
+        for batch in checked(arrow_file(handle, footer.metadata, int96_unit), names):
             record = start = start + batch.num_rows
             yield batch
 
-    source = span.fetch.source if span.fetch else None
-    with file.random_access(source) as handle, reporting("Parquet", file, lambda: record):
+    def damaged_column(handle: Any) -> str | None:
+        """Arrow doesn't say in which it has failed, so each is read alone up to there."""
+        name, count = None, (record - block.first) // (cuts[1] - cuts[0]) + 1
+        try:
+            with reporting("Parquet", file):
+                parquet = arrow_file(handle, footer.metadata, "ns")
+                for name in columns:
+                    deque(itertools.islice(checked(parquet, [name]), count), 0)
+        except DataError:
+            return name
+        return None
+
+    with file.random_access(span.fetch.source if span.fetch else None) as handle:
         pieces = pieces_of(span, batches(handle, columns, "ns"), block.first)
         if times := [name for name in columns if name in stored.int96]:
             again = pieces_of(span, batches(handle, times, "us"), block.first)
             pieces = map(functools.partial(functools.partial, _with_exact_times), pieces, again)
-        yield from pieces
+        try:
+            with reporting("Parquet", file, lambda: record):
+                yield from pieces
+        except DataError as error:
+            if error.record is None:  # The file has changed.
+                raise
+            raise relocated(error, feature=damaged_column(handle)) from None
 
 
 def _batches(

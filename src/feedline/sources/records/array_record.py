@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.core.arrow.batches import no_columns
-from feedline.core.errors import DataError, Error, StorageError
+from feedline.core.errors import DAMAGE_REMEDY, DataError, Error, StorageError
 from feedline.core.extras import require
 from feedline.sources.blocks import Block, Grains, Span, merged_grains
 from feedline.sources.plan_1 import GRAIN_BYTES, PIECE_ROWS
@@ -59,7 +59,8 @@ class ArrayRecord(RecordFormat):
         for low, high in itertools.pairwise(span.cuts):
             faults = [
                 DataError(
-                    f"the chunk with the {len(run)} record(s) from here on is damaged ({why})",
+                    f"the chunk with the {len(run)} record(s) from here on is damaged ({why}). "
+                    f"{DAMAGE_REMEDY}",
                     path=file.url,
                     record=run.start,
                 )
@@ -127,7 +128,7 @@ def _footer(file: File) -> riegeli.ChunkIndex:
         raise
     except (ValueError, IndexError, RuntimeError, OSError, pa.ArrowException) as error:
         reason = f"the ArrayRecord file is damaged or cut short: its footer can't be read ({error})"
-        raise DataError(reason, path=file.url) from None
+        raise DataError(f"{reason}. {DAMAGE_REMEDY}", path=file.url) from None
 
 
 def _opens(path: str) -> bool:

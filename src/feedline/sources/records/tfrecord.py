@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from feedline import _native
-from feedline.core.errors import DataError
+from feedline.core.errors import DAMAGE_REMEDY, DataError
 from feedline.sources.blocks import Span
 from feedline.sources.framed import Chunk, FoundRecords, FramedFormat
 from feedline.sources.protocol import Hasty, NativeReader, Projection
@@ -26,7 +26,7 @@ from feedline.storage.files import File
 _HEAD, _TAIL = 12, 4
 _DAMAGED_LENGTH = (
     "the checksum of the record's length is wrong, so no later record can be found. "
-    "The file is damaged, or is no TFRecord file"
+    f"The file is damaged, or is no TFRecord file. {DAMAGE_REMEDY}"
 )
 
 
@@ -68,7 +68,7 @@ def _framed(file: File, chunk: Chunk) -> tuple[Records, Rows]:
 def _verified(framed: Payloads) -> tuple[Records, Rows]:
     frames, rows = framed()
     faults = [
-        DataError("the record is damaged: its checksum is wrong", record=record)
+        DataError(f"the record is damaged: its checksum is wrong. {DAMAGE_REMEDY}", record=record)
         for record in _native.damaged_frames(frames.native)
     ]
     starts, stops = _native.shifted(frames.starts, _HEAD), _native.shifted(frames.stops, -_TAIL)

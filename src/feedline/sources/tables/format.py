@@ -14,7 +14,7 @@ from feedline.core.arrow.batches import batch_of
 from feedline.core.arrow.lists import Int64s, splits_of
 from feedline.core.arrow.native_batches import NativeBatch
 from feedline.core.arrow.struct_fields import WHOLE
-from feedline.core.errors import DataError, SpecError, StorageError
+from feedline.core.errors import DataError, SpecError, StorageError, relocated
 from feedline.program.expressions.bounds import Bounds
 from feedline.sources.blocks import Block, Grains, Span
 from feedline.sources.doubts import Doubts
@@ -117,8 +117,12 @@ class TableFiles(Format):
     def _read(self, projection: Projection, span: Span) -> Iterator[Callable[[], Rows]]:
         with expecting(span.block.file):
             mapping = self._mapping(projection, span)
-            for piece in page_reading.read(mapping.stored, _stored_span(span)):
-                yield partial(_as_in_the_table, projection, mapping, piece)
+            try:
+                for piece in page_reading.read(mapping.stored, _stored_span(span)):
+                    yield partial(_as_in_the_table, projection, mapping, piece)
+            except DataError as error:
+                names = {stored.field.name: own.name for own, stored in mapping.columns if stored}
+                raise relocated(error, feature=names.get(error.feature or "")) from None
 
     def _native_pieces(self, projection: Projection, span: Span) -> NativePieces | None:
         mapping, stored = self._mapping(projection, span), _stored_span(span)
