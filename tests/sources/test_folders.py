@@ -123,7 +123,7 @@ def test_damaged_parquet(tmp_path):
     path = tmp_path / "a"
     pq.write_table(pa.table({"x": range(1000)}), path, row_group_size=500, write_page_checksum=True)
     flip(path, pq.read_metadata(path).row_group(1).column(0).dictionary_page_offset + 100)
-    with pytest.raises(fl.DataError, match=r"/a, record 500: .*damaged"):
+    with pytest.raises(fl.DataError, match=r"/a, record 500, feature 'x': .*damaged"):
         fl.read(path).to_arrow()
     (tmp_path / "b").write_bytes(path.read_bytes()[:-20])
     with pytest.raises(fl.DataError, match=r"/b: .*cut short"):
