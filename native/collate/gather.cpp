@@ -48,16 +48,21 @@ size_t interleave_four(const uint8_t* const* columns, size_t first, size_t count
   return row;
 }
 
-// Turns columns into rows, a few rows at a time to stay in the cache.
+size_t sum(const std::vector<size_t>& widths) {
+  return std::accumulate(widths.begin(), widths.end(), size_t{0});
+}
+
+// Turns columns into rows that start `spacing` apart, a few rows at a time to stay in the cache.
 void interleave(const std::vector<const uint8_t*>& columns, const std::vector<size_t>& widths,
-                size_t rows, uint8_t* matrix) {
+                size_t rows, uint8_t* matrix, size_t spacing) {
   constexpr size_t kTileRows = 64, kAhead = 16, kFours[] = {4, 4, 4, 4};
-  const size_t stride = std::accumulate(widths.begin(), widths.end(), size_t{0});
-  const bool streams = rows > kTileRows && rows * stride >= kStreamedBytes;
+  const bool streams = rows > kTileRows && rows * spacing >= kStreamedBytes;
+  const size_t stride = streams ? sum(widths) : spacing;
   const Buffer scratch = streams ? Buffer(kTileRows * stride) : Buffer();
   for (size_t first = 0; first < rows; first += kTileRows) {
     const size_t count = std::min(kTileRows, rows - first);
-    uint8_t* const tile = streams ? scratch.data() : matrix + first * stride;
+    uint8_t* const out = matrix + first * spacing;
+    uint8_t* const tile = streams ? scratch.data() : out;
     size_t done = 0, done_until = 0;  // So many rows of the columns before that one.
     for (size_t at = 0, offset = 0; at < columns.size(); offset += widths[at++]) {
       if (!widths[at]) continue;
@@ -78,19 +83,45 @@ void interleave(const std::vector<const uint8_t*>& columns, const std::vector<si
         }
       });
     }
-    if (streams) stream(matrix + first * stride, tile, count * stride);
+    const size_t together = stride == spacing ? count : 1;
+    for (size_t row = 0; streams && row < count; row += together) {
+      stream(out + row * spacing, tile + row * stride, together * stride);
+    }
   }
   if (streams) finish_streaming();
 }
 
-// The same, for columns that lie one after the other.
-Buffer interleaved(const Buffer& block, const std::vector<size_t>& widths, size_t rows) {
-  std::vector<const uint8_t*> columns{block.data()};
-  for (size_t width : widths) columns.push_back(columns.back() + width * rows);
-  columns.pop_back();
-  Buffer matrix(block.size());
-  interleave(columns, widths, rows, matrix.data());
-  return matrix;
+// Scattered rows are gathered column by column first. Doing that for a band of columns at a time
+// spares a wide matrix a copy of its own size.
+void interleave_scattered(const Selection& selection, const BlockGather& gather,
+                          std::vector<Part>& parts) {
+  constexpr size_t kBandBytes = 512;
+  const size_t spacing = sum(gather.widths);
+  for (size_t next = 0, offset = 0; next < gather.slots.size();) {
+    const size_t first = next;
+    std::vector<size_t> widths;
+    size_t band_width = 0;
+    while (next < gather.slots.size() && band_width < kBandBytes) {
+      band_width += widths.emplace_back(gather.widths.at(next++));
+    }
+    std::vector<Buffer> bands;
+    for (size_t batch = 0; batch < parts.size(); ++batch) {
+      bands.emplace_back(selection.real_rows(batch) * band_width);
+    }
+    for (size_t i = 0, before = 0; i < widths.size(); before += widths[i++]) {
+      copy_items(
+          selection, selection.inputs(gather.slots[first + i], 0, widths[i]), widths[i],
+          [&](size_t batch) { return bands[batch].data() + before * selection.real_rows(batch); });
+    }
+    for (size_t batch = 0; batch < parts.size(); ++batch) {
+      const size_t rows = selection.real_rows(batch);
+      std::vector<const uint8_t*> columns{bands[batch].data()};
+      for (size_t width : widths) columns.push_back(columns.back() + width * rows);
+      columns.pop_back();
+      interleave(columns, widths, rows, parts[batch].buffers[0].data() + offset, spacing);
+    }
+    offset += band_width;
+  }
 }
 
 // Consecutive rows go straight from the pieces into the matrices.
@@ -101,14 +132,14 @@ void interleave_range(const Selection& selection, const BlockGather& gather,
     inputs.push_back(selection.inputs(gather.slots[i], 0, gather.widths.at(i)));
   }
   std::vector<const uint8_t*> columns(inputs.size());
-  const size_t stride = std::accumulate(gather.widths.begin(), gather.widths.end(), size_t{0});
+  const size_t stride = sum(gather.widths);
   for (size_t batch = 0; batch < parts.size(); ++batch) {
     uint8_t* out = parts[batch].buffers[0].data();
     selection.each_run(batch, [&](size_t piece, int64_t row, size_t count) {
       for (size_t i = 0; i < inputs.size(); ++i) {
         columns[i] = inputs[i][piece]->items + row * gather.widths[i];
       }
-      interleave(columns, gather.widths, count, out);
+      interleave(columns, gather.widths, count, out, stride);
       out += count * stride;
     });
   }
@@ -255,7 +286,7 @@ int64_t write_lengths(const Selection& selection, size_t batch, const Inputs& in
 }  // namespace
 
 std::vector<Part> BlockGather::run(const Selection& selection) const {
-  const size_t row_width = std::accumulate(widths.begin(), widths.end(), size_t{0});
+  const size_t row_width = sum(widths);
   std::vector<Part> parts(selection.batches());
   for (size_t batch = 0; batch < parts.size(); ++batch) {
     if (may_borrow) parts[batch].borrowed = selection.borrowed(batch, slots);
@@ -266,9 +297,8 @@ std::vector<Part> BlockGather::run(const Selection& selection) const {
       std::memset(block.data(), 0, block.size());
     }
   }
-  const bool interleaves = side_by_side && slots.size() > 1;
-  if (interleaves && selection.is_range()) {
-    interleave_range(selection, *this, parts);
+  if (side_by_side && slots.size() > 1) {
+    (selection.is_range() ? interleave_range : interleave_scattered)(selection, *this, parts);
     return parts;
   }
   size_t offset = 0;
@@ -279,9 +309,6 @@ std::vector<Part> BlockGather::run(const Selection& selection) const {
                  return parts[batch].buffers[0].data() + offset * selection.rows(batch);
                });
     offset += widths[i];
-  }
-  for (size_t batch = 0; interleaves && batch < parts.size(); ++batch) {
-    parts[batch].buffers[0] = interleaved(parts[batch].buffers[0], widths, selection.rows(batch));
   }
   return parts;
 }

@@ -236,3 +236,18 @@ def test_large_batches_which_are_written_past_the_caches(rows):
     assert np.array_equal(found["x"], matrix[rows])
     assert np.array_equal(found["k"].values, np.append(ids[rows], ids[own]))
     assert np.array_equal(found["k"].weights, np.append(np.ones(len(rows)), weights[own]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_scattered_rows_of_a_wide_matrix(seed):
+    numbers = np.random.default_rng(seed)
+    widths = numbers.choice([1, 1, 1, 1, 1, 1, 2, 7, 150], numbers.integers(2, 200))
+    parts = [numbers.random((1500, width), np.float32) for width in widths]
+    columns = [pa.FixedSizeListArray.from_arrays(part.ravel(), part.shape[1]) for part in parts]
+    batch = pa.record_batch(columns, [f"f{at}" for at in range(len(parts))])
+    collator = Collator(batch.schema, {"x": fl.Stacked(batch.schema.names)})
+    pieces = [collator.prepare(part) for part in (batch[:700], batch[700:])]
+    rows, size = numbers.permutation(1500), int(numbers.choice([70, 333, 1001]))
+    batches = collator.assemble(pieces, rows, [*range(size, 1500, size), 1500], size)
+    found = np.concatenate([outputs["x"] for outputs in batches])
+    assert np.array_equal(found, np.pad(np.hstack(parts)[rows], [(0, -1500 % size), (0, 0)]))
