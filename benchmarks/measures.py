@@ -93,7 +93,7 @@ def cold_start(files, **settings):
 
 
 def shuffled_peak(files, work, steps=None, step_seconds=0, **settings):
-    """The peak over an epoch or its first steps. It gives up before the machine runs short."""
+    """The peak over three epochs or their first steps. It stops before the machine runs short."""
     loader = table_loops.loader(files, table_loops.WORKS[work], shuffle=True, **settings)
     ceiling = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
 
@@ -104,8 +104,9 @@ def shuffled_peak(files, work, steps=None, step_seconds=0, **settings):
         os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()
-    for _ in itertools.islice(loader, steps):
-        time.sleep(step_seconds)
+    for _ in range(3):
+        for _ in itertools.islice(loader, steps):
+            time.sleep(step_seconds)
     return {"peak": peak_bytes(), "finished": True}
 
 

@@ -10,6 +10,10 @@
 #include <numeric>
 #include <vector>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace feedline {
 namespace {
 
@@ -23,6 +27,7 @@ constexpr bool kPooled = true;
 // size, a new block replaces idle ones.
 constexpr size_t kAlwaysKept = size_t{384} << 20, kIdleForUsed = 8;
 constexpr size_t kLargestPooled = size_t{48} << 20, kLeastTrimmed = 1 << 20;
+[[maybe_unused]] constexpr size_t kLeastReturned = 32 << 20;
 constexpr size_t kLine = 64;
 
 // Eight sizes for each power of two, so that at most a ninth of a new block is wasted.
@@ -96,13 +101,18 @@ class Pool {
       for (; !idle_[grade].empty() && idle_bytes_ > kept; idle_[grade].pop_back()) {
         std::free(idle_[grade].back());
         idle_bytes_ -= size_of(grade);
+        freed_bytes_ += size_of(grade);
       }
     }
+#ifdef __GLIBC__
+    // It would keep their pages for the threads that took them, while others take new ones.
+    if (freed_bytes_ >= kLeastReturned) malloc_trim(0), freed_bytes_ = 0;
+#endif
   }
 
   std::mutex mutex_;
   std::vector<uint8_t*> idle_[kGrades];
-  size_t idle_bytes_ = 0, takings_ = 0, last_taken_[kGrades] = {};
+  size_t idle_bytes_ = 0, freed_bytes_ = 0, takings_ = 0, last_taken_[kGrades] = {};
 };
 
 // A few small blocks that this thread has freed, which need no lock and are still in its caches.
