@@ -2,148 +2,11 @@
 
 #include <numeric>
 
+#include "collate/items.h"
 #include "core/cpu.h"
 
 namespace feedline {
 namespace {
-
-using Inputs = std::vector<const Input*>;
-
-// Copies one item a row to `destination(batch)`, for every batch that has one.
-template <class Destination>
-void copy_items(const Selection& selection, const Inputs& inputs, size_t item_width,
-                Destination destination) {
-  if (item_width == 0) return;
-  std::vector<const uint8_t*> bases;
-  for (const Input* input : inputs) bases.push_back(input->items);
-  selection.warm(inputs);
-  with_width(item_width, [&](auto width) {
-    for (size_t batch = 0; batch < selection.batches(); ++batch) {
-      uint8_t* const first = destination(batch);
-      if (!first) continue;
-      selection.each_run(batch, [out = first, items = bases.data(), width](
-                                    size_t piece, int64_t row, auto count) mutable {
-        std::memcpy(out, items[piece] + row * width, count * width);
-        out += count * width;
-      });
-    }
-  });
-}
-
-// Four columns of four bytes, four rows at a time. Returns the rows that it has done.
-size_t interleave_four(const uint8_t* const* columns, size_t first, size_t count, uint8_t* out,
-                       size_t stride) {
-  using Four = uint32_t __attribute__((vector_size(16)));
-  const auto lows = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
-  const auto highs = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
-  const uint8_t* const from[] = {columns[0], columns[1], columns[2], columns[3]};
-  size_t row = 0;
-  for (; row + 4 <= count; row += 4) {
-    const auto in = [&](int column) { return load<Four>(from[column] + 4 * (first + row)); };
-    const Four a = lows(in(0), in(2)), b = lows(in(1), in(3));
-    const Four c = highs(in(0), in(2)), d = highs(in(1), in(3));
-    const Four rows[] = {lows(a, b), highs(a, b), lows(c, d), highs(c, d)};
-    for (int i = 0; i < 4; ++i) std::memcpy(out + (row + i) * stride, &rows[i], sizeof(Four));
-  }
-  return row;
-}
-
-size_t sum(const std::vector<size_t>& widths) {
-  return std::accumulate(widths.begin(), widths.end(), size_t{0});
-}
-
-// Turns columns into rows that start `spacing` apart, a few rows at a time to stay in the cache.
-void interleave(const std::vector<const uint8_t*>& columns, const std::vector<size_t>& widths,
-                size_t rows, uint8_t* matrix, size_t spacing) {
-  constexpr size_t kTileRows = 64, kAhead = 16, kFours[] = {4, 4, 4, 4};
-  const bool streams = rows > kTileRows && rows * spacing >= kStreamedBytes;
-  const size_t stride = streams ? sum(widths) : spacing;
-  const Buffer scratch = streams ? Buffer(kTileRows * stride) : Buffer();
-  for (size_t first = 0; first < rows; first += kTileRows) {
-    const size_t count = std::min(kTileRows, rows - first);
-    uint8_t* const out = matrix + first * spacing;
-    uint8_t* const tile = streams ? scratch.data() : out;
-    size_t done = 0, done_until = 0;  // So many rows of the columns before that one.
-    for (size_t at = 0, offset = 0; at < columns.size(); offset += widths[at++]) {
-      if (!widths[at]) continue;
-      // The processor foresees neither: the same rows of a later column, and the next tile.
-      if (const size_t later = at + kAhead; later < columns.size()) {
-        prefetch(columns[later] + first * widths[later], count * widths[later]);
-      }
-      if (!streams) prefetch(tile + count * (stride + offset), count * widths[at]);
-      if (at >= done_until) {
-        const bool are_four =
-            at + 4 <= widths.size() && std::equal(kFours, kFours + 4, &widths[at]);
-        done = are_four ? interleave_four(&columns[at], first, count, tile + offset, stride) : 0;
-        done_until = at + (are_four ? 4 : 1);
-      }
-      with_width(widths[at], [=, from = columns[at] + first * widths[at]](auto width) {
-        for (size_t i = done; i < count; ++i) {
-          std::memcpy(tile + offset + i * stride, from + i * width, width);
-        }
-      });
-    }
-    const size_t together = stride == spacing ? count : 1;
-    for (size_t row = 0; streams && row < count; row += together) {
-      stream(out + row * spacing, tile + row * stride, together * stride);
-    }
-  }
-  if (streams) finish_streaming();
-}
-
-// Scattered rows are gathered column by column first. Doing that for a band of columns at a time
-// spares a wide matrix a copy of its own size.
-void interleave_scattered(const Selection& selection, const BlockGather& gather,
-                          std::vector<Part>& parts) {
-  constexpr size_t kBandBytes = 512;
-  const size_t spacing = sum(gather.widths);
-  for (size_t next = 0, offset = 0; next < gather.slots.size();) {
-    const size_t first = next;
-    std::vector<size_t> widths;
-    size_t band_width = 0;
-    while (next < gather.slots.size() && band_width < kBandBytes) {
-      band_width += widths.emplace_back(gather.widths.at(next++));
-    }
-    std::vector<Buffer> bands;
-    for (size_t batch = 0; batch < parts.size(); ++batch) {
-      bands.emplace_back(selection.real_rows(batch) * band_width);
-    }
-    for (size_t i = 0, before = 0; i < widths.size(); before += widths[i++]) {
-      copy_items(
-          selection, selection.inputs(gather.slots[first + i], 0, widths[i]), widths[i],
-          [&](size_t batch) { return bands[batch].data() + before * selection.real_rows(batch); });
-    }
-    for (size_t batch = 0; batch < parts.size(); ++batch) {
-      const size_t rows = selection.real_rows(batch);
-      std::vector<const uint8_t*> columns{bands[batch].data()};
-      for (size_t width : widths) columns.push_back(columns.back() + width * rows);
-      columns.pop_back();
-      interleave(columns, widths, rows, parts[batch].buffers[0].data() + offset, spacing);
-    }
-    offset += band_width;
-  }
-}
-
-// Consecutive rows go straight from the pieces into the matrices.
-void interleave_range(const Selection& selection, const BlockGather& gather,
-                      std::vector<Part>& parts) {
-  std::vector<Inputs> inputs;
-  for (size_t i = 0; i < gather.slots.size(); ++i) {
-    inputs.push_back(selection.inputs(gather.slots[i], 0, gather.widths.at(i)));
-  }
-  std::vector<const uint8_t*> columns(inputs.size());
-  const size_t stride = sum(gather.widths);
-  for (size_t batch = 0; batch < parts.size(); ++batch) {
-    uint8_t* out = parts[batch].buffers[0].data();
-    selection.each_run(batch, [&](size_t piece, int64_t row, size_t count) {
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        columns[i] = inputs[i][piece]->items + row * gather.widths[i];
-      }
-      interleave(columns, gather.widths, count, out, stride);
-      out += count * stride;
-    });
-  }
-}
 
 struct Span {
   const uint8_t* data;
@@ -284,34 +147,6 @@ int64_t write_lengths(const Selection& selection, size_t batch, const Inputs& in
 }
 
 }  // namespace
-
-std::vector<Part> BlockGather::run(const Selection& selection) const {
-  const size_t row_width = sum(widths);
-  std::vector<Part> parts(selection.batches());
-  for (size_t batch = 0; batch < parts.size(); ++batch) {
-    if (may_borrow) parts[batch].borrowed = selection.borrowed(batch, slots);
-    if (!parts[batch].borrowed.empty()) continue;
-    Buffer& block = parts[batch].buffers.emplace_back(selection.rows(batch) * row_width);
-    if (side_by_side) parts[batch].sizes.assign(widths.begin(), widths.end());
-    if (selection.real_rows(batch) < selection.rows(batch)) {
-      std::memset(block.data(), 0, block.size());
-    }
-  }
-  if (side_by_side && slots.size() > 1) {
-    (selection.is_range() ? interleave_range : interleave_scattered)(selection, *this, parts);
-    return parts;
-  }
-  size_t offset = 0;
-  for (size_t i = 0; i < slots.size(); ++i) {
-    copy_items(selection, selection.inputs(slots[i], 0, widths.at(i)), widths[i],
-               [&](size_t batch) -> uint8_t* {
-                 if (parts[batch].buffers.empty()) return nullptr;
-                 return parts[batch].buffers[0].data() + offset * selection.rows(batch);
-               });
-    offset += widths[i];
-  }
-  return parts;
-}
 
 std::vector<Part> JaggedGather::run(const Selection& selection) const {
   if (depth == 0) throw std::invalid_argument("a jagged input needs a level");
