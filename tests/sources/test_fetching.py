@@ -111,6 +111,16 @@ def test_a_failure_shows_no_secret_of_an_address(server, monkeypatch, filesystem
     assert secret not in "".join(traceback.format_exception(raised.value))
 
 
+@pytest.mark.parametrize(("user", "query"), [("me:hush@", "?key=hush"), ("hush@", "?hush")])
+def test_an_address_that_is_named_twice_shows_no_secret(server, user, query):
+    server.create_bucket("web")
+    server.put("web/a.csv", b"id\n1\n")
+    url = server.http_url(f"web/a.csv{query}").replace("://", f"://{user}")
+    with pytest.raises(fl.SpecError, match="named twice") as raised:
+        fl.read([url, url])
+    assert "hush" not in str(raised.value)
+
+
 @pytest.mark.parametrize("url", ["s3://me:hush/hush@bucket/a", "nope://me:hush@bucket/a?key=hush"])
 def test_a_url_that_can_t_be_opened_shows_no_secret(url):
     with pytest.raises(fl.SpecError, match="can't be opened") as raised:

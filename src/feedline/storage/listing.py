@@ -20,7 +20,7 @@ from feedline.core.extras import require
 from feedline.storage.connections import MOST_CONNECTIONS
 from feedline.storage.files import File
 from feedline.storage.partitions import OuterKeys, above_keys, partitions_of
-from feedline.storage.stores import HTTP, Store
+from feedline.storage.stores import HTTP, Store, without_secrets
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -120,6 +120,9 @@ def shown(path: str) -> str:
     """Without what may be a secret in a URL: a password, or a query."""
     if not _URL.match(path):
         return path
+    if path.startswith(HTTP):
+        return without_secrets(path)
+    # Elsewhere a '?' may be a wildcard, and Azure has a container before an '@'.
     return re.sub(r"(?<=://)[^/@]*:[^/@]*@|\?[^/?=]+=.*", "", path, flags=re.DOTALL)
 
 
