@@ -493,9 +493,8 @@ class Loader(Generic[Element]):
         if self._setups.grows:
             return self._progress_from(progress.state(None)[0])
         if progress.begun:
-            return self._progress_from(
-                progress.fresh(progress.epoch + self._is_used_up(progress.state(None)[0]))
-            )
+            is_used_up = not progress.ended and self._is_used_up(progress.state(None)[0])
+            return self._progress_from(progress.fresh(progress.epoch + is_used_up))
         return progress
 
     def _is_used_up(self, state: State) -> bool:

@@ -18,18 +18,17 @@ _RANKS_ON_THE_HOST = (
 
 def own_cores(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
     """Its share of the host's cores or of its container's quota, among the ranks on the host."""
-    host = os.cpu_count() or 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else host
     counts = (environment.get(name, "") for name in _RANKS_ON_THE_HOST)
     ranks = max(int(next(filter(str.isdecimal, counts), "1")), 1)
+    share = math.ceil(_cores_of_all(root) / ranks)
     # Ranks that are bound to cores have had their shares cut already, so those are not divided.
-    return min(allowed, math.ceil(min([host, *_quotas_in(root)]) / ranks))
+    return min(len(os.sched_getaffinity(0)), share) if hasattr(os, "sched_getaffinity") else share
 
 
 @functools.cache
-def _quotas_in(root: Path) -> list[float]:
+def _cores_of_all(root: Path) -> float:
     """Each `iter()` asks, and reading them takes as long as making a batch."""
-    return list(_quotas(root))
+    return min([os.cpu_count() or 1, *_quotas(root)])
 
 
 def _quotas(root: Path) -> Iterator[float]:

@@ -51,6 +51,9 @@ class Planner:
         self._line = functools.lru_cache(2)(self._line_up)
         self._files_1 = functools.lru_cache(2)(self._deal_afresh)
         self._files_2 = functools.lru_cache(2)(self._deal_throughout)
+        self._groups = functools.lru_cache(1)(self._plan_groups)
+        self.made = functools.lru_cache(1)(PlannedGroup.__call__)
+        """Makes a group, unless it is the last one again, as with few files and no shuffle."""
         self._lanes = LaneMaker(source, order)
 
     @property
@@ -89,20 +92,9 @@ class Planner:
 
     def groups(
         self, plan: int, epoch: int, period: int, world: int, share: int
-    ) -> list[PlannedGroup]:
-        if self.needs_all_counts(world, plan):
-            parts = self._rows_of(epoch, period, world, share)
-            if plan == 1 or not self._lanes.suits(counted=True):
-                return self._in_step(parts)
-            cut = itertools.pairwise(plan_2.group_bounds(len(parts), self.order.open_blocks))
-            return [PlannedGroup(parts[a:b].copy, self._lanes.group) for a, b in cut]
-        dealt = self._files(plan, epoch, period, world)[share]
-        files, place = [self._periods[period][at] for at in dealt], (epoch, period, share)
-        if plan == 1 or not self._lanes.suits(self.source.format.counted):
-            return self._in_step(self._blocks_of(files, *place))
-        cut = itertools.pairwise(plan_2.group_bounds(len(files), self.order.open_blocks))
-        found = (functools.partial(self._blocks_of, files[a:b], *place, a) for a, b in cut)
-        return [PlannedGroup(blocks, self._lanes.group) for blocks in found]
+    ) -> Sequence[PlannedGroup]:
+        """Without a shuffle, all epochs share one plan."""
+        return self._groups(plan, epoch if self.order.shuffle else 0, period, world, share)
 
     def rows(self, plan: int, epoch: int, world: int, first_period: int = 0) -> Int64s:
         """How many rows each rank has in the periods from `first_period` on."""
@@ -119,6 +111,23 @@ class Planner:
 
     def measure(self, files: Sequence[File]) -> None:
         self.source.index.measure(files, self._threads, self._executor)
+
+    def _plan_groups(
+        self, plan: int, epoch: int, period: int, world: int, share: int
+    ) -> list[PlannedGroup]:
+        if self.needs_all_counts(world, plan):
+            parts = self._rows_of(epoch, period, world, share)
+            if plan == 1 or not self._lanes.suits(counted=True):
+                return self._in_step(parts)
+            cut = itertools.pairwise(plan_2.group_bounds(len(parts), self.order.open_blocks))
+            return [PlannedGroup(parts[a:b].copy, self._lanes.group) for a, b in cut]
+        dealt = self._files(plan, epoch, period, world)[share]
+        files, place = [self._periods[period][at] for at in dealt], (epoch, period, share)
+        if plan == 1 or not self._lanes.suits(self.source.format.counted):
+            return self._in_step(self._blocks_of(files, *place))
+        cut = itertools.pairwise(plan_2.group_bounds(len(files), self.order.open_blocks))
+        found = (functools.partial(self._blocks_of, files[a:b], *place, a) for a, b in cut)
+        return [PlannedGroup(blocks, self._lanes.group) for blocks in found]
 
     def _blocks_of(self, files: Sequence[File], *place: int) -> list[BlockShare]:
         found = self.source.blocks(files, self.order.piece_bytes, threads=self._threads)

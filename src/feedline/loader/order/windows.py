@@ -120,13 +120,14 @@ class Windows:
     def _visits(self, cursor: Cursor) -> Iterator[Abreast[_Visit]]:
         for left, groups in self._ranges(cursor):
             start, stop = left.ranges[0].start, left.ranges[0].stop
-            for number, make in list(enumerate(groups))[start.group : stop.group + 1]:
+            for number, planned in list(enumerate(groups))[start.group : stop.group + 1]:
                 first, marks = (
                     (start.window, left.ranges[0].marks) if number == start.group else (0, ())
                 )
                 end = stop.window + bool(stop.row) if number == stop.group else None
                 if end is None or first < end:
-                    yield self._abreast(_Visit(left, number, make(), first, marks), end)
+                    group = self.planner.made(planned)
+                    yield self._abreast(_Visit(left, number, group, first, marks), end)
 
     def _abreast(self, visit: _Visit, end: int | None) -> Abreast[_Visit]:
         group, turn = visit.group, visit.window * visit.group.stride
@@ -157,7 +158,7 @@ class Windows:
         visit.window = next(visit.later)
         return kept
 
-    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, list[PlannedGroup]]]:
+    def _ranges(self, cursor: Cursor) -> Iterator[tuple[Cursor, Sequence[PlannedGroup]]]:
         """For each range to come: the cursor that starts with it, and the groups of its share."""
         for at, each in enumerate(cursor.ranges):
             groups = self.planner.groups(self.plan, self.epoch, each.period, each.world, each.share)
