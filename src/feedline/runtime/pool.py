@@ -153,9 +153,12 @@ class Pool:
             finally:
                 items.close()
 
-        self._spawn(produce)
-        if self._feeds_a_trainer:
-            self._spawn_workers()  # While the generator makes its plan.
+        def start() -> None:
+            self._spawn(produce)
+            if self._feeds_a_trainer:
+                self._spawn_workers()
+
+        self._as_waiter(start)  # A new thread may keep this one off its core for a whole task.
         while True:
             self.check_process()
             if (made := self._waiting_for(ready.get) if ready.empty() else ready.get()) is None:
@@ -216,15 +219,18 @@ class Pool:
         heapq.heappush(self._tasks, (priority, next(self._tickets), task))
         self._queue.ring()
 
-    def _waiting_for(self, get: Callable[..., T]) -> T:
+    def _as_waiter(self, wait: Callable[[], T]) -> T:
         """The core of a thread that waits is free for native tasks."""
         self._queue.count_waiters(1)
         try:
-            while True:
-                with suppress(queue.Empty):
-                    return get(timeout=_SIGNAL_SECONDS)
+            return wait()
         finally:
             self._queue.count_waiters(-1)
+
+    def _waiting_for(self, get: Callable[..., T]) -> T:
+        while True:
+            with suppress(queue.Empty):
+                return self._as_waiter(partial(get, timeout=_SIGNAL_SECONDS))
 
     def _spawn_workers(self) -> None:
         for _ in range(self.parallelism):

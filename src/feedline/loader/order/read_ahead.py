@@ -22,9 +22,8 @@ def read_ahead(source: FileSource, order: Order, columns: int, parallelism: int)
         return ReadAhead(most, 1)
     if source.format.counted and columns >= _MANY_COLUMNS:
         return ReadAhead(most, max(most // max(parallelism, 2), 1))
-    # A window's worth with those that are being assembled, or without them where tasks join pieces.
-    usual = most // 2 if source.format.counted else 3 * most // 8
-    pieces = min(max(usual, 2 * (parallelism + 1)), most)
+    # With the pieces that are being assembled, that is about a window's worth.
+    pieces = min(max(3 * most // 8, 2 * (parallelism + 1)), most)
     together = max(pieces // (parallelism + 1), 1)  # A task for each worker, and one waiting.
     # Decoding goes on while the first remote rows wait to hear that their object is unchanged.
     return ReadAhead(most if source.is_remote else pieces, together)
