@@ -132,6 +132,8 @@ inline void stream(uint8_t* out, const uint8_t* from, size_t bytes) {
   const size_t lead = std::min(to_next_line(out), bytes);
   std::memcpy(out, from, lead);
   for (out += lead, from += lead, bytes -= lead; bytes >= 64; out += 64, from += 64, bytes -= 64) {
+    // The processor's own prefetching stops at the end of each page.
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 2048));
     stream_aligned(out, from, 64);
   }
   std::memcpy(out, from, bytes);
