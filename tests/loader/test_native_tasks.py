@@ -14,6 +14,7 @@ import feedline as fl
 from feedline.dataset.running.chain import SpanJob
 from feedline.dataset.running.reading import Reading
 from feedline.features import Id
+from feedline.loader.assembly import Assembler
 from tests.files import example, field, flip, frame, write_tfrecord
 from tests.loader.ranks import counts_of
 
@@ -187,6 +188,15 @@ def test_consecutive_rows_are_handed_over_without_a_copy(tmp_path):
     first, second = fl.Loader(fl.read(tmp_path), 32)
     assert second.a.ctypes.data == first.a.ctypes.data + first.a.nbytes
     assert second.b.tolist() == list(range(32, 64))
+
+
+@pytest.mark.parametrize("size", [2, fl.Budget(4, cost="len(tags)")])
+def test_a_window_is_measured_once_however_many_runs_it_has(monkeypatch, size):
+    measured, row_bytes = [], Assembler.row_bytes
+    monkeypatch.setattr(Assembler, "row_bytes", lambda *on: measured.append(1) or row_bytes(*on))
+    data = fl.from_arrow({"id": range(3000), "tags": [[1, 2]] * 3000})
+    assert sum(1 for _ in fl.Loader(data, size, tensors=TENSORS, shuffle=True)) == 1500
+    assert len(measured) == 1
 
 
 FRAMES = frame(example(id=-1, tags=[1])) * 9

@@ -17,6 +17,8 @@ from feedline.runtime import randomness
 
 Costs = Callable[[Sequence[Any], range | Int64s], NDArray[np.float64]]
 """Gives the costs of some rows, which count through some pieces."""
+RowBytes = Callable[[Sequence[Any]], int]
+"""Gives what an average row of some pieces takes in a batch."""
 
 
 class _Stretch(NamedTuple):
@@ -34,24 +36,28 @@ class Feed:
         self._window: Window | None = None
         self._row = 0
         self._costs: NDArray[np.float64] | None = None
+        self._row_bytes: int | None = None
         self._taken: list[tuple[Window, int, int]] = []
         self._before: Cursor | _Stretch = cursor
 
     def available(self) -> int:
         """The rows left in the current window, or else in the next. 0 at the end."""
         if self._window is None and (window := next(self._windows, None)):
-            self._window, self._row, self._costs = window, window.start, None
+            self._window, self._row = window, window.start
+            self._costs = self._row_bytes = None
         return self._window.stop - self._row if self._window else 0
-
-    @property
-    def pieces(self) -> Sequence[Any]:
-        """Those of the available rows."""
-        return self._window.pieces if self._window else ()
 
     @property
     def next_rows(self) -> int:
         """How many rows can be had without waiting, after the available ones."""
         return self._window.next_rows if self._window else 0
+
+    def row_bytes(self, of_pieces: RowBytes) -> int:
+        """Of the available rows. It may take a pass over the window, which has many runs."""
+        assert self._window
+        if self._row_bytes is None:
+            self._row_bytes = of_pieces(self._window.pieces)
+        return self._row_bytes
 
     def costs(self, of_pieces: Costs, count: int) -> NDArray[np.float64]:
         """Those of the next available rows."""
@@ -117,8 +123,7 @@ class BatchRun:
 class Batcher:
     feeds: Sequence[Feed]
     batch_size: int
-    row_bytes: Callable[[Sequence[Any]], int]
-    """What an average row of some pieces takes in a batch."""
+    row_bytes: RowBytes
     most_batches: Callable[[int], int]
     """Of a run, given the bytes of a batch."""
     stop: str
@@ -130,7 +135,7 @@ class Batcher:
         count, number, draws, size = 0, 0, list[Int64s](), self.batch_size
         while live := self._live():
             if count < size:
-                row_bytes = max([self.row_bytes(self.feeds[source].pieces) for source in live])
+                row_bytes = max([self.feeds[source].row_bytes(self.row_bytes) for source in live])
                 most = self.most_batches(row_bytes * size) * size
             sources = self._draw(live, drawn + count, most - count) if len(self.feeds) > 1 else None
             rows = min(self.feeds[0].available(), most - count) if sources is None else len(sources)

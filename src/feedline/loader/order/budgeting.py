@@ -27,7 +27,7 @@ class BudgetBatcher(Batcher):
         count, spent, number, most = 0, 0.0, 0, _MOST_LOOKED_AT
         draws: list[Int64s] = []
         while live := self._live():
-            row_bytes = max(self.row_bytes(self.feeds[source].pieces) for source in live)
+            row_bytes = max(self.feeds[source].row_bytes(self.row_bytes) for source in live)
             sources = self._draw(live, drawn + count, most) if len(self.feeds) > 1 else None
             costs = self._next_costs(live, sources, most)
             batches = self.most_batches(row_bytes * self._usual_rows(costs))
