@@ -4,6 +4,7 @@ import itertools
 import random
 import threading
 import warnings
+import weakref
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
+from feedline.core.arrow import joining
 from feedline.dataset.running.chain import SpanJob
 from feedline.dataset.running.reading import Reading
 from feedline.features import Id
@@ -197,6 +199,20 @@ def test_a_window_is_measured_once_however_many_runs_it_has(monkeypatch, size):
     data = fl.from_arrow({"id": range(3000), "tags": [[1, 2]] * 3000})
     assert sum(1 for _ in fl.Loader(data, size, tensors=TENSORS, shuffle=True)) == 1500
     assert len(measured) == 1
+
+
+def test_arrow_batches_join_a_window_once_and_free_it(tmp_path, monkeypatch):
+    pq.write_table(pa.table({"id": range(3000)}), tmp_path / "a.parquet", row_group_size=500)
+    joins, join = [], joining.one_batch
+
+    def watched(batches):
+        joins.append(weakref.ref(joined := join(batches)))
+        return joined
+
+    monkeypatch.setattr(joining, "one_batch", watched)
+    loader = fl.Loader(fl.read(tmp_path), 10, backend="arrow", shuffle=True, threads=1, prefetch=2)
+    assert sorted(id for batch in loader for id in batch["id"].to_pylist()) == list(range(3000))
+    assert [joined() for joined in joins] == [None]
 
 
 FRAMES = frame(example(id=-1, tags=[1])) * 9

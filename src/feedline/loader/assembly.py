@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from feedline import _native
 from feedline.core.arrow.batches import empty_batch, no_columns, take
-from feedline.core.arrow.joining import one_batch
+from feedline.core.arrow.joining import Joiner, one_batch
 from feedline.core.arrow.lists import Int64s
 from feedline.core.descriptions import names, one_of, suggest
 from feedline.core.errors import DataError, SpecError
@@ -172,6 +172,7 @@ class ArrowAssembler(Assembler):
         self._cost = ArrayFunction(cost) if cost else None
         self.outputs = self._schema.names
         self._all_collators, self._learners = [], []
+        self._joined = Joiner()  # A shuffled window has many runs.
         self.finish = self._with_costs if self._cost else operator.attrgetter("batch")
 
     def _with_costs(self, rows: Rows) -> pa.RecordBatch:
@@ -189,8 +190,6 @@ class ArrowAssembler(Assembler):
         full: int,
         place: BatchPlace,
     ) -> list[Any]:
-        if self._cost:
-            pieces = [piece.remove_column(len(self._kept)) for piece in pieces]
         joined = self._gathered(pieces, rows)
         parts = [joined.slice(start, stop - start) for start, stop in pairwise([0, *ends])]
         return [_padded(part, full) for part in parts] if full else parts
@@ -205,9 +204,11 @@ class ArrowAssembler(Assembler):
         if not len(rows):
             return empty_batch(self._schema)
         if isinstance(rows, range):
-            pieces = pa.Table.from_batches(pieces).slice(rows.start, len(rows)).to_batches()
-        joined = one_batch(pieces)
-        return joined if isinstance(rows, range) else take(joined, rows)
+            table = pa.Table.from_batches(pieces).slice(rows.start, len(rows))
+            gathered = one_batch(table.to_batches())
+        else:
+            gathered = take(self._joined(pieces), rows)
+        return gathered.remove_column(len(self._kept)) if self._cost else gathered
 
     def begin(self, layouts: Resolved) -> None:
         pass

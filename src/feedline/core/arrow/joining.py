@@ -1,5 +1,6 @@
 """Joining Arrow data, also where its parts have dictionaries that Arrow can't merge."""
 
+import weakref
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -32,6 +33,23 @@ def one_batch(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
         return pa.concat_batches(batches)
     except CAST_ERRORS:
         return as_batch(pa.Table.from_batches(batches))
+
+
+class Joiner:
+    """As `one_batch`, but it keeps its last result until one of those batches is freed."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[int, ...], tuple[pa.RecordBatch, object]] = {}
+
+    def __call__(self, batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+        if len(batches) == 1:
+            return batches[0]
+        last, key = self._last, tuple(map(id, batches))
+        if not (found := last.get(key)):
+            last.clear()
+            watchers = [weakref.ref(batch, lambda _: last.pop(key, None)) for batch in batches]
+            found = last[key] = one_batch(batches), watchers
+        return found[0]
 
 
 def as_batch(table: pa.Table) -> pa.RecordBatch:
