@@ -49,6 +49,14 @@ def test_values_that_fit_are_narrowed():
     assert batch.to(jax.devices()[0]).a.committed
 
 
+@pytest.mark.skipif(jax.default_backend() != "gpu", reason="needs a GPU")
+def test_batches_on_a_gpu_keep_their_rows():
+    data = fl.from_arrow({"x": np.arange(2_000_000, dtype="int32")})
+    batches = [batch.x for batch in fl.Loader(data, 50_000, backend="jax", device="gpu")]
+    assert {batch.device.platform for batch in batches} == {"gpu"}
+    assert np.array_equal(np.concatenate(batches), np.arange(2_000_000))
+
+
 def test_a_sharding_splits_rows_and_repeats_what_has_none():
     program = """
 import jax, numpy as np, pytest, feedline as fl

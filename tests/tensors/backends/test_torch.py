@@ -165,6 +165,18 @@ def test_cuda(backend):
 
 
 @needs_gpu
+def test_a_stream_that_lags_behind_the_loader_still_reads_its_own_batches(backend):
+    data = fl.from_arrow({"x": np.arange(200_000)})
+    loader = fl.Loader(data, 1000, backend=backend, device="cuda", prefetch=2)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        copies = []
+        for batch in loader:
+            torch.cuda._sleep(5_000_000)  # Cycles, during which later batches look for memory.
+            copies.append(batch.x.clone())
+        assert torch.cat(copies).tolist() == list(range(200_000))
+
+
+@needs_gpu
 def test_keeping_the_labels_frees_the_rest_of_a_batch():
     before = torch.cuda.memory_allocated()
     arrays = {"wide": np.zeros((4096, 256), "float32"), "labels": np.ones(4096, "float32")}
