@@ -49,8 +49,9 @@ def test_values_that_fit_are_narrowed():
     assert batch.to(jax.devices()[0]).a.committed
 
 
-@pytest.mark.skipif(jax.default_backend() != "gpu", reason="needs a GPU")
 def test_batches_on_a_gpu_keep_their_rows():
+    if jax.default_backend() != "gpu":  # Asking starts JAX, which collecting tests should not.
+        pytest.skip("needs a GPU")
     data = fl.from_arrow({"x": np.arange(2_000_000, dtype="int32")})
     batches = [batch.x for batch in fl.Loader(data, 50_000, backend="jax", device="gpu")]
     assert {batch.device.platform for batch in batches} == {"gpu"}
