@@ -1,7 +1,10 @@
 import ctypes as c
 import random
+import re
 import runpy
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import google_crc32c
@@ -10,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 import feedline as fl
+from feedline import _native
 from feedline import features as f
 from feedline.features.kinds.base import Feature
 from tests.cli import run
@@ -106,8 +110,15 @@ def test_those_features_are_of_every_kind_but_one():
     assert kinds - {Feature, *map(type, FEATURES.values())} == {f.Tokenize}
 
 
+def python_symbols(binary):
+    """By its symbol table, since machine code can spell a short name by chance."""
+    table = "--extern-only" if sys.platform == "darwin" else "--dynamic"
+    return re.findall(r"\b_*Py\w+", subprocess.check_output(["nm", table, binary], text=True))
+
+
 def test_the_library_needs_no_python():
-    assert b"Py_" not in calls.LIBRARY.read_bytes()
+    assert python_symbols(_native.__file__)
+    assert python_symbols(calls.LIBRARY) == []
 
 
 def test_the_example(tmp_path, monkeypatch):
