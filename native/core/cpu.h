@@ -86,10 +86,13 @@ inline int64_t count_of(const uint8_t* bytes, int64_t size, uint8_t wanted) {
   return count;
 }
 
-// Asks for what a loop that writes at `at` will soon reach. It would else hold up the loop's loads.
-inline void prefetch_for_writing(const void* at) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + 1536), 1);
+// An address to prefetch. It may lie past the end of its array, where pointers can't be added.
+inline const void* ahead_of(const void* at, size_t bytes) {
+  return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + bytes);
 }
+
+// Asks for what a loop that writes at `at` will soon reach. It would else hold up the loop's loads.
+inline void prefetch_for_writing(const void* at) { __builtin_prefetch(ahead_of(at, 1536), 1); }
 
 inline void prefetch(const uint8_t* at, size_t bytes) {
   for (size_t line = 0; line < bytes; line += 64) {
@@ -133,7 +136,7 @@ inline void stream(uint8_t* out, const uint8_t* from, size_t bytes) {
   std::memcpy(out, from, lead);
   for (out += lead, from += lead, bytes -= lead; bytes >= 64; out += 64, from += 64, bytes -= 64) {
     // The processor's own prefetching stops at the end of each page.
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + 2048));
+    __builtin_prefetch(ahead_of(from, 2048));
     stream_aligned(out, from, 64);
   }
   std::memcpy(out, from, bytes);
