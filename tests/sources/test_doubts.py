@@ -138,6 +138,8 @@ def test_a_header_is_confirmed_by_its_use_or_by_other_files(read, tmp_path):
         ("PAR1,PAR2\n1,2\n", 1),
         ('{"a": 1}\t5\n{"a": 2}\t6\n', 2),
         ("<TICKER>,<CLOSE>\nA,1.5\n", 1),
+        ("id,phone\n1,555-0100\n2,555-0199\n", 2),
+        ("id,floor\n1,\uff12\u968e\n2,\uff13\u968e\n", 2),
     ],
 )
 def test_ordinary_files_give_no_warning(read, content, count):
@@ -186,6 +188,21 @@ def test_a_mark_that_may_be_one_of_thousands(read, content, line, value):
     table = warned(read(content).to_arrow, rf"data\.csv: line {line} has '1.*'b'.*decimal=")
     assert table["b"][line - 2].as_py() == value
     assert read(content, types={"b": "string"}).to_arrow().num_rows == table.num_rows
+
+
+@pytest.mark.parametrize(
+    ("values", "line"),
+    [
+        (["\uff12\uff0e\uff15", "\uff11\uff10"], 2),
+        (["10.25", "\uff19"], 3),
+        (["3", "\N{MINUS SIGN}4", "\N{MINUS SIGN}5"], 3),
+    ],
+)
+def test_numbers_with_characters_that_only_look_like_their_own(read, values, line):
+    content = "a,b\n" + "".join(f"1,{value}\n" for value in values)
+    message = rf"data\.csv: line {line} has '{values[line - 2]}'.*'b'.*outside ASCII"
+    assert warned(read(content).to_arrow, message)["b"].to_pylist() == values
+    assert read(content, types={"b": "string"}).to_arrow()["b"].to_pylist() == values
 
 
 def test_a_named_decimal_mark_is_not_doubted(read):

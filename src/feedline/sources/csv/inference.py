@@ -20,6 +20,7 @@ from feedline.sources.csv.sniffing import HEADER, Table
 from feedline.sources.csv.values import (
     decimal_mark,
     first_grouped,
+    first_look_alike,
     shows_thousands,
     spelled_out,
     type_of,
@@ -172,6 +173,9 @@ class _Column:
             doubts.note([self._doubt(MARKS, grouped, may_group_digits("."))])
         if type == pa.string() and (what := spelled_out(values)):
             doubts.note([self._text_doubt(values[0], what, "save it like 2024-01-31 or 12.5")])
+        if type == pa.string() and (row := first_look_alike(values)) is not None:
+            what = "a number with digits or signs from outside ASCII"
+            doubts.note([self._text_doubt(values[row], what, "save it like -12.5")])
         return type
 
     def _text_doubt(self, value: pa.Scalar, cause: str, remedy: str) -> Doubt:

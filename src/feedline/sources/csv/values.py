@@ -37,6 +37,8 @@ _SPELLINGS = {
     "a date that is not in ISO 8601 form": rf"({'|'.join(_OTHER_DATES)})(,? \d\d?:.*)?",
     "a number with a unit": rf"-?{_UNIT} ?{_AMOUNT}|{_AMOUNT} ?{_UNIT}",
 }
+# Full-width digits, marks and signs, and the minus of typeset text.
+_LOOK_ALIKE = "|".join(map(chr, [*range(0xFF0B, 0xFF0F), *range(0xFF10, 0xFF1A), 0x2212]))
 _UNCHECKED_TEXT = pc.CastOptions(pa.string(), allow_invalid_utf8=True)
 
 
@@ -112,6 +114,14 @@ def words_among_numbers(values: pa.Array, counts: pa.Array) -> tuple[pa.Array, f
 def spelled_out(values: pa.Array) -> str | None:
     """What each of these texts is to a person, if that is a date or a number."""
     return next((what for what, pattern in _SPELLINGS.items() if _all(values, pattern)), None)
+
+
+def first_look_alike(values: pa.Array) -> int | None:
+    """The first value with a digit or sign from outside ASCII, if all look like numbers."""
+    if not _all(values, rf"([-+.,\d]|{_LOOK_ALIKE})+"):
+        return None
+    row: int = pc.match_substring_regex(values, _LOOK_ALIKE).index(True).as_py()
+    return None if row < 0 else row
 
 
 def type_of(values: pa.Array, marks: str, doubtful: str, nanoseconds: bool = False) -> pa.DataType:
