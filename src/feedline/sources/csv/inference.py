@@ -20,7 +20,6 @@ from feedline.sources.csv.sniffing import HEADER, Table
 from feedline.sources.csv.values import (
     decimal_mark,
     first_grouped,
-    first_look_alike,
     shows_thousands,
     spelled_out,
     type_of,
@@ -171,11 +170,10 @@ class _Column:
         if type == pa.float64() and not options.decimal and shows_thousands(values):
             grouped = values[first_grouped(values, ".")]
             doubts.note([self._doubt(MARKS, grouped, may_group_digits("."))])
-        if type == pa.string() and (what := spelled_out(values)):
-            doubts.note([self._text_doubt(values[0], what, "save it like 2024-01-31 or 12.5")])
-        if type == pa.string() and (row := first_look_alike(values)) is not None:
-            what = "a number with digits or signs from outside ASCII"
-            doubts.note([self._text_doubt(values[row], what, "save it like -12.5")])
+        if type == pa.string() and (found := spelled_out(values)):
+            spelling, value = found
+            remedy = f"save it like {spelling.save_like}"
+            doubts.note([self._text_doubt(value, spelling.what, remedy)])
         return type
 
     def _text_doubt(self, value: pa.Scalar, cause: str, remedy: str) -> Doubt:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,13 +34,30 @@ _OTHER_DATES = (
 )
 # Values are matched as bytes, so a sign of several bytes can't stand in a class.
 _UNIT, _AMOUNT = "([$%]|€|£|¥)", r"-?\d[\d.,]*"
-_SPELLINGS = {
-    "a date that is not in ISO 8601 form": rf"({'|'.join(_OTHER_DATES)})(,? \d\d?:.*)?",
-    "a number with a unit": rf"-?{_UNIT} ?{_AMOUNT}|{_AMOUNT} ?{_UNIT}",
-}
 # Full-width digits, marks and signs, and the minus of typeset text.
 _LOOK_ALIKE = "|".join(map(chr, [*range(0xFF0B, 0xFF0F), *range(0xFF10, 0xFF1A), 0x2212]))
 _UNCHECKED_TEXT = pc.CastOptions(pa.string(), allow_invalid_utf8=True)
+
+
+class Spelling(NamedTuple):
+    """A form of dates or numbers that people read, but that leaves a column text."""
+
+    what: str
+    every_value: str
+    some_value: str = ".*"
+    save_like: str = "2024-01-31 or 12.5"
+
+
+_SPELLINGS = (
+    Spelling("a date that is not in ISO 8601 form", rf"({'|'.join(_OTHER_DATES)})(,? \d\d?:.*)?"),
+    Spelling("a number with a unit", rf"-?{_UNIT} ?{_AMOUNT}|{_AMOUNT} ?{_UNIT}"),
+    Spelling(
+        "a number with digits or signs from outside ASCII",
+        every_value=rf"([-+.,\d]|{_LOOK_ALIKE})+",
+        some_value=f".*({_LOOK_ALIKE}).*",
+        save_like="-12.5",
+    ),
+)
 
 
 def is_text(type: pa.DataType) -> bool:
@@ -67,6 +85,11 @@ def _all(values: pa.Array, pattern: str, mark: str = ".") -> bool:
     return bool(pc.all(_matches(values, pattern, mark)).as_py())
 
 
+def _first(values: pa.Array, pattern: str) -> int | None:
+    row: int = _matches(values, pattern).index(True).as_py()
+    return None if row < 0 else row
+
+
 def decimal_mark(values: pa.Array) -> str | None:
     """The mark with which all the values are numbers, if any of them has a fraction."""
     for mark in ".," if len(values) else "":
@@ -91,8 +114,7 @@ def first_grouped(values: pa.Array, mark: str) -> int | None:
 
 
 def first_long_integer(values: pa.Array) -> int | None:
-    row: int = _matches(values, _LONG_INTEGER).index(True).as_py()
-    return None if row < 0 else row
+    return _first(values, _LONG_INTEGER)
 
 
 def shows_thousands(values: pa.Array) -> bool:
@@ -111,17 +133,12 @@ def words_among_numbers(values: pa.Array, counts: pa.Array) -> tuple[pa.Array, f
     return (values[:0], 0) if are_ids else (values.filter(is_word), share)
 
 
-def spelled_out(values: pa.Array) -> str | None:
-    """What each of these texts is to a person, if that is a date or a number."""
-    return next((what for what, pattern in _SPELLINGS.items() if _all(values, pattern)), None)
-
-
-def first_look_alike(values: pa.Array) -> int | None:
-    """The first value with a digit or sign from outside ASCII, if all look like numbers."""
-    if not _all(values, rf"([-+.,\d]|{_LOOK_ALIKE})+"):
-        return None
-    row: int = pc.match_substring_regex(values, _LOOK_ALIKE).index(True).as_py()
-    return None if row < 0 else row
+def spelled_out(values: pa.Array) -> tuple[Spelling, pa.Scalar] | None:
+    """The spelling that these texts share, if any, and the first value that shows it."""
+    for each in _SPELLINGS:
+        if _all(values, each.every_value) and (row := _first(values, each.some_value)) is not None:
+            return each, values[row]
+    return None
 
 
 def type_of(values: pa.Array, marks: str, doubtful: str, nanoseconds: bool = False) -> pa.DataType:
